@@ -1,0 +1,29 @@
+"""Explore the kernel instances of AMD's Composable Kernel (CK) and their timings.
+
+The names in `__all__` are the public interface. Every subpackage but `plots` is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ck_explorer.model.errors import InputError as InputError
+
+# Each name is imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "InputError": "model.errors",
+}
+
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""A CK checkout as frames: scan, filter, find, save and load."""

@@ -1,0 +1,1 @@
+"""A small evaluator of C++ declarations. It knows nothing of CK."""

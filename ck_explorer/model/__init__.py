@@ -1,0 +1,1 @@
+"""Frozen values: enums, traits, problems and GPUs. No I/O."""

@@ -1,0 +1,146 @@
+"""The vocabulary of CK's reflection.
+
+A member's value is the spelling in CK's logs and in our frames. Its name is the one that CK's own
+descriptions print.
+"""
+
+from enum import StrEnum
+from typing import Self
+
+from ck_explorer.model.errors import unknown
+
+_SYNONYMS = {
+    **dict.fromkeys(("f16", "half", "half_t", "float16"), "fp16"),
+    **dict.fromkeys(("bfp16", "bhalf", "bhalf_t", "bfloat16"), "bf16"),
+    **dict.fromkeys(("f32", "float", "float32"), "fp32"),
+    **dict.fromkeys(("f64", "double", "float64"), "fp64"),
+    **dict.fromkeys(("int8", "i8", "int8_t"), "s8"),
+    **dict.fromkeys(("int32", "i32", "int32_t"), "s32"),
+    **dict.fromkeys(("f8", "f8_t"), "fp8"),
+    **dict.fromkeys(("bfp8", "bf8_t"), "bf8"),
+    "fwd": "forward",
+    **dict.fromkeys(("bwd", "bwd_data"), "backward_data"),
+    **dict.fromkeys(("wrw", "bwd_weight", "backward_weights"), "backward_weight"),
+    "row": "rowmajor",
+    "col": "columnmajor",
+}
+
+
+def fold(text: object) -> str:
+    """What all spellings of one value have in common.
+
+    >>> fold("Half") == fold("f16") == fold("FP16")
+    True
+    """
+    lowered = str(text).strip().lower().replace(" ", "_").replace("-", "_")
+    return _SYNONYMS.get(lowered, lowered).replace("_", "")
+
+
+class Spelling(StrEnum):
+    """A word of CK's vocabulary."""
+
+    @classmethod
+    def _parse(cls, text: object, field: str) -> Self:
+        """The member that a user means, in any letter case or usual synonym."""
+        for member in cls:
+            if fold(text) in (fold(member.value), fold(member.name)):
+                return member
+        raise unknown(field, text, cls)
+
+    @classmethod
+    def _from_source(cls, text: str) -> Self:
+        """The member that CK's source names. A word from a newer CK is kept as it is spelled."""
+        known = cls._value2member_map_.get(text)
+        if isinstance(known, cls):
+            return known
+        word = str.__new__(cls, text)
+        word._name_, word._value_ = text.upper(), text
+        return word
+
+
+class Direction(Spelling):
+    FORWARD = "forward"
+    BACKWARD_DATA = "backward_data"
+    BACKWARD_WEIGHT = "backward_weight"
+
+
+class DataType(Spelling):
+    FP16 = "fp16"
+    BF16 = "bf16"
+    FP32 = "fp32"
+    TF32 = "tf32"
+    FP64 = "fp64"
+    FP8 = "fp8"
+    BF8 = "bf8"
+    FP4 = "fp4"
+    I8 = "s8"
+    U8 = "u8"
+    I32 = "s32"
+
+
+class PipelineVersion(Spelling):
+    """A block-GEMM or a gridwise pipeline version. `PipelineKind` says which."""
+
+    V1 = "v1"
+    V2 = "v2"
+    V3 = "v3"
+    V4 = "v4"
+    V5 = "v5"
+    WEIGHT_ONLY = "weight_only"
+
+
+class PipelineScheduler(Spelling):
+    """A block-GEMM or a loop scheduler. `PipelineKind` says which."""
+
+    DEFAULT = "Default"
+    INTRAWAVE = "Intrawave"
+    INTERWAVE = "Interwave"
+
+
+class PipelineKind(Spelling):
+    """CK has two sets of pipelines, and `v2` means a different one in each."""
+
+    BLOCK_GEMM = "block_gemm"
+    GRIDWISE = "gridwise"
+
+
+class ConvFwdSpecialization(Spelling):
+    DEFAULT = "Default"
+    FILTER_1X1_PAD0 = "Filter1x1Pad0"
+    FILTER_1X1_STRIDE1_PAD0 = "Filter1x1Stride1Pad0"
+    FILTER_3x3 = "Filter3x3"
+    ODD_C = "OddC"
+
+
+class ConvBwdDataSpecialization(Spelling):
+    DEFAULT = "Default"
+    FILTER_1X1_STRIDE1_PAD0 = "Filter1x1Stride1Pad0"
+
+
+class ConvBwdWeightSpecialization(Spelling):
+    DEFAULT = "Default"
+    FILTER_1X1_PAD0 = "Filter1x1Pad0"
+    FILTER_1X1_STRIDE1_PAD0 = "Filter1x1Stride1Pad0"
+    ODD_C = "OddC"
+
+
+ConvSpecialization = ConvFwdSpecialization | ConvBwdDataSpecialization | ConvBwdWeightSpecialization
+
+
+class GemmPadding(Spelling):
+    DEFAULT = "Default"
+    M_PADDING = "MPadding"
+    N_PADDING = "NPadding"
+    K_PADDING = "KPadding"
+    MN_PADDING = "MNPadding"
+    MK_PADDING = "MKPadding"
+    NK_PADDING = "NKPadding"
+    MNK_PADDING = "MNKPadding"
+    O_PADDING = "OPadding"
+    MO_PADDING = "MOPadding"
+    NO_PADDING = "NOPadding"
+    KO_PADDING = "KOPadding"
+    MNO_PADDING = "MNOPadding"
+    MKO_PADDING = "MKOPadding"
+    NKO_PADDING = "NKOPadding"
+    MNKO_PADDING = "MNKOPadding"

@@ -1,0 +1,1 @@
+"""Kernel classes and instances: their traits, their names and their use of LDS."""
