@@ -12,6 +12,30 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "InputError": "model.errors",
+    "ConvProblem": "model.problems",
+    "GemmProblem": "model.problems",
+    "parse_problem": "model.parse_problem",
+    "ConvTraits": "model.traits",
+    "GemmTraits": "model.traits",
+    "scan": "catalog.scanning",
+    "load_catalog": "catalog.storage",
+    "Catalog": "catalog.catalog",
+    "Instance": "reflect.instance",
+    "describe": "description.lookup",
+    "ImplementationDescriptor": "description.descriptor",
+    "read_timings": "timings.reading",
+    "load_timings": "timings.bundled",
+    "join": "timings.joining",
+    "ingest": "timings.dataset",
+    "support": "analysis.supporting",
+    "lint": "analysis.linting",
+    "diff": "analysis.diffing",
+    "audit": "analysis.auditing",
+    "compare": "analysis.comparing",
+    "prune": "analysis.pruning",
+    "recommend": "analysis.recommending",
+    "explore": "notebook.explorer",
+    "Explorer": "notebook.explorer",
 }
 
 __all__ = [*_HOMES]
