@@ -202,8 +202,11 @@ class ConvProblem(_Typed):
 
         return miopen_driver.write(self)
 
-    def to_ckprofiler(self, split_k: int = 1) -> str:
-        """The ckProfiler command that times every instance on it, in the kernel's layout."""
+    def to_ckprofiler(self, split_k: int | None = 1) -> str:
+        """The ckProfiler command that times every instance on it, in the kernel's layout.
+
+        Builds of 2024 and before take no split-K for backward data: pass None for them.
+        """
         from ck_explorer.model import ckprofiler_command
 
         return ckprofiler_command.write_conv(self, split_k)
