@@ -1,0 +1,132 @@
+"""The local data share (LDS) that one workgroup of an instance declares.
+
+This follows `GetSharedMemoryNumberOfByte` of the gridwise GEMMs: a buffer holds the tiles of A and
+B, and afterwards one pass of the C shuffle, so it is as large as the larger of the two.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import lcm
+
+from ck_explorer.model.gpus import Gpu
+from ck_explorer.reflect.lds_blocking import Arg, Blocking, Facts, UndecidedError, Wiring, wiring
+
+_BANK_BYTES = 128
+_K_MAJOR = {"a": "RowMajor", "b": "ColumnMajor"}
+
+
+def lds_bytes(
+    template: str, params: Mapping[str, Arg], facts: Facts, arch: str | None = None
+) -> int | None:
+    """Bytes of LDS, all buffers counted.
+
+    The figure is that of `arch`: by default gfx942, or gfx1100 for a WMMA class. It is None where
+    the class is not modelled, an argument is open, or the arguments make no kernel. The facts
+    decide how a class is built, not its name, since two classes can share one.
+    """
+    if "lds_a_padding" not in facts:
+        return None
+    wired = wiring(tuple(params), facts)
+    values = tuple([params[name] for name in wired.names.values()])
+    return wired_bytes(wired, values, arch or usual_arch(facts))
+
+
+def usual_arch(facts: Facts) -> str:
+    return "gfx1100" if facts.get("lint_kind") == "wmma" else "gfx942"
+
+
+@lru_cache(maxsize=1 << 14)
+def wired_bytes(wired: Wiring, values: tuple[Arg, ...], arch: str) -> int | None:
+    try:
+        return declared_bytes(Blocking(wired, values, arch))
+    except (UndecidedError, ZeroDivisionError):
+        return None
+
+
+def workgroups_per_cu(lds: int, gpu: Gpu) -> int:
+    """How many workgroups fit into the LDS of one CU. Registers may allow fewer.
+
+    >>> from ck_explorer.model.gpus import find_gpu
+    >>> [workgroups_per_cu(24_672, find_gpu(name)) for name in ("MI300X", "MI355X")]
+    [2, 6]
+    """
+    return gpu.lds_bytes // lds
+
+
+def declared_bytes(kernel: Blocking) -> int | None:
+    """As `lds_bytes`, but a division by zero is raised: it stops the compiler too."""
+    if "lds_a_padding" not in kernel.facts or not (kernel.grid("a")[1] and kernel.grid("b")[1]):
+        return None
+    needed = sum(tile_bytes(kernel, side) for side in "ab" if f"lds_{side}_padding" in kernel.facts)
+    if "c_type" in kernel.values:
+        rows, columns = kernel.shuffled()
+        needed = max(needed, rows * columns * kernel.size("c_type"))
+    return needed * buffers(kernel) if needed > 0 else None
+
+
+def buffers(kernel: Blocking) -> int:
+    doubled = str(kernel.facts.get("lds_double", "")).split()
+    return 2 if doubled and kernel.word("version") in doubled else 1
+
+
+def tile_bytes(kernel: Blocking, side: str) -> int:
+    """The share of A or B in one buffer."""
+    if kernel.transposed and kernel.kind == "wmma":
+        raise UndecidedError(kernel.name("e_layout"))
+    align = lcm(kernel.number("a_k1"), kernel.number("b_k1"))
+    elements = -(-_elements(kernel, side) // align) * align
+    # A transposed kernel swaps the tiles, but not their types.
+    holder = dict(zip(kernel.c_sides, "ab", strict=True))[side]
+    return elements * kernel.size(f"{holder}_type") // _packing(kernel, side)
+
+
+def _packing(kernel: Blocking, side: str) -> int:
+    return 2 if "lds_packs" in kernel.facts and kernel.word(f"{side}_type") == "pk_i4_t" else 1
+
+
+def _span(*axes: tuple[int, int]) -> int:
+    """The elements that a descriptor of these (length, stride) pairs reaches over."""
+    return 1 + sum((length - 1) * stride for length, stride in axes)
+
+
+def _elements(kernel: Blocking, side: str) -> int:
+    facts = kernel.facts
+    rows, k0, k1 = kernel.number(f"{side}_tile"), kernel.k0(side), kernel.number(f"{side}_k1")
+    if kernel.number("direct", 0) or kernel.by_wave_tiles(side):
+        return _span((k0, k1), (rows, kernel.k), (k1, 1))
+    forced = kernel.arch == "gfx950" and "lds_gfx950_pads" in facts
+    extra = 1 if forced else kernel.number(f"{side}_extra")
+    swizzle = facts.get(f"lds_{side}_swizzle")
+    if swizzle and not extra and not ("lds_v4_pads" in facts and kernel.word("version") == "v4"):
+        if kernel.word(f"{side}_layout") != _K_MAJOR[side]:
+            return _folded(kernel, side)
+        per_bank = _BANK_BYTES // kernel.k // kernel.size(f"{side}_type") // _packing(kernel, side)
+        layers = max(per_bank, 1) if swizzle == "layers" else 1
+        return _span((k0 * layers, k1), (rows // layers, kernel.k * layers), (k1, 1))
+    padding = facts[f"lds_{side}_padding"]
+    if padding == "k":
+        return _span((k0, k1), (rows, kernel.k + extra), (k1, 1))
+    if padding == "banks" and extra:
+        in_bank = int(facts["lds_bank_bytes"]) // kernel.size("bank_type") // k1
+        banks, stride = rows // in_bank, in_bank * k1 + int(facts["lds_bank_gap"])
+        return _span((k0, banks * stride), (banks, stride), (in_bank, k1), (k1, 1))
+    spare = extra if padding == "rows" else min(extra, 1)
+    return _span((k0, (rows + spare) * k1), (rows, k1), (k1, 1))
+
+
+def _folded(kernel: Blocking, side: str) -> int:
+    """The swizzled tile of an operand whose M or N is contiguous: K is folded into the banks."""
+    cluster = kernel.sequence(f"{side}_cluster")
+    if len(cluster) < 2:
+        raise UndecidedError(kernel.name(f"{side}_cluster"))
+    writers, across = cluster[:2]
+    k0, k1, warp = kernel.k0(side), kernel.number(f"{side}_k1"), kernel.grid(side)[0]
+    vector = k1 * kernel.size(f"{side}_type")
+    readers = (64 if kernel.kind == "wmma" else kernel.wave) // warp
+    written = k0 // writers
+    fold = max(_BANK_BYTES // (vector * across), 1)
+    ratio = fold * written // (k0 // readers)
+    spread = readers // ratio if ratio > 1 else readers
+    pair = min(max(_BANK_BYTES // (vector * warp), 1), across)
+    rows = spread * (kernel.number(f"{side}_tile") // across)
+    return (writers // fold // spread) * written * rows * (fold * across // pair) * pair * k1
