@@ -173,6 +173,8 @@ def read(operation: str, words: Sequence[str]) -> list[ConvProblem]:
 
 def write(problem: ConvProblem) -> str:
     layout = miopen_layout(problem)
+    if problem.right_padding is not None:
+        raise InputError("MIOpenDriver has no right_padding; it pads both sides alike.")
     operation = next((op for op, kind in OPERATIONS.items() if {kind} == {*problem._types}), None)
     if operation is None:
         raise InputError(

@@ -1,6 +1,7 @@
 """The keys of MIOpen's find-db and perf-db.
 
-In both, a backward key starts with the forward convolution's *output* tensor.
+In both, a backward key starts with the forward convolution's *output* tensor. Where a filter is
+larger than its padded input, MIOpen still computes one output, as if it had padded on the right.
 """
 
 import re
@@ -37,16 +38,23 @@ _PERF_KEY = re.compile(rf"([23](?:X{_N}){{20}})X([A-Z]+)X([A-Z0-9]+)X([FBW])")
 _LAYOUTS = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
+def _right_padding(*sizes: Sequence[int]) -> tuple[int, ...]:
+    """What MIOpen implies, given the input, filter, padding and dilation."""
+    axes = zip(*sizes, strict=True)
+    return tuple(max(pad, gap * (taps - 1) + 1 - size - pad) for size, taps, pad, gap in axes)
+
+
 def miopen_layout(problem: ConvProblem) -> str:
     """MIOpen's name of the problem's layout, provided that MIOpen can state the problem."""
     layout = (
         problem.layout if problem.layout.startswith("NC") else problem.layout.replace("GC", "C")
     )
+    implied = _right_padding(problem.input, problem.filter, problem.padding, problem.dilation)
     if problem.spatial_dim == 1:
         cause = "is 1-D; give it a height of 1"
     elif layout not in _LAYOUTS[problem.spatial_dim] or problem.layout.startswith("NG"):
         cause = f"has the layout {problem.layout}; MIOpen has NCHW and NHWC"
-    elif problem.right_padding is not None:
+    elif problem._right_padding != implied:
         cause = "has a right_padding unlike its padding; MIOpen pads both sides alike"
     elif problem.compute_type or not set(problem._types) <= set(_TYPES.values()):
         cause = "has a data_type or compute_type that MIOpen's commands and keys do not name"
@@ -138,6 +146,7 @@ def from_find_key(key: str) -> ConvProblem:
     tail = read_tail(found[2], rank)
     if tail["direction"] != "forward":
         first, second = second, first
+    tail["right_padding"] = _right_padding(first[1:], window, padding, dilation)
     problem = ConvProblem(
         batch, first[0], second[0], first[1:], window, stride, padding, dilation, **tail
     )
@@ -166,6 +175,7 @@ def from_perf_key(key: str) -> tuple[ConvProblem, bool]:
     tail = read_tail("-".join(found.groups()[1:]), rank)
     tail["groups"] = groups
     if tail["direction"] == "forward":
+        tail["right_padding"] = _right_padding(sizes, window, padding, dilation)
         return ConvProblem(
             batch, first, second, sizes, window, stride, padding, dilation, **tail
         ), True

@@ -47,6 +47,13 @@ def test_a_backward_key_swaps_the_tensors():
     assert from_perf_key(perf_key(problem)) == (replace(problem, input=28), False)
 
 
+def test_a_key_whose_filter_overhangs_its_input_has_one_output():
+    key = "8-2-5-3x3-4-1-3-2-0x0-1x1-1x1-0-NCHW-FP32-F"
+    problem = parse_problem(key)
+    assert (problem.output, problem.right_padding, str(problem)) == ((1, 3), (1, 0), key)
+    assert from_perf_key(perf_key(problem)) == (problem, True)
+
+
 def test_several_directions_are_never_narrowed_silently():
     every = DRIVER.removesuffix(" --forw 1")
     with pytest.raises(InputError, match="forward, backward_data, backward_weight"):

@@ -1,0 +1,16 @@
+"""Charts. Each takes a frame and returns a plain plotly figure."""
+
+from ck_explorer.plots.ranking import candidates
+from ck_explorer.plots.scatters import roofline, throughput, winner_map
+from ck_explorer.plots.tiles import tile_heatmap
+from ck_explorer.plots.traits import parallel_coordinates, trait_effect
+
+__all__ = [
+    "candidates",
+    "parallel_coordinates",
+    "roofline",
+    "throughput",
+    "tile_heatmap",
+    "trait_effect",
+    "winner_map",
+]

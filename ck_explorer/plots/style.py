@@ -1,0 +1,129 @@
+"""What our charts share: colours, captions, and a menu of views that must not be mixed."""
+
+import html
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+import plotly.graph_objects as go
+
+from ck_explorer.analysis.selection import Group, Selection
+
+# Okabe and Ito's colours, without the black and the yellow that fail on one theme or the other.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+GREY = "#8C8C8C"
+SCALE = "Viridis"
+_CAPTION_WIDTH = 105
+_LINE_HEIGHT = 16
+_MOST_SOURCES = 3
+
+
+def safe(text: object) -> str:
+    """Text that plotly shows as it is. It would render tags, and formulas between dollar signs."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def wrapped(text: object, width: int = _CAPTION_WIDTH) -> str:
+    return "<br>".join(map(safe, textwrap.wrap(str(text)[:2000], width, break_on_hyphens=False)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def empty(title: str, reason: str) -> go.Figure:
+    note = {"text": wrapped(reason, 70), "showarrow": False, "xref": "paper", "yref": "paper"}
+    hidden = {"visible": False}
+    layout = {"xaxis": hidden, "yaxis": hidden, "annotations": [note], "height": 260}
+    return go.Figure(layout={"template": "plotly_white", "title": {"text": safe(title)}, **layout})
+
+
+@dataclass(frozen=True)
+class View:
+    """One group's chart. `layout` has dotted keys, and every view of a chart sets the same ones."""
+
+    title: str
+    traces: Sequence[Mapping[str, Any]]
+    remarks: Sequence[str] = ()
+    layout: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _left_out(selection: Selection) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in selection.left_out.items())
+
+
+def _caption(group: Group, view: View, selection: Selection) -> str:
+    rows = group.rows
+    sources = list(dict.fromkeys(PurePath(str(path)).name for path in rows["source"].unique()))
+    if len(sources) > _MOST_SOURCES:
+        sources[_MOST_SOURCES - 1 :] = [f"{len(sources) - _MOST_SOURCES + 1:,} more files"]
+    directions = [name.replace("_", " ") for name in sorted(rows["direction"].dropna().unique())]
+    facts = (
+        f"{group.label}. {counted(len(rows), 'row')}, {counted(group.problems, 'problem')}"
+        f"{' (' + ', '.join(directions) + ')' if directions else ''}. Source: {', '.join(sources)}."
+    )
+    remarks = [
+        *["Winners only: they show where a kernel wins, not by how much."]
+        * (group.kind != "sweep"),
+        *view.remarks,
+        *[f"Rows left out of all views: {_left_out(selection)}."] * bool(selection.left_out),
+    ]
+    return "<br>".join(wrapped(text) for text in (facts, " ".join(remarks)) if text)
+
+
+def _menu(groups: Sequence[Group], views: Sequence[View], layouts: Sequence[Any]) -> dict[str, Any]:
+    buttons = [
+        {
+            "label": safe(f"{number} of {len(views)}: {group.label}"),
+            "method": "update",
+            "args": [{"visible": [each is view for each in views for _ in each.traces]}, layout],
+        }
+        for number, (group, view, layout) in enumerate(zip(groups, views, layouts, strict=True), 1)
+    ]
+    # plotly paints a hovered entry near-white in any theme, so the menu has colours of its own.
+    colours = {"bgcolor": "#FFFFFF", "font": {"color": "#222222", "size": 11}}
+    place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom"}
+    return {"buttons": buttons, **colours, **place}
+
+
+def chart(
+    name: str,
+    selection: Selection,
+    draw: Callable[[Group], View],
+    layout: Mapping[str, Any],
+    height: int = 400,
+    headroom: int = 8,
+) -> go.Figure:
+    """A figure that shows one group at a time. `height` is that of the plotting area."""
+    groups = selection.groups
+    if not groups:
+        reason = f"Every row was left out: {_left_out(selection)}."
+        return empty(name, reason if selection.left_out else "The selection has no timings.")
+    views = [draw(group) for group in groups]
+    captions = [_caption(group, view, selection) for group, view in zip(groups, views, strict=True)]
+    layouts = [
+        {"title.text": safe(view.title), "title.subtitle.text": caption, **view.layout}
+        for view, caption in zip(views, captions, strict=True)
+    ]
+    lines = max(caption.count("<br>") + 1 for caption in captions)
+    top = 48 + lines * _LINE_HEIGHT + headroom + 36 * (len(views) > 1)
+    total = height + top + 56
+    traces = [{**trace, "visible": view is views[0]} for view in views for trace in view.traces]
+    title = {"x": 0.01, "y": 1 - 26 / total, "yanchor": "bottom", "font": {"size": 16}}
+    figure = go.Figure(
+        traces,
+        {
+            "template": "plotly_white",
+            "title": title | {"subtitle": {"font": {"size": 11}}},
+            "height": total,
+            "margin": {"t": top, "b": 56, "l": 70, "r": 30},
+            "hoverlabel": {"align": "left"},
+            "hovermode": "closest",
+            **layout,
+        },
+    )
+    if len(views) > 1:
+        figure.layout.updatemenus = [_menu(groups, views, layouts) | {"pad": {"b": headroom}}]
+    return figure.update_layout(layouts[0])

@@ -1,0 +1,188 @@
+"""Charts of traits other than the tile: the effect of one, and all of them side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ck_explorer.analysis.selection import Group, select
+from ck_explorer.analysis.trait_effects import TRAITS, Pairs, pairs, win_shares
+from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.model.problem_fields import listed
+from ck_explorer.plots.hover import details, kernel_text
+from ck_explorer.plots.style import GREY, PALETTE, SCALE, View, chart, counted, safe
+from ck_explorer.timings.schema import require
+
+_MOST_POINTS = 500
+_MOST_LINES = 3000
+_AXES = (
+    "block_size",
+    "tile_m",
+    "tile_n",
+    "tile_k",
+    "vector_a",
+    "split_k",
+    "pipeline_version",
+    "scheduler",
+    "specialization",
+)
+
+
+def _evenly(rows: pd.DataFrame, by: str, most: int) -> pd.DataFrame:
+    ranks = np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)
+    return rows.sort_values(by, kind="stable").iloc[ranks]
+
+
+def _axes(x_title: str, log: bool) -> dict[str, Any]:
+    return {
+        "xaxis.title.text": safe(x_title),
+        "xaxis.type": "log" if log else "linear",
+        "xaxis.tickformat": ".3~r" if log else ".0%",
+        "xaxis.autorange": True,
+    }
+
+
+def _pairs_view(found: Pairs, trait: str) -> View:
+    traces: list[dict[str, Any]] = []
+    for value, rows in found.rows.groupby("value", sort=False):
+        drawn = _evenly(rows, "speedup", _MOST_POINTS)
+        summary = f"{counted(len(rows), 'pair')}, median {rows['speedup'].median():.2f}×"
+        traces.append(
+            {
+                "type": "box",
+                "name": f"{safe(value)}<br>{summary}",
+                "x": drawn["speedup"].tolist(),
+                "boxpoints": "all",
+                "pointpos": 0,
+                "jitter": 0.7,
+                "hoveron": "points",
+                "marker": {"color": PALETTE[len(traces) % len(PALETTE)], "size": 5, "opacity": 0.7},
+                **details(drawn),
+            }
+        )
+    level = {
+        "type": "line",
+        "x0": 1,
+        "x1": 1,
+        "y0": 0,
+        "y1": 1,
+        "yref": "paper",
+        "line": {"color": GREY, "dash": "dash"},
+    }
+    remarks = ["A point is two kernels on one problem that differ in no other known trait."]
+    if found.rows["value"].value_counts().max() > _MOST_POINTS:
+        remarks.append(f"Of each value, {_MOST_POINTS} pairs of evenly spaced rank are drawn.")
+    layout = _axes(f"speed as a multiple of that with {trait} {found.baseline}", log=True)
+    return View(
+        f"Effect of {trait}, from matched pairs", traces, remarks, layout | {"shapes": [level]}
+    )
+
+
+def _shares_view(group: Group, trait: str) -> View:
+    shares = win_shares(group, trait)
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "x": shares["share"].tolist(),
+        "y": [safe(value) for value in shares["value"]],
+        "text": [f"{row.share:.0%} ({row.wins:,})" for row in shares.itertuples()],
+        "hovertext": [f"most often as:<br>{kernel_text(name)}" for name in shares["kernel"]],
+        "hoverinfo": "y+text",
+        "marker": {"color": PALETTE[0]},
+    }
+    remark = (
+        f"No two kernels here differ in {trait} alone. A share of wins is not an effect: it also "
+        "reflects how many instances have each value."
+    )
+    layout = {**_axes("share of wins", log=False), "shapes": []}
+    return View(f"Share of wins by {trait}", [trace], [remark], layout)
+
+
+def trait_effect(frame: pd.DataFrame, trait: str = "scheduler") -> go.Figure:
+    """The speed-up between kernels that differ in `trait` alone, or else its share of the wins.
+
+    >>> import ck_explorer as ckx
+    >>> trait_effect(ckx.join(ckx.load_timings(), ckx.load_catalog("2024-10"))).layout.title.text
+    'Share of wins by scheduler'
+    """
+    trait = "pipeline_version" if str(trait) == "pipeline" else trait
+    if not isinstance(trait, str) or trait not in TRAITS:
+        raise unknown("trait", trait, TRAITS)
+
+    def draw(group: Group) -> View:
+        found = pairs(group, trait)
+        return _pairs_view(found, trait) if found else _shares_view(group, trait)
+
+    selection = select(require(frame, (*TRAITS, "pipeline_kind"), "ckx.join"), (trait, "kernel"))
+    axis = {"type": "category", "autorange": "reversed", "automargin": True}
+    return chart(f"Effect of {trait}", selection, draw, {"showlegend": False, "yaxis": axis}, 260)
+
+
+def _dimension(values: "pd.Series[Any]") -> dict[str, Any]:
+    """Values are evenly spaced in their order, with `none` below them, unless they are reals."""
+    label = safe(values.name)
+    if pd.api.types.is_float_dtype(values) and values.notna().all():
+        return {"label": label, "values": values.tolist()}
+    numeric = pd.api.types.is_numeric_dtype(values)
+    codes, names = pd.factorize(values if numeric else values.astype("string"), sort=True)
+    ticks = {at: safe(name) for at, name in enumerate(["none", *names], -1) if at >= codes.min()}
+    shown = list(ticks)[:: 1 + len(ticks) // 20]
+    return {
+        "label": label,
+        "values": codes.tolist(),
+        "tickvals": shown,
+        "ticktext": [ticks[at] for at in shown],
+        "range": [codes.min() - 0.2, codes.max() + 0.2],
+    }
+
+
+def _parallel_view(group: Group, traits: Sequence[str], chosen: bool) -> View:
+    swept = group.kind == "sweep"
+    column, unit = ("relative", "share of the best speed") if swept else ("tflops", "TFLOP/s")
+    every = group.rows if swept else group.winners
+    rows = _evenly(every, column, _MOST_LINES)
+    names = [name for name in traits if chosen or rows[name].nunique(dropna=False) > 1]
+    speed = _dimension(rows[column]) | {"label": "relative speed" if swept else unit}
+    trace = {
+        "type": "parcoords",
+        "dimensions": [*(_dimension(rows[name]) for name in names), speed],
+        "line": {
+            "color": rows[column].tolist(),
+            "colorscale": SCALE,
+            "colorbar": {"title": {"text": unit, "side": "right"}, "thickness": 14},
+        },
+        "domain": {"x": [0, 0.97]},
+    }
+    remarks = ["Drag along an axis to select."]
+    if not swept:
+        remarks.append("Each line has a problem of its own, so rates do not rank traits.")
+    if len(rows) < len(every):
+        remarks.append(f"{len(rows):,} lines of evenly spaced speed rank are drawn.")
+    return View("Traits side by side", [trace], remarks)
+
+
+def parallel_coordinates(frame: pd.DataFrame, traits: Sequence[str] | None = None) -> go.Figure:
+    """A line for each kernel through its traits: by default the usual ones, where they vary.
+
+    >>> import ck_explorer as ckx
+    >>> joined = ckx.join(ckx.load_timings(), ckx.load_catalog("2024-10"))
+    >>> [axis.label for axis in parallel_coordinates(joined, ["tile_m"]).data[0].dimensions]
+    ['tile_m', 'TFLOP/s']
+    """
+    names = _AXES if traits is None else (traits,) if isinstance(traits, str) else listed(traits)
+    if not names:
+        raise InputError(
+            f"traits is {quoted(traits)}. Give a list of columns, such as {_AXES[:3]}."
+        )
+    columns = require(frame, _AXES, "ckx.join").columns
+    for name in names:
+        if not isinstance(name, str) or name not in columns:
+            raise unknown("trait", name, TRAITS)
+    selection = select(frame, ("tile_m", "tflops"))
+
+    def draw(group: Group) -> View:
+        return _parallel_view(group, names, traits is not None)
+
+    return chart("Traits side by side", selection, draw, {}, 380, headroom=48)

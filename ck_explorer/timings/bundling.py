@@ -1,0 +1,59 @@
+"""Selects the bundled timings: `python -m ck_explorer.timings.bundling MEASUREMENTS`."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ck_explorer.model.errors import InputError
+from ck_explorer.timings import bundled, schema, storage
+from ck_explorer.timings.reading import read_timings
+
+_DIFFUSION_PROBLEMS = 350
+_GEMM_PROBLEMS = 275
+
+
+def _on_both_gpus(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The fastest rows of `count` problems that both GPUs ran, spread evenly by FLOP."""
+    rows = rows[rows["time_ms"].notna() & rows["flag"].isna() & rows["cus"].isin([304, 256])]
+    rows = rows.astype({"problem": str}).sort_values(["flop", "problem", "time_ms"])
+    rows = rows.drop_duplicates(["problem", "gpu"])
+    shared = rows.loc[rows.duplicated("problem"), "problem"]
+    chosen = shared.iloc[np.linspace(0, len(shared) - 1, count).round().astype(int)]
+    return rows[rows["problem"].isin(chosen)].sort_values("gpu", kind="stable")
+
+
+def select(measurements: Path) -> pd.DataFrame:
+    system = read_timings(measurements / "miopen-system-gfx942" / "*.bz2")
+    grouped = system["kernel"].str.startswith("DeviceGroupedConv")
+    diffusion = read_timings(measurements / "amd-diffusion-userdb" / "*db.txt")
+    gemms = read_timings(measurements / "aiter" / "**" / "*a8w8_blockscale_tuned_gemm*")
+    sweep = read_timings(measurements / "ck-tile-conv-sweep-gfx950" / "*.csv", gpu="gfx950")
+    sources = {
+        "MIOpen system database": system[grouped & ~system["includes_transposes"]],
+        "AMD diffusion database": _on_both_gpus(
+            diffusion[diffusion["includes_transposes"]], _DIFFUSION_PROBLEMS
+        ),
+        "aiter tuned GEMMs": _on_both_gpus(gemms, _GEMM_PROBLEMS),
+        # In this table the label compv4 probably does not describe the kernel that ran.
+        "CK Tile sweep": sweep[sweep["kernel"].str.endswith("compv3")],
+    }
+    whole = pd.concat(rows.assign(source=name) for name, rows in sources.items())
+    text = {name: "string" for name, dtype in schema.COLUMNS.items() if dtype == schema.TEXT}
+    return schema.frame_of({str(n): v for n, v in whole.astype(text).items()}, len(whole))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Rebuild the bundled timings.")
+    parser.add_argument("measurements", type=Path, help="the folder that data/README.md describes")
+    try:
+        frame = select(parser.parse_args().measurements)
+    except InputError as error:
+        parser.error(str(error))
+    storage.save(frame, bundled.FILE)
+    print(f"{len(frame):,} timings in {bundled.FILE}")
+
+
+if __name__ == "__main__":
+    main()

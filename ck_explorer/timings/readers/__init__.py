@@ -1,0 +1,1 @@
+"""One module for each format. A reader returns the columns that its format states."""

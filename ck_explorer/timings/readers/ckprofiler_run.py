@@ -1,0 +1,200 @@
+"""What one run of ckProfiler says about its problem."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from math import isclose, isfinite, prod
+from typing import Any
+
+from ck_explorer.model.errors import InputError
+from ck_explorer.model.problem_fields import element_type, input_layout
+from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
+from ck_explorer.timings import schema
+
+# Each label's tensor: input, weights and output, or A, B and C.
+TENSORS = {"input": 0, "weight": 1, "output": 2, "in": 0, "wei": 1, "out": 2}
+TENSORS |= {"a_m_k": 0, "b_k_n": 1, "c_m_n": 2}
+# The order in memory of G, N, C and the spatial dimensions (3), the slowest first.
+_ORDERS = {
+    "NHWGC": (1, 3, 0, 2),
+    "GNHWC": (0, 1, 3, 2),
+    "NGCHW": (1, 0, 2, 3),
+    "GNCHW": (0, 1, 2, 3),
+}
+_CLOSING = re.compile(
+    r"(?:datatype = (\w+))? *ALayout = +([RC])\w+ BLayout = +([RC])\w+ M = (\d{1,12}) "
+    r"N = (\d{1,12}) K = (\d{1,12}) StrideA = (-?\d{1,12}) StrideB = (-?\d{1,12}) "
+    r"StrideC = (-?\d{1,12})"
+)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    lengths: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def is_packed_as(self, order: Sequence[int]) -> bool:
+        spatial = range(3, len(self.lengths))
+        axes = [axis for each in order for axis in (spatial if each == 3 else [each])]
+        last_is_dense = self.strides[axes[-1]] == 1
+        steps = (self.strides[a] == self.strides[b] * self.lengths[b] for a, b in pairwise(axes))
+        return last_is_dense and all(steps)
+
+
+@dataclass
+class Run:
+    """`rates` is the time, TFLOP/s and GB/s of the first result."""
+
+    line: int
+    command: Problem | None = None
+    split_k: int | None = None
+    tensors: dict[int, Tensor] = field(default_factory=dict)
+    label: str = ""
+    closing: str | None = None
+    kernel: str = ""
+    rates: tuple[float, float, float] | None = None
+
+    def lengths(self) -> list[tuple[int, ...]] | None:
+        ranks = {len(tensor.lengths) for tensor in self.tensors.values()}
+        valid = ({2},) if "_" in self.label else ({4}, {5}, {6})
+        if len(self.tensors) < 3 or ranks not in valid:
+            return None
+        return [self.tensors[at].lengths for at in range(3)]
+
+    def command_fits(self) -> bool:
+        """Whether the last command echoed is the one that printed these lengths."""
+        problem, lengths = self.command, self.lengths()
+        if problem is None or lengths is None:
+            return True
+        if isinstance(problem, GemmProblem):
+            m, n, k = problem.gemm_shape
+            return lengths == [(m, k), (k, n), (m, n)]
+        g, n = problem.groups, problem.batch
+        c, k = problem.in_channels // g, problem.out_channels // g
+        return (self.label in ("out", "wei", "in")) == (problem.direction == "backward_data") and (
+            lengths
+            == [(g, n, c, *problem.input), (g, k, c, *problem.filter), (g, n, k, *problem.output)]
+        )
+
+    def columns(self) -> dict[str, Any]:
+        if self.command is not None:
+            return schema.problem_columns(self.command)
+        closing = _CLOSING.search(self.closing or "")
+        lengths = self.lengths()
+        if closing or (lengths and len(lengths[0]) == 2):
+            return self._gemm(closing)
+        if lengths:
+            return self._conv(lengths)
+        operation = (
+            "conv"
+            if "conv" in self.kernel.lower()
+            else "gemm"
+            if "gemm" in self.kernel.lower()
+            else None
+        )
+        return {
+            "operation": operation,
+            "direction": self._direction() if operation == "conv" else None,
+        }
+
+    def _direction(self) -> str | None:
+        name = self.kernel.partition("<")[0].lower().replace("_", "")
+        if self.label in ("out", "wei", "in") or re.search("(bwd|backward)data", name):
+            return "backward_data"
+        if re.search("(bwd|backward)weight", name):
+            return "backward_weight"
+        return "forward" if re.search("fwd|forward", name) else None
+
+    def _moved(self) -> float | None:
+        """The bytes that ckProfiler counted, to the six digits that it prints."""
+        moved = self.rates and self.rates[0] * self.rates[2] * 1e6
+        return moved if moved and isfinite(moved) else None
+
+    def _width(self, elements: int) -> int | None:
+        moved = self._moved() or 0
+        return next(
+            (size for size in (1, 2, 4) if isclose(moved, size * elements, rel_tol=1e-4)), None
+        )
+
+    def _sized(self, elements: int) -> dict[str, Any]:
+        width = self._width(elements)
+        # Two bytes can be fp16 or bf16, and one byte three types.
+        kind = {"data_type": "fp32"} if width == 4 else {}
+        return kind | {"bytes": float(width * elements) if width else self._moved()}
+
+    def _conv(self, lengths: list[tuple[int, ...]]) -> dict[str, Any]:
+        (g, n, c, *size), (_, k, _, *window), (_, _, _, *output) = lengths
+        pixels, taps, direction = n * prod(output), c * prod(window), self._direction()
+        # The strides fit several layouts where a length is 1, so both activations are asked.
+        activations = (self.tensors[0], self.tensors[2])
+        fitting = [
+            name
+            for name, order in _ORDERS.items()
+            if all(t.is_packed_as(order) for t in activations)
+        ]
+        layout = input_layout(fitting[0], len(size)) if len(fitting) == 1 else None
+        shapes = {"forward": (pixels, k, taps), "backward_weight": (k, taps, pixels)}
+        # Backward data's M and K depend on the stride and padding, which the log omits.
+        m, gemm_n, gemm_k = shapes.get(direction or "", (None, c if direction else None, None))
+        transposes = {schema.has_transposes(name) for name in fitting}
+        return self._sized(sum(map(prod, lengths))) | {
+            "operation": "conv",
+            "direction": direction,
+            "spatial_dim": len(size),
+            "layout": layout,
+            "includes_transposes": transposes.pop() if len(transposes) == 1 else None,
+            "gemm_m": m,
+            "gemm_n": gemm_n,
+            "gemm_k": gemm_k,
+            "gemm_count": g if m else None,
+            "flop": 2.0 * g * pixels * k * taps,
+        }
+
+    def _gemm(self, closing: re.Match[str] | None) -> dict[str, Any]:
+        if closing:
+            m, n, k, *strides = map(int, closing.groups()[3:])
+            layout = f"{closing[2]}{closing[3]}R"
+        else:
+            (m, k), (_, n) = self.tensors[0].lengths, self.tensors[1].lengths
+            steps = [self.tensors[at].strides for at in range(3)]
+            strides = [max(each) for each in steps]
+            layout = "".join("R" if each[1] == 1 else "C" for each in steps)
+        elements = m * k + k * n + m * n
+        output = str(element_type(closing[1], "datatype")) if closing and closing[1] else None
+        sized, width = self._sized(elements), self._width(elements)
+        # The log names only the type of C. The bytes tell whether A and B are as wide.
+        kind = sized.get("data_type")
+        if output and width == {"fp32": 4, "fp16": 2, "bf16": 2}.get(output, 1):
+            kind = output
+        elif output == "bf16" and isclose(self._moved() or 0, elements + m * n, rel_tol=1e-4):
+            kind = "fp8"
+        if kind:
+            problem = GemmProblem(m, n, k, kind, layout, output_type=output)
+            packed = zip(strides, problem._packed_strides, strict=True)
+            return schema.problem_columns(replace(problem, strides=tuple(map(max, packed))))
+        return sized | {
+            "operation": "gemm",
+            "output_type": output,
+            "layout": layout,
+            "includes_transposes": False,
+            **dict(zip(("gemm_m", "gemm_n", "gemm_k", "gemm_count"), (m, n, k, 1), strict=True)),
+            "flop": 2.0 * m * n * k,
+        }
+
+
+def tensor(lengths: str, strides: str) -> Tensor:
+    found = Tensor(*(tuple(map(int, re.findall(r"\d{1,18}", text))) for text in (lengths, strides)))
+    sane = 0 < len(found.lengths) == len(found.strides) <= 6 and 0 < prod(found.lengths) < 2**53
+    if not sane:
+        raise InputError("The tensor's lengths and strides are damaged.")
+    return found
+
+
+def split_of(problem: Problem, command: str) -> int | None:
+    """Old builds print no split-K beside a result, but a backward-weight command ends in it."""
+    if not isinstance(problem, ConvProblem) or problem.direction != "backward_weight":
+        return None
+    numbers = re.search(r"bwd_weight\w*((?:\s+-?\d{1,12})+)(\s+all)?", command)
+    last = int(numbers[1].split()[-1]) if numbers and not numbers[2] else 0
+    return last if last > 0 else None

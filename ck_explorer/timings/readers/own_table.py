@@ -1,0 +1,183 @@
+"""A CSV or Parquet file with our own columns, of which `kernel` and `time_ms` are needed."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ck_explorer.model.enums import Direction, fold
+from ck_explorer.model.errors import InputError, unknown
+from ck_explorer.model.gpus import find_gpu, names_product
+from ck_explorer.model.parse_problem import parse_problem
+from ck_explorer.model.problem_fields import element_type, gemm_layout, input_layout, layout_rank
+from ck_explorer.timings import schema
+from ck_explorer.timings.groups import distinct, first_rows, group_codes
+from ck_explorer.timings.readers.delimited import Table, find_header, kind_of, read_table
+from ck_explorer.timings.readers.find_keys import key_columns
+from ck_explorer.timings.source import MOST_BYTES, Source
+from ck_explorer.timings.storage import PARQUET, check_version
+
+_REQUIRED = ("kernel", "time_ms")
+_MOST_ROWS = 20_000_000
+_TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_OUR_GPU_LABEL = re.compile(r"(gfx\w+)(?: \((\d+) CUs\))?")
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(PARQUET) or find_header(head, _REQUIRED) is not None
+
+
+def _parquet(source: Source) -> Table:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(source.data()))
+        check_version(file.schema_arrow, source.path)
+        groups = (file.metadata.row_group(at) for at in range(file.num_row_groups))
+        if (
+            file.metadata.num_rows > _MOST_ROWS
+            or sum(g.total_byte_size for g in groups) > MOST_BYTES
+        ):
+            raise source.error(
+                f"It has more than {_MOST_ROWS:,} rows or {MOST_BYTES:,} bytes unpacked. Split it."
+            )
+        cells = file.read().to_pandas()
+    except (pa.ArrowException, OSError) as error:
+        raise source.error(f"It is a damaged Parquet file: {error}") from error
+    cells = cells.reset_index(drop=cells.index.names == [None])
+    cells = cells.rename(columns=lambda name: str(name).strip().lower())
+    if cells.columns.has_duplicates or not set(_REQUIRED) <= set(cells.columns):
+        raise source.error("A table of timings needs the columns kernel and time_ms, once each.")
+    return Table(source, cells.set_axis(cells.index + 1))
+
+
+def _each(table: Table, frame: pd.DataFrame, read: Callable[..., dict[str, Any]]) -> dict[str, Any]:
+    """The columns that `read` gives for each distinct row of `frame`, whose index is positions."""
+    rows, codes = distinct(frame, list(frame.columns))
+    records = []
+    for row, first in zip(rows, first_rows(codes), strict=True):
+        try:
+            records.append(read(*row.values()))
+        except InputError as error:
+            raise table.error(str(error), frame.index[first]) from error
+    return schema.spread(records, codes)
+
+
+def _choice(name: str, text: str, valid: Any) -> str:
+    if text.lower() not in valid:
+        raise unknown(name, text, valid)
+    return text.lower()
+
+
+def _spelled(name: str, text: str) -> Any:
+    if schema.COLUMNS[name] == schema.TRUTH:
+        return _TRUTHS[_choice(name, text, _TRUTHS)]
+    if name in ("status", "kind"):
+        return _choice(name, text, schema.STATUSES if name == "status" else schema.KINDS)
+    if name == "direction":
+        return str(Direction._parse(text, name))
+    if name.endswith("_type"):
+        return "default" if fold(text) == "default" else str(element_type(text, name))
+    if name == "layout":
+        return input_layout(text, layout_rank(text)) if "W" in text.upper() else gemm_layout(text)
+    return text.lower() if name in ("arch", "operation") else text
+
+
+def _stated(table: Table, name: str) -> Any:
+    if schema.COLUMNS[name] == schema.WHOLE:
+        return table.whole(name, least=-1 if name == "split_k" else 1)
+    if schema.COLUMNS[name] == schema.REAL:
+        return table.real(name)
+    text = table.text(name).reset_index(drop=True)
+    if name in ("kernel", "problem", "source", "solver"):
+        return text
+    return _each(
+        table, text.to_frame(name), lambda cell: {name: cell and _spelled(name, cell)}
+    ).get(name)
+
+
+def _gpu(
+    label: str | None, arch: str | None, cus: int | None, assumed: bool | None
+) -> dict[str, Any]:
+    if label and (ours := _OUR_GPU_LABEL.fullmatch(label.lower().replace("cus", "CUs"))):
+        label, arch, cus = None, arch or ours[1], cus or (int(ours[2]) if ours[2] else None)
+    if label is None:
+        return {"gpu": None, "arch": arch, "cus": cus, "gpu_assumed": None}
+    try:
+        gpu = find_gpu(label)
+    except InputError:
+        return {"gpu": label, "arch": arch, "cus": cus, "gpu_assumed": False}
+    if arch not in (None, gpu.arch):
+        raise InputError(f"gpu is {label}, which is {gpu.arch}, but arch is {arch}.")
+    assumed = bool(assumed) or not names_product(label)
+    return {"gpu": gpu.name, "arch": gpu.arch, "cus": cus or gpu.cus, "gpu_assumed": assumed}
+
+
+def _problem_columns(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """What follows from the `problem` column, for the rows that have one."""
+    text = frame["problem"].astype("string").fillna("")
+    keys = key_columns(pa.array(text, pa.large_string()).cast(pa.large_string()))
+    keys = keys.drop(columns="perf_key").assign(problem=text[keys.index].array)
+    rest = frame.loc[(text != "") & ~frame.index.isin(keys.index), ["problem", "direction"]]
+    parsed = _each(table, rest, lambda *given: schema.problem_columns(parse_problem(*given)))
+    parts = [schema.frame_of(dict(keys.items()), len(keys)), schema.frame_of(parsed, len(rest))]  # type: ignore[arg-type]
+    return schema.concat(parts).set_axis([*keys.index, *rest.index]).reindex(frame.index)
+
+
+def _merged(table: Table, stated: pd.DataFrame, implied: pd.DataFrame) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for name, dtype in schema.COLUMNS.items():
+        own, follows = stated[name], implied[name]
+        if dtype == schema.TEXT and own.notna().any() and follows.notna().any():
+            own, follows = own.astype("string"), follows.astype("string")
+        if follows.isna().all() or own.isna().all():
+            columns[name] = follows if own.isna().all() else own
+        elif name == "includes_transposes":
+            columns[name] = own.fillna(follows)
+        else:
+            if name in ("direction", "data_type", "layout"):
+                differs = (own != follows).fillna(False)
+                table.check(
+                    name, differs, f"what its problem has, {follows.iloc[differs.argmax()]}"
+                )
+            columns[name] = follows.fillna(own)
+    return columns
+
+
+def read(source: Source) -> dict[str, Any]:
+    table = _parquet(source) if source.head.startswith(PARQUET) else read_table(source, _REQUIRED)
+    stated = {name: _stated(table, name) for name in schema.COLUMNS if name in table}
+    frame = schema.frame_of(stated, len(table))
+    table.check("kernel", frame["kernel"].isna(), "the name of a kernel")
+    columns = _merged(table, frame, _problem_columns(table, frame))
+    columns |= _each(table, frame[["gpu", "arch", "cus", "gpu_assumed"]], _gpu)
+
+    time, status = frame["time_ms"].to_numpy(), frame["status"].astype("string")
+    timed = (time > 0) & np.isfinite(time)
+    table.check("time_ms", (status == "ok").fillna(False) & ~timed, "above 0 where status is ok")
+    columns["status"] = status.fillna(pd.Series(np.where(timed, "ok", "failed")))
+    columns["problem"] = columns["problem"].astype("string").fillna("")
+    columns["source"] = frame["source"].astype("string").fillna(str(source.path))
+    sizes = [columns[f"gemm_{axis}"].astype(float) for axis in "mnk"]
+    # Only a GEMM's sizes fix its FLOP: a convolution has groups too.
+    flop: Any = 2 * np.prod(sizes, axis=0) * columns["gemm_count"].fillna(1).astype(float)
+    plain = columns["flop"].isna() & columns["direction"].isna()
+    columns["flop"] = np.where(plain, flop, columns["flop"])
+    if frame["kind"].isna().any():
+        known = pd.DataFrame(columns)
+        kind = kind_of(group_codes(known, ("gpu", "problem", "run", "gemm_m", "gemm_n", "gemm_k")))
+        columns["kind"] = frame["kind"].astype("string").fillna(kind)
+    others = [name for name in table.cells.columns if name not in schema.COLUMNS]
+    return columns | {name: _other(table, name) for name in others}
+
+
+def _other(table: Table, name: str) -> Any:
+    """A user's own column, as numbers where all its cells are."""
+    if table.source.head.startswith(PARQUET):
+        return table.cells[name]
+    try:
+        return pd.to_numeric(table.text(name))
+    except ValueError:
+        return table.text(name)

@@ -1,0 +1,119 @@
+"""MIOpen's perf-db, as text or SQLite: the CK instance that each solver chose for a problem."""
+
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ck_explorer.timings import schema
+from ck_explorer.timings.readers.miopen_records import (
+    CK_SOLVERS,
+    FileName,
+    Records,
+    split_records,
+)
+from ck_explorer.timings.source import Source
+
+SQLITE = b"SQLite format 3\0"
+_LINE = re.compile(rb"(?:^|\r|\xbf)[ \t]*[23](?:x\d+){20}x\w+=", re.MULTILINE)
+_PARAMS = re.compile(r"([A-Za-z]\w*<.*>[^+]*)(?:\+(-?\d{1,9}))?")
+_KEY_COLUMNS = (
+    "spatial_dim, in_channels, in_h, in_w, in_d, fil_h, fil_w, fil_d, out_channels, batchsize, "
+    "pad_h, pad_w, pad_d, conv_stride_h, conv_stride_w, conv_stride_d, dilation_h, dilation_w, "
+    "dilation_d, bias, group_count, layout, data_type, direction"
+)
+
+
+@dataclass(frozen=True)
+class PerfDb:
+    """`entries` has a row for each CK instance named: key, solver, kernel, split_k and its place.
+
+    In a text file, `data[start:end]` is the entry `solver:kernel+split_k`, without separators, and
+    `line` counts from 1. In SQLite, `line` is the id in the table `perf_db`.
+    """
+
+    data: bytes
+    name: FileName
+    entries: pd.DataFrame
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.data.startswith(SQLITE)
+
+
+def recognises(head: bytes) -> bool:
+    return head.startswith(SQLITE) or _LINE.search(head) is not None
+
+
+def split_params(params: str) -> tuple[str, int | None] | None:
+    """The instance and split-K in a solver's parameters, if they name an instance.
+
+    >>> split_params("DeviceExample<256, Default>+64")
+    ('DeviceExample<256, Default>', 64)
+    """
+    found = _PARAMS.fullmatch(params) if len(params) < 10_000 else None
+    return found and (found[1], int(found[2]) if found[2] else None)
+
+
+def _sqlite_records(source: Source, data: bytes) -> Records:
+    query = (
+        f"SELECT {_KEY_COLUMNS}, solver, params, perf_db.id FROM perf_db "
+        "JOIN config ON config.id = perf_db.config WHERE solver LIKE ? ORDER BY perf_db.id"
+    )
+    try:
+        # A copy in memory can neither change the file nor leave a journal beside it. The two
+        # bytes turn write-ahead logging off, which a database in memory cannot use.
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.deserialize(data[:18] + b"\1\1" + data[20:])
+            rows = database.execute(query, (f"{CK_SOLVERS}%",)).fetchall()
+    except sqlite3.Error as error:
+        raise source.error(f"It is SQLite, but not a whole MIOpen perf-db: {error}.") from error
+    journal = source.path.with_name(source.path.name + "-wal")
+    if journal.is_file() and journal.stat().st_size:
+        source.note(f"The newest records are in {journal.name} until MIOpen exits; not read.")
+    return Records(
+        pa.array(["x".join(map(str, row[:-3])) for row in rows], pa.large_string()),
+        pa.array([f"{row[-3]}:{row[-2]}" for row in rows], pa.large_string()),
+        np.zeros(len(rows), dtype=np.int64),
+        np.array([row[-1] for row in rows], dtype=np.int64),
+    )
+
+
+def _entry(text: str) -> dict[str, Any]:
+    solver, _, params = text.partition(":")
+    kernel, split_k = split_params(params) or (None, None)
+    return {"solver": solver, "kernel": kernel, "split_k": split_k}
+
+
+def read_perf_db(source: Source) -> PerfDb:
+    if not recognises(source.head):
+        raise source.error(
+            "It is not a MIOpen perf-db. Those end in .db.txt, .udb.txt, .db or .udb."
+        )
+    data = source.data()
+    sqlite = data.startswith(SQLITE)
+    records = _sqlite_records(source, data) if sqlite else split_records(source, data, CK_SOLVERS)
+    encoded = records.entries.dictionary_encode()
+    texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    parsed = [_entry(text) for text in texts]
+    for at, text in enumerate(texts):
+        if parsed[at]["kernel"] is None and ":Device" in text:
+            line = int(records.lines[np.argmax(codes == at)])
+            source.note("An instance name is cut short or damaged, and was left out.", line)
+    sizes = np.array([len(text.encode()) for text in texts], dtype=np.int64)[codes]
+    entries = pd.DataFrame(
+        {
+            "key": pd.arrays.ArrowExtensionArray(records.keys),
+            **schema.spread([*parsed, _entry("")], codes),
+            "line": records.lines,
+            "start": records.starts,
+            "end": records.starts + (0 if sqlite else sizes),
+        }
+    )
+    named = entries[entries["kernel"].notna()].reset_index(drop=True)
+    return PerfDb(data, FileName.of(source.path), named)

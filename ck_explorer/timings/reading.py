@@ -1,0 +1,85 @@
+"""Timings from files of any known format."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from ck_explorer._files import PathLike
+from ck_explorer.model.errors import InputError
+from ck_explorer.model.gpus import find_gpu, names_product
+from ck_explorer.timings import manifest, schema, storage
+from ck_explorer.timings.completing import complete, relabel
+from ck_explorer.timings.finding import DATA_SET, READERS, Job, find, passed_over, unknown_format
+from ck_explorer.timings.source import Source
+
+_MOST_NOTES = 40
+
+
+def read_timings(*paths: PathLike | Iterable[PathLike], gpu: str | None = None) -> pd.DataFrame:
+    """One frame from files, folders and globs, whose formats are recognised by their content.
+
+    `gpu` names the product or architecture that measured them, for files that do not say. What
+    was left out, and why, comes as one warning.
+
+    >>> log = getfixture("tmp_path") / "run.log"
+    >>> _ = log.write_text('''ckProfiler gemm 1 1 0 1 0 1 1000 1000 1000 -1 -1 -1
+    ... Perf: 0.02 ms, 100 TFlops, 300 GB/s, DeviceMadeUp<256, 128, 128, 32>
+    ... ''')
+    >>> read_timings(log, gpu="MI300X")[["gpu", "gemm_m", "tflops", "kind"]].values.tolist()
+    [['MI300X', 1000, 100.0, 'sweep']]
+    """
+    if gpu is not None:
+        find_gpu(gpu)
+    found = find(paths)
+    if found.errors:
+        raise next(iter(found.errors.values()))
+    if not found.jobs:
+        raise (
+            unknown_format(found.unknown)
+            if found.unknown
+            else InputError("No path was given. Give files, folders or globs.")
+        )
+    results = [read_job(job, gpu) for job in found.jobs]
+    frame = schema.concat([frame for frame, _ in results])
+    notes = check_gpu(frame, gpu) + [note for _, notes in results for note in notes]
+    warn(notes + passed_over(found.unknown))
+    return frame
+
+
+def read_job(job: Job, gpu: str | None) -> tuple[pd.DataFrame, list[str]]:
+    if job.format == DATA_SET:
+        parts = [storage.load(path) for path in manifest.parts(job.paths[0])]
+        return (relabel(schema.concat(parts), gpu) if gpu else schema.concat(parts)), []
+    sources = [Source(path) for path in job.paths]
+    frame = complete(READERS[job.format](*sources), str(job.paths[0]), gpu)
+    if frame.empty and not any(source.notes for source in sources):
+        sources[0].note("It holds no timings of CK kernels.")
+    return frame, [note for source in sources for note in source.notes]
+
+
+def check_gpu(frame: pd.DataFrame, gpu: str | None) -> list[str]:
+    """A file's own word on its GPU holds. It is an error if that rules `gpu` out for every row."""
+    if gpu is None:
+        return []
+    given = find_gpu(gpu)
+    other = frame["gpu"] != given.name if names_product(gpu) else frame["arch"] != given.arch
+    if not other.any():
+        return []
+    pairs = frame.loc[other, ["gpu", "arch", "cus"]].drop_duplicates().astype(object)
+    stated = "; ".join(
+        ", ".join(f"{name} {value}" for name, value in row.dropna().items())
+        for _, row in pairs.iterrows()
+    )
+    if other.all():
+        raise InputError(
+            f"gpu is {gpu} ({given.arch}, {given.cus} CUs), but the timings are of: {stated}. "
+            "Leave gpu out, or name that one."
+        )
+    return [f"{other.sum():,} rows are not labelled {gpu}, because they are of: {stated}."]
+
+
+def warn(notes: Sequence[str]) -> None:
+    if notes:
+        more = [f"And {len(notes) - _MOST_NOTES:,} more."] if len(notes) > _MOST_NOTES else []
+        warnings.warn("\n".join([*notes[:_MOST_NOTES], *more]), stacklevel=3)

@@ -1,0 +1,143 @@
+"""The columns that every reader's rows have."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.model.problems import ConvProblem, Problem
+
+VERSION = 1
+TEXT, WHOLE, REAL, TRUTH = "category", "Int64", "float64", "boolean"
+COLUMNS: Mapping[str, str] = {
+    "gpu": TEXT,
+    "problem": TEXT,
+    "kernel": TEXT,
+    "split_k": WHOLE,
+    "time_ms": REAL,
+    "tflops": REAL,
+    "status": TEXT,
+    "flag": TEXT,
+    "kind": TEXT,
+    "includes_transposes": TRUTH,
+    "operation": TEXT,
+    "direction": TEXT,
+    "spatial_dim": WHOLE,
+    "data_type": TEXT,
+    "weight_type": TEXT,
+    "output_type": TEXT,
+    "compute_type": TEXT,
+    "layout": TEXT,
+    "weight_layout": TEXT,
+    "variant": TEXT,
+    "gemm_m": WHOLE,
+    "gemm_n": WHOLE,
+    "gemm_k": WHOLE,
+    "gemm_count": WHOLE,
+    "flop": REAL,
+    "bytes": REAL,
+    "intensity": REAL,
+    "peak_share": REAL,
+    "arch": TEXT,
+    "cus": WHOLE,
+    "gpu_assumed": TRUTH,
+    "solver": TEXT,
+    "source": TEXT,
+    "run": WHOLE,
+}
+STATUSES = ("ok", "unsupported", "failed")
+KINDS = ("winner", "sweep")
+LARGEST_WHOLE = 2**62
+_TEXT_TYPE = pd.Index([""]).dtype
+
+
+def has_transposes(layout: str) -> bool:
+    """MIOpen transposes NCHW around the kernel, and CK's NGCHW instances do so themselves."""
+    return layout.startswith(("NC", "NGC"))
+
+
+def problem_columns(problem: Problem) -> dict[str, Any]:
+    """Everything that follows from a problem."""
+    if max(problem.gemm_shape) > LARGEST_WHOLE:
+        raise InputError(f"The problem {problem} has a GEMM size beyond 2**62.")
+    columns: dict[str, Any] = {
+        "problem": str(problem),
+        **dict(
+            zip(("data_type", "weight_type", "output_type"), map(str, problem._types), strict=True)
+        ),
+        "compute_type": str(problem.compute_type or "default"),
+        "layout": problem.layout,
+        "includes_transposes": has_transposes(problem.layout),
+        **dict(zip(("gemm_m", "gemm_n", "gemm_k"), problem.gemm_shape, strict=True)),
+        "flop": float(problem.flop),
+        "bytes": float(problem.bytes),
+    }
+    if not isinstance(problem, ConvProblem):
+        variant = problem.variant
+        return columns | {"operation": "gemm", "gemm_count": problem.batch, "variant": variant}
+    alike = problem._geometry.gemms(problem.direction) == 1
+    return columns | {
+        "operation": "conv",
+        "direction": str(problem.direction),
+        "spatial_dim": problem.spatial_dim,
+        "weight_layout": problem._layouts[1],
+        "gemm_count": problem.groups if alike else None,
+    }
+
+
+def typed(values: Any, dtype: str, rows: int = 0) -> Any:
+    """An array of one of the schema's types. One value is repeated `rows` times."""
+    if np.isscalar(values) or values is None:
+        return typed([values], dtype).take(np.zeros(rows, dtype=np.intp))
+    if dtype == REAL:
+        return pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+    if dtype != TEXT:
+        return pd.array(values, dtype=dtype)
+    text = pd.Categorical(values)
+    # Only categories of one type can be united, and a column with no values has no type.
+    if text.categories.dtype == _TEXT_TYPE:
+        return text
+    return pd.Categorical.from_codes(text.codes, text.categories.astype(str), validate=False)
+
+
+def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
+    """The schema's columns in order, missing where not given, then any others."""
+    arrays = {name: typed(columns.get(name), dtype, rows) for name, dtype in COLUMNS.items()}
+    others = {name: pd.Series(v).array for name, v in columns.items() if name not in COLUMNS}
+    return pd.DataFrame(arrays | others, copy=False)
+
+
+def spread(records: Sequence[Mapping[str, Any]], codes: Any) -> dict[str, Any]:
+    """Columns in which row i has the values of `records[codes[i]]`."""
+    names = {name: None for record in records for name in record}
+    at = np.asarray(codes, dtype=np.intp)
+    return {
+        name: typed([record.get(name) for record in records], COLUMNS.get(name, REAL)).take(at)
+        for name in names
+    }
+
+
+def concat(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """As `pd.concat`, but text stays categorical."""
+    frames = [frame for frame in frames if len(frame)] or frames[:1] or [frame_of({}, 0)]
+    if len(frames) == 1:
+        return frames[0].reset_index(drop=True)
+    names = list({name: None for frame in frames for name in frame.columns})
+    text = [n for n in names if all(n in frame and frame[n].dtype == TEXT for frame in frames)]
+    whole = pd.concat([frame.drop(columns=text) for frame in frames], ignore_index=True)
+    united = {name: union_categoricals([typed(f[name], TEXT) for f in frames]) for name in text}
+    return whole.assign(**united)[names]
+
+
+def require(frame: object, columns: Sequence[str], origin: str) -> pd.DataFrame:
+    """`frame`, provided that it is a frame with these columns."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected the frame that {origin} returns, not {quoted(frame)}.")
+    if missing := [name for name in columns if name not in frame.columns]:
+        raise InputError(
+            f"The frame lacks the columns {', '.join(missing)}. Pass what {origin} returns."
+        )
+    return frame

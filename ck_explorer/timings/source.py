@@ -1,0 +1,99 @@
+"""A file to be read, plain or compressed, within limits."""
+
+import bz2
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from ck_explorer.model.errors import InputError
+
+MOST_BYTES = 2**30
+LONGEST_LINE = 1_000_000
+_BLOCK = 2**20
+_HEAD = 2**16
+
+
+@dataclass(frozen=True)
+class Source:
+    """`notes` collects what the user should know about the file, short of an error."""
+
+    path: Path
+    notes: list[str] = field(default_factory=list, compare=False)
+
+    def note(self, text: str, line: int | None = None) -> None:
+        if (placed := self._placed(text, line)) not in self.notes:
+            self.notes.append(placed)
+
+    def error(self, text: str, line: int | None = None) -> InputError:
+        return InputError(self._placed(text, line))
+
+    def _placed(self, text: str, line: int | None) -> str:
+        return f"{self.path}{'' if line is None else f', line {line}'}: {text}"
+
+    def _open(self) -> io.BufferedIOBase:
+        with self.path.open("rb") as file:
+            magic = file.read(3)
+        if magic.startswith(b"\x1f\x8b"):
+            return gzip.GzipFile(self.path)
+        return bz2.BZ2File(self.path) if magic == b"BZh" else self.path.open("rb")
+
+    def blocks(self, size: int = _BLOCK) -> Iterator[bytes]:
+        too_large = self.error(
+            f"It holds more than {MOST_BYTES:,} bytes unpacked. Split it into smaller files."
+        )
+        try:
+            if self.path.stat().st_size > MOST_BYTES:
+                raise too_large
+            total = 0
+            with self._open() as file:
+                # `read` would lose the last whole bytes of an archive that is cut short.
+                while block := file.read1(size):
+                    if (total := total + len(block)) > MOST_BYTES:
+                        raise too_large
+                    yield block
+        except EOFError:
+            self.note("The archive is cut short. What comes before the cut was read.")
+        except (OSError, zlib.error) as error:
+            raise self.error(
+                f"Cannot read it: {getattr(error, 'strerror', 0) or error}."
+            ) from error
+
+    def data(self) -> bytes:
+        return b"".join(self.blocks())
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, by which a format is recognised."""
+        head = b""
+        with closing(self.blocks(_HEAD)) as blocks:  # type: ignore[type-var]
+            while len(head) < _HEAD and (block := next(blocks, b"")):
+                head += block
+        return head
+
+    def too_long(self, line: int) -> InputError:
+        return self.error(f"The line is longer than {LONGEST_LINE:,} characters.", line)
+
+    def texts(self, errors: str = "replace") -> Iterator[str]:
+        """Runs of whole lines that end in a plain newline, then the unended last line if any."""
+        utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors)
+        decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        rest, lines = "", 0
+        # No block is longer than a line may be, so only a line that spans blocks needs a check.
+        for block in self.blocks(LONGEST_LINE):
+            try:
+                text = rest + decoder.decode(block)
+            except UnicodeDecodeError:
+                raise self.error("It is not UTF-8 text. Save it as UTF-8.") from None
+            if len(text) > LONGEST_LINE and text.find("\n", 0, LONGEST_LINE + 1) < 0:
+                raise self.too_long(lines + 1)
+            cut = text.rfind("\n") + 1
+            lines, rest = lines + text.count("\n"), text[cut:]
+            yield text[:cut]
+        utf8.errors = "replace"
+        yield rest + decoder.decode(b"", final=True)

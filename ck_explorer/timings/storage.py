@@ -1,0 +1,64 @@
+"""Timings as Parquet files that state the version of their schema."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ck_explorer._files import replacing
+from ck_explorer.model.errors import InputError
+from ck_explorer.timings import schema
+
+PARQUET = b"PAR1"
+_VERSION_KEY = b"ck_explorer.timings.version"
+_GROUP_ROWS = 250_000
+_TYPES = {
+    schema.TEXT: pa.dictionary(pa.int32(), pa.string()),
+    schema.WHOLE: pa.int64(),
+    schema.REAL: pa.float64(),
+    schema.TRUTH: pa.bool_(),
+}
+_ARROW = pa.schema(
+    [(name, _TYPES[dtype]) for name, dtype in schema.COLUMNS.items()],
+    metadata={_VERSION_KEY: str(schema.VERSION)},
+)
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+def check_version(arrow_schema: Any, path: Path) -> None:
+    version = (arrow_schema.metadata or {}).get(_VERSION_KEY, b"%d" % schema.VERSION)
+    if version != b"%d" % schema.VERSION:
+        raise InputError(
+            f"{path} has timings of version {version.decode(errors='replace')}, and this "
+            f"ck_explorer reads version {schema.VERSION}. Upgrade ck_explorer."
+        )
+
+
+def save(frame: pd.DataFrame, path: Path) -> None:
+    arrays = [pa.array(frame[each.name], from_pandas=True).cast(each.type) for each in _ARROW]
+    with replacing(path) as draft:
+        pq.write_table(
+            pa.Table.from_arrays(arrays, schema=_ARROW), draft, _GROUP_ROWS, compression="zstd"
+        )
+
+
+def batches(path: Path, columns: Sequence[str] = tuple(schema.COLUMNS)) -> Iterator[pd.DataFrame]:
+    """A file that `save` wrote, in pieces of bounded size, with no second check of its rows."""
+    try:
+        with pq.ParquetFile(path) as file:
+            check_version(file.schema_arrow, path)
+            for group in range(file.num_row_groups):
+                frame = file.read_row_group(group, list(columns)).to_pandas(
+                    types_mapper=_NULLABLE.get
+                )
+                arrays = {name: schema.typed(frame[name], schema.COLUMNS[name]) for name in columns}
+                yield pd.DataFrame(arrays, copy=False)
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it, and ingest again.") from error
+
+
+def load(path: Path, columns: Sequence[str] = tuple(schema.COLUMNS)) -> pd.DataFrame:
+    return schema.concat(list(batches(path, columns)))[list(columns)]
