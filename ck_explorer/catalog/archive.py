@@ -1,0 +1,164 @@
+"""The file format of a saved catalogue: a zip of one JSON manifest and Parquet tables."""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ck_explorer._files import PathLike, replacing
+from ck_explorer.catalog.library import Library
+from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.reflect.columns import COLUMNS
+from ck_explorer.reflect.formula import Formula
+from ck_explorer.reflect.kernel_class import KernelClass, Parameter
+from ck_explorer.reflect.vocabulary import Vocabulary
+
+FORMAT = "ck_explorer catalogue"
+VERSION = 1
+#: The bundled catalogues unpack to about 3 MB.
+MAX_UNPACKED_BYTES = 500_000_000
+_MANIFEST = "manifest.json"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, pa.ArrowException, EOFError, RuntimeError, OSError),
+    *(LookupError, ValueError, TypeError, AttributeError),
+)
+
+
+@dataclass(frozen=True)
+class Contents:
+    name: str
+    instances: pd.DataFrame
+    registrations: pd.DataFrame
+    skipped: pd.DataFrame
+    library: Library
+
+
+def write(path: PathLike, contents: Contents) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give a path to save the catalogue at, not {quoted(path)}.")
+    library = contents.library
+    rows = library.ids.get_indexer(contents.instances.index)
+    arguments = {str(index): column for index, column in enumerate(library.codes[rows].T)}
+    # A registration names its instance by row, which packs far better than the id.
+    positions = contents.instances.index.get_indexer(pd.Index(contents.registrations["id"]))
+    tables = {
+        "instances": contents.instances.reset_index(),
+        "registrations": contents.registrations.assign(id=positions),
+        "skipped": contents.skipped,
+        "arguments": pd.DataFrame({"class": library.class_codes[rows], **arguments}),
+    }
+    vocabulary = library.classes[0].vocabulary if library.classes else Vocabulary()
+    manifest = {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": contents.name,
+        "values": library.values,
+        "vocabulary": asdict(vocabulary),
+        "classes": [_plain(kernel_class) for kernel_class in library.classes],
+    }
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as file:
+        # Entries made from a ZipInfo carry no date, so equal catalogues are equal files.
+        text = json.dumps(manifest, separators=(",", ":"))
+        file.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+        for name, frame in tables.items():
+            buffer = BytesIO()
+            table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            pq.write_table(table, buffer, compression="zstd")
+            file.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getvalue())
+
+
+def _plain(kernel_class: KernelClass) -> dict[str, Any]:
+    return {
+        "qualified": kernel_class.qualified,
+        "header": kernel_class.header,
+        "parameters": [
+            [p.name, p.type, p.default, p.formula and p.formula.steps, p.words]
+            for p in kernel_class.parameters
+        ],
+        "name_format": kernel_class.name_format.steps,
+        "facts": dict(sorted(kernel_class.facts.items())),
+        "inner": [_plain(inner) for inner in kernel_class.inner.values()],
+    }
+
+
+def read(path: Path) -> Contents:
+    try:
+        with zipfile.ZipFile(path) as file:
+            return _read(file, path)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged, or is not a saved catalogue ({type(error).__name__}: {error}). "
+            "Valid is a file that Catalog.save() wrote."
+        ) from error
+
+
+def _read(file: zipfile.ZipFile, path: Path) -> Contents:
+    if sum(entry.file_size for entry in file.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes.")
+    manifest = json.loads(file.read(_MANIFEST))
+    if manifest["format"] != FORMAT:
+        raise ValueError("its manifest is of another format")
+    if manifest["version"] != VERSION:
+        raise InputError(
+            f"{path} has catalogue format version {quoted(manifest['version'])}, and this "
+            f"ck_explorer reads version {VERSION}. Upgrade ck_explorer, or scan the checkout again."
+        )
+
+    def table(name: str) -> Any:
+        return pq.ParquetFile(pa.BufferReader(file.read(f"{name}.parquet"))).read(use_threads=False)
+
+    instances = table("instances").to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    instances = instances.set_index("id")
+    for name, kind in COLUMNS.items():
+        # Parquet forgets that a column with no value at all was categorical.
+        instances[name] = instances[name].astype("Int64" if kind is int else "category")
+    registrations = table("registrations").to_pandas()
+    registrations["id"] = instances.index.take(registrations["id"].to_numpy())
+    codes = np.column_stack([column.to_numpy() for column in table("arguments").columns])
+    words = manifest["vocabulary"]
+    enums = {name: tuple(values) for name, values in words["enums"].items()}
+    vocabulary = Vocabulary(words["words"], words["aliases"], enums, words["headers"])
+    classes = tuple(_kernel_class(plain, vocabulary) for plain in manifest["classes"])
+    values = tuple(manifest["values"])
+    if len(codes) != len(instances) or (codes[:, 0] >= len(classes)).any():
+        raise ValueError("its tables do not agree")
+    if (codes < 0).any() or (codes[:, 1:] >= len(values)).any():
+        raise ValueError("an argument is not in its manifest")
+    library = Library(instances.index, classes, codes[:, 0], codes[:, 1:], values)
+    return Contents(
+        manifest["name"], instances, registrations, table("skipped").to_pandas(), library
+    )
+
+
+def _formula(steps: list[Any]) -> Formula:
+    return Formula(tuple([tuple(step) if isinstance(step, list) else step for step in steps]))
+
+
+def _kernel_class(plain: dict[str, Any], vocabulary: Vocabulary) -> KernelClass:
+    parameters = tuple(
+        Parameter(name, kind, default, steps and _formula(steps), words)
+        for name, kind, default, steps, words in plain["parameters"]
+    )
+    inner = [_kernel_class(wrapped, vocabulary) for wrapped in plain["inner"]]
+    return KernelClass(
+        plain["qualified"],
+        plain["header"],
+        parameters,
+        _formula(plain["name_format"]),
+        plain["facts"],
+        vocabulary,
+        {wrapped.name: wrapped for wrapped in inner},
+    )

@@ -1,0 +1,23 @@
+"""Whether a user of one GPU has an instance at all."""
+
+import numpy as np
+import pandas as pd
+
+from ck_explorer.catalog.catalog import Catalog
+
+#: A scan asks about one architecture of each generation, and that answers for the others.
+_GENERATIONS = {"gfx94": "gfx942", "gfx10": "gfx1030", "gfx11": "gfx1100", "gfx12": "gfx1201"}
+
+
+def available(catalog: Catalog, arch: str) -> "pd.Series[bool]":
+    """By id: registered on that architecture, built for it by CMake, and offered by a factory."""
+    arch = _GENERATIONS.get(arch[:5], arch)
+    registrations = catalog.registrations
+    usable = registrations["offered"].to_numpy(dtype=bool, copy=True)
+    for name in ("devices", "built_for"):
+        column = registrations[name].cat
+        listed = np.array([arch in text.split(",") for text in column.categories], dtype=bool)
+        usable &= listed[column.codes]
+    result = np.zeros(len(catalog), dtype=bool)
+    result[catalog._registration_rows[usable]] = True
+    return pd.Series(result, index=catalog.instances.index, name="available")

@@ -1,0 +1,117 @@
+"""The kernel instances of one CK tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ck_explorer._files import PathLike
+from ck_explorer.catalog import archive, selection
+from ck_explorer.catalog.library import Library
+from ck_explorer.catalog.name_index import NameIndex
+from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.reflect.instance import Instance
+
+
+class _NoSuchIdError(InputError, KeyError):
+    __str__ = InputError.__str__
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Catalog:
+    """Kernel instances as frames. `scan` and `load_catalog` make one.
+
+    `instances` has a row for each distinct instance, by id. `registrations` has a row for each
+    place where the library registers one, and `skipped` for each thing that could not be read.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2024-10")
+    >>> len(catalog.filter(direction="forward", spatial_dim=2, data_type="half", layout="nhwgc",
+    ...                    scheduler="interwave", specialization="Filter1x1Stride1Pad0"))
+    23
+    """
+
+    name: str
+    instances: pd.DataFrame
+    registrations: pd.DataFrame
+    skipped: pd.DataFrame
+    _library: Library = field(repr=False)
+
+    def filter(self, **columns: object) -> "Catalog":
+        """The instances that have one of the given values in each of these columns.
+
+        Letter case does not matter, and `f16`, `half` and `fp16` are alike. None selects the
+        instances to which a column does not apply.
+        """
+        return self._subset(selection.mask(self.instances, columns))
+
+    def find(self, name: str, /, **columns: object) -> "Catalog":
+        """Every instance that a logged name can mean, among those that fit the columns.
+
+        If none prints the name, they are those that print it in another version of CK.
+        """
+        if not isinstance(name, str):
+            raise InputError(f"A kernel's name is text, not {quoted(name)}.")
+        rows, _ = self._names.lookup(name, selection.mask(self.instances, columns))
+        return self._subset(np.isin(np.arange(len(self)), rows))
+
+    def save(self, path: PathLike) -> None:
+        """Write one file that `load_catalog` opens. If that fails, an earlier file stays whole."""
+        frames = self.instances, self.registrations, self.skipped
+        archive.write(path, archive.Contents(self.name, *frames, self._library))
+
+    @cached_property
+    def _names(self) -> NameIndex:
+        return NameIndex(self.instances, self._library)
+
+    @cached_property
+    def _ids(self) -> frozenset[str]:
+        return frozenset(self.instances.index.tolist())
+
+    def _subset(self, keep: NDArray[np.bool_]) -> "Catalog":
+        instances = self.instances[keep]
+        registrations = self.registrations[keep[self._registration_rows]].reset_index(drop=True)
+        return Catalog(self.name, instances, registrations, self.skipped, self._library)
+
+    @cached_property
+    def _registration_rows(self) -> NDArray[np.intp]:
+        """For each registration, the row of its instance."""
+        return self.instances.index.get_indexer(pd.Index(self.registrations["id"]))
+
+    def __getitem__(self, instance_id: str) -> Instance:
+        if instance_id not in self:
+            raise _NoSuchIdError(
+                f"The catalogue {self.name} has no instance {quoted(instance_id)}. Ids are the "
+                "index of `instances`; `find` takes a logged name."
+            )
+        return self._library.instance(instance_id)
+
+    def __contains__(self, item: object) -> bool:
+        key = item.id if isinstance(item, Instance) else item
+        return isinstance(key, str) and key in self._ids
+
+    def __iter__(self) -> Iterator[Instance]:
+        return map(self._library.instance, self.instances.index.tolist())
+
+    def __len__(self) -> int:
+        return len(self.instances)
+
+    def __repr__(self) -> str:
+        counts = self.instances["operation"].value_counts()
+        kinds = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        return (
+            f"<Catalog {self.name}: {len(self):,} instances{f' ({kinds})' if kinds else ''}, "
+            f"{len(self.registrations):,} registrations, {len(self.skipped):,} skipped>"
+        )
+
+
+def expect_catalog(value: object, argument: str = "catalog") -> Catalog:
+    if not isinstance(value, Catalog):
+        raise InputError(
+            f"{argument} must be a Catalog, from ckx.load_catalog() or ckx.scan(), "
+            f"not {type(value).__name__}."
+        )
+    return value

@@ -1,0 +1,106 @@
+"""Users' column values to a mask over instances."""
+
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ck_explorer.model import enums
+from ck_explorer.model.enums import fold
+from ck_explorer.model.errors import InputError, quoted, unknown
+
+#: Other names that a filter accepts for a column.
+_COLUMN_SYNONYMS = {
+    "layout": "input_layout",
+    "dtype": "data_type",
+    "pipeline_scheduler": "scheduler",
+    "blocksize": "block_size",
+    "mperblock": "tile_m",
+    "nperblock": "tile_n",
+    "kperblock": "tile_k",
+}
+#: Words of CK that are valid in a filter even where a catalogue has no such instance.
+_VOCABULARY: dict[str, Iterable[str]] = {
+    "direction": enums.Direction,
+    "specialization": enums.ConvFwdSpecialization,
+    "scheduler": enums.PipelineScheduler,
+    "pipeline_version": enums.PipelineVersion,
+    "pipeline_kind": enums.PipelineKind,
+    "gemm_padding": enums.GemmPadding,
+    "instruction": ("xdl", "wmma", "dl", "dpp"),
+    "operation": ("conv", "gemm"),
+    **dict.fromkeys(("data_type", "weight_type", "output_type"), enums.DataType),
+}
+
+
+def column_named(frame: pd.DataFrame, name: str) -> str:
+    column = _COLUMN_SYNONYMS.get(name.lower(), name.lower())
+    if column not in frame.columns and column != "id":
+        raise unknown("column", name, frame.columns)
+    return column
+
+
+def values_named(frame: pd.DataFrame, column: str, given: object) -> list[Any]:
+    """One value or several, as the column spells them. None stands for "does not apply"."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    values = list(given) if isinstance(given, Iterable) and several else [given]
+    if column == "id":
+        return [str(value).strip().lower() for value in values]
+    if not isinstance(frame[column].dtype, pd.CategoricalDtype):
+        return [_number(column, value) for value in values]
+    if column == "tile" and values and all(isinstance(value, Integral) for value in values):
+        values = ["x".join(map(str, values))]
+    present = frame[column].cat.categories.tolist()
+    words = [*map(str, _VOCABULARY.get(column, ())), *present]
+    exact = set(words)
+    if all(isinstance(value, str) and value in exact for value in values):
+        return [str(value) for value in values]
+    folded = {fold(word): word for word in words}
+    return [_word(column, value, exact, folded) for value in values]
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value))
+
+
+def _word(column: str, value: object, exact: set[str], folded: dict[str, str]) -> str | None:
+    if _is_missing(value):
+        return None
+    if str(value) in exact:
+        return str(value)
+    key = fold(value).replace("×", "x")
+    key = f"v{key}" if column == "pipeline_version" and key.isdigit() else key
+    if key in folded:
+        return folded[key]
+    if column == "tile" and re.fullmatch(r"\d+x\d+x\d+", key):
+        return key
+    raise unknown(column, value, folded.values())
+
+
+def _number(column: str, value: object) -> int | None:
+    if _is_missing(value):
+        return None
+    digits = re.fullmatch(r"([0-9]{1,18})(?:\.0*|-?[dD])?", str(value).strip())
+    if not digits:
+        raise InputError(f"{column} takes whole numbers, not {quoted(value)}.")
+    return int(digits[1])
+
+
+def mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.bool_]:
+    keep = np.ones(len(frame), dtype=bool)
+    for name, given in columns.items():
+        column = column_named(frame, name)
+        if isinstance(given, range) and given.step == 1 and frame.dtypes.get(column) == "Int64":
+            keep &= (
+                frame[column].between(given.start, given.stop - 1).to_numpy(bool, na_value=False)
+            )
+            continue
+        values = values_named(frame, column, given)
+        series = frame.index.to_series() if column == "id" else frame[column]
+        fits = series.isin([value for value in values if value is not None])
+        keep &= (fits | series.isna() if None in values else fits).to_numpy(dtype=bool)
+    return keep

@@ -1,0 +1,232 @@
+"""The declarations of a file or a class: found by their brackets, and parsed on first use."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ck_explorer.cpp.errors import MAX_NESTING, CppError, LimitError
+from ck_explorer.cpp.preprocessor import Source
+from ck_explorer.cpp.statements import StatementParser
+from ck_explorer.cpp.syntax import Block, Name, Node, Parameter
+from ck_explorer.cpp.tokens import QUOTED
+
+_BOUNDARY = re.compile(rf"[;{{}}]|{QUOTED}")
+_BRACE = re.compile(rf"\{{\}}|[{{}}]|{QUOTED}")
+_NAMESPACE = re.compile(r'\b(?:namespace\s*([\w:]*)|extern\s*"C")\s*$')
+_LABELS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
+_TEMPLATE = re.compile(r"template\s*<")
+_ANGLE = re.compile(r" [<>]=\s| <<? |[<>()]")
+_ATTRIBUTE = r"(?:\[\[.*?\]\]\s*|(?:alignas|__attribute__)\s*\((?:[^()]|\(.*?\))*\)\s*)*"
+_KEYWORD = re.compile(
+    r"using\s+namespace\s+(?P<directive>[\w:]+)"
+    r"|namespace\s+(?P<alias>\w+)\s*=|using\s+(?P<alias_>\w+)\s*="
+    r"|using\s[^=]*::\s*(?P<imported>\w+)\s*$"
+    r"|typedef\s.*?(?P<typedef>\w+)\s*$"
+    r"|enum\s+(?:(?:class|struct)\s+)?(?P<enum>\w+)"
+    rf"|(?:struct|class|union)\s+{_ATTRIBUTE}(?P<class>\w+)"
+    r"|template\s+void\s+(?P<instantiation>\w+)\s*<",
+    re.S,
+)
+_DECLARATOR = re.compile(r"[(=<{\[]")
+_NOT_NAMES = ("decltype", "__attribute__", "__launch_bounds__", "alignas", "")
+_LAST_WORD = re.compile(r"(\w*)\s*$")
+
+
+@dataclass
+class Parsed:
+    """`pattern` is the argument list of a specialization, and `value` a right-hand side."""
+
+    template: tuple[Parameter, ...] | None = None
+    pattern: tuple[Node, ...] | None = None
+    type: Node | None = None
+    value: Node | None = None
+    parameters: tuple[Parameter, ...] = ()
+    bases: tuple[Node, ...] = ()
+
+
+@dataclass(eq=False)
+class Declaration:
+    """`kind` is alias, class, enum, function, variable, instantiation or directive."""
+
+    kind: str
+    name: str
+    namespace: str
+    source: Source
+    start: int
+    head: int  # past the template parameters
+    end: int
+    body: int | None = None  # at the opening brace
+    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def qualified(self) -> str:
+        return f"{self.namespace}::{self.name}" if self.namespace else self.name
+
+    def place(self, position: int | None = None) -> tuple[str, int]:
+        known = position is not None and self.start <= position <= self.end
+        return self.source.file, self.source.line(position if position and known else self.start)
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        parser = StatementParser(self.source.text, self.start, self.end)
+        try:
+            return _parse(self, parser)
+        except CppError as error:
+            error = parser.fail_as_read(error)
+            raise error.at(*self.place(error.position)) from None
+
+    @cached_property
+    def statements(self) -> Block:
+        parser = StatementParser(self.source.text, self.body or self.end, self.end)
+        try:
+            return parser.statement()
+        except CppError as error:
+            raise error.at(*self.place(error.position)) from None
+
+    @cached_property
+    def members(self) -> dict[str, list["Declaration"]]:
+        found: dict[str, list[Declaration]] = {}
+        if self.body is not None:
+            for member in declarations(self.source, self.body + 1, self.end - 1, self.namespace):
+                found.setdefault(member.name, []).append(member)
+        return found
+
+    @cached_property
+    def enumerators(self) -> tuple[str, ...]:
+        inside = self.source.text[(self.body or self.end) + 1 : self.end]
+        return tuple(re.findall(r"(?:^|,)\s*([A-Za-z_]\w*)", inside))
+
+
+def declarations(
+    source: Source, start: int = 0, stop: int | None = None, namespace: str = ""
+) -> Iterator[Declaration]:
+    """Each declaration between two positions. A namespace comes as one of kind `namespace`."""
+    text = source.text
+    stop = len(text) if stop is None else stop
+    outer: list[str] = []
+    position = start
+    while match := _BOUNDARY.search(text, position, stop):
+        at, position, mark = match.start(), match.end(), match[0]
+        body = None
+        if mark == "}":
+            namespace, start = outer.pop() if outer else namespace, position
+            continue
+        if mark == "{":
+            if opened := _NAMESPACE.search(text, max(start, at - 200), at):
+                outer.append(namespace)
+                if len(outer) > MAX_NESTING:
+                    error = LimitError(f"namespaces nest more than {MAX_NESTING} deep")
+                    raise error.at(source.file, source.line(at))
+                for word in re.findall(r"\w+", opened[1] or ""):
+                    yield Declaration("namespace", word, namespace, source, at, at, at)
+                    namespace = f"{namespace}::{word}" if namespace else word
+                start = position
+                continue
+            position, body = _past_braces(source, at, stop), at
+            if text.count("(", start, at) > text.count(")", start, at):
+                continue
+        elif mark != ";":
+            continue
+        found = _classify(source, namespace, start, at, position, body)
+        if found and body and found.kind in ("alias", "variable"):
+            continue  # these braces are part of a value, which runs on to the semicolon
+        if found:
+            yield found
+        start = position
+
+
+def _past_braces(source: Source, start: int, stop: int) -> int:
+    depth = 0
+    for match in _BRACE.finditer(source.text, start, stop):
+        mark = match[0]
+        if mark == "{":
+            depth += 1
+        elif mark == "}":
+            depth -= 1
+        if not depth:
+            return match.end()
+    raise CppError("a '{' is never closed").at(source.file, source.line(start))
+
+
+def _past_angles(text: str, start: int, stop: int) -> int:
+    depth = parentheses = 0
+    for match in _ANGLE.finditer(text, start, stop):
+        mark = match[0]
+        parentheses += (mark == "(") - (mark == ")")
+        if not parentheses:
+            depth += (mark == "<") - (mark == ">")
+            if depth <= 0:
+                return match.end()
+    return stop
+
+
+def _skip_blank(text: str, position: int) -> int:
+    match = _LABELS.match(text, position)
+    return match.end() if match else position
+
+
+def _classify(
+    source: Source, namespace: str, start: int, stop: int, end: int, body: int | None
+) -> Declaration | None:
+    text = source.text
+    head = start = _skip_blank(text, start)
+    while template := _TEMPLATE.match(text, head):
+        head = _skip_blank(text, _past_angles(text, template.end() - 1, stop))
+    if keyword := _KEYWORD.match(text, head, stop):
+        group = keyword.lastgroup or ""
+        kind = "alias" if group in ("alias_", "imported", "typedef") else group
+        return Declaration(kind, keyword[group], namespace, source, start, head, end, body)
+    position = head
+    while mark := _DECLARATOR.search(text, position, stop):
+        word = _LAST_WORD.search(text, max(head, mark.start() - 200), mark.start())
+        name = word[1] if word else ""
+        position = mark.end()
+        if mark[0] == "<":
+            position = _past_angles(text, mark.start(), stop)
+            if not text.startswith("(", position):
+                continue
+        elif name in _NOT_NAMES:
+            continue
+        if name in ("operator", "static_assert"):
+            return None
+        kind = "function" if mark[0] in "(<" else "variable"
+        return Declaration(kind, name, namespace, source, start, head, end, body)
+    return None if body is None else Declaration("variable", "", "", source, start, head, end)
+
+
+def _parse(declaration: Declaration, parser: StatementParser) -> Parsed:
+    parsed = Parsed()
+    if declaration.head > declaration.start:
+        parsed.template = parser.template_parameters()
+    parser.seek(declaration.head)
+    if declaration.kind == "alias":
+        parser.take()
+        parsed.value = parser.type()
+        if parser.accept("="):
+            parsed.value = parser.type()
+            parser.expect(";")
+        return parsed
+    if declaration.kind == "class":
+        while parser.token not in (declaration.name, ""):
+            parser.take()
+    else:
+        parsed.type = parser.type()
+    name = parser.name()
+    parsed.pattern = name.arguments if isinstance(name, Name) else None
+    if declaration.kind == "class":
+        parser.stop = declaration.body or parser.stop
+        parser.accept("final")
+        while parser.accept(":") or parser.accept(","):
+            if parser.token in ("public", "private", "protected"):
+                parser.take()
+            parsed.bases += (parser.type(),)
+    elif declaration.kind == "variable" and parsed.type:
+        if parser.token == "[":
+            parser.skip_brackets()
+        parsed.value = parser.initializer(parsed.type)
+        parser.expect(";")
+    else:
+        parsed.parameters = parser.function_parameters()
+    return parsed

@@ -1,0 +1,75 @@
+"""Comments, and a cursor that makes tokens only of the text that somebody asks for."""
+
+import re
+from typing import NoReturn
+
+from ck_explorer.cpp.errors import CppError
+
+QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
+_COMMENT = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{QUOTED}", re.S)
+_NOT_NEWLINE = re.compile(r"[^\n]")
+# `>` stands alone, since `>>` mostly closes two argument lists.
+_TOKEN = re.compile(
+    rf"\s*(\d[\w']*(?:\.(?!\.)\w*)?|\w+|::|{QUOTED}|\.\.\.|<<|&&|\|\||->|\+\+|--|[-+*/=!<|&]=|\S|)"
+)
+
+
+def _without(match: re.Match[str]) -> str:
+    text = match[0]
+    if text[0] != "/":
+        return text
+    return "" if text[1] == "/" else _NOT_NEWLINE.sub(" ", text)
+
+
+def strip_comments(text: str) -> str:
+    """The text without comments. Everything else keeps its line and column."""
+    return _COMMENT.sub(_without, text)
+
+
+class Cursor:
+    """A place in text that has no comments or directives. At the end, `token` is empty."""
+
+    def __init__(self, text: str, start: int = 0, stop: int | None = None) -> None:
+        self.text = text
+        self.stop = len(text) if stop is None else stop
+        self.seek(start)
+
+    def seek(self, position: int) -> None:
+        match = _TOKEN.match(self.text, position, self.stop)
+        assert match is not None
+        self.token: str = match[1]
+        self.start, self.end = match.span(1)
+
+    def take(self) -> str:
+        token = self.token
+        self.seek(self.end)
+        return token
+
+    def accept(self, token: str) -> bool:
+        if self.token != token:
+            return False
+        self.seek(self.end)
+        return True
+
+    def expect(self, token: str, expected: str = "") -> None:
+        if not self.accept(token):
+            self.fail(expected or f"'{token}'")
+
+    def word(self) -> str:
+        if not self.token.isidentifier():
+            self.fail("a name")
+        return self.take()
+
+    def skip_brackets(self) -> None:
+        """Go past the bracket at the cursor and all that it holds."""
+        depth = 0
+        while self.token:
+            token = self.take()
+            depth += (token in "([{") - (token in ")]}")
+            if depth <= 0:
+                return
+        self.fail("a closing bracket")
+
+    def fail(self, expected: str) -> NoReturn:
+        found = f"'{self.token[:40]}'" if self.token else "the end of the text"
+        raise CppError(f"expected {expected}, found {found}", self.start)

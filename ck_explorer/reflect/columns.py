@@ -1,0 +1,161 @@
+"""The columns of `Catalog.instances`, from arguments that are given role by role."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+from ck_explorer.model.enums import Direction, PipelineKind
+from ck_explorer.reflect.families import family_of, instruction_of
+from ck_explorer.reflect.kernel_class import KernelClass
+from ck_explorer.reflect.roles import roles_of
+from ck_explorer.reflect.spelling import Arg, Open, decompose, elements
+
+Table = dict[str, Sequence[Any]]
+
+#: Each column in order, and whether it holds text or numbers.
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("template", "operation", "family", "direction"), str),
+    "spatial_dim": int,
+    **dict.fromkeys(("data_type", "weight_type", "output_type", "compute_type", "fused_op"), str),
+    **dict.fromkeys(("input_layout", "weight_layout", "output_layout", "instruction"), str),
+    **dict.fromkeys(("specialization", "scheduler", "pipeline_version", "pipeline_kind"), str),
+    "gemm_padding": str,
+    **dict.fromkeys(("block_size", "tile_m", "tile_n", "tile_k"), int),
+    "tile": str,
+    **dict.fromkeys(("ak1", "bk1", "warp_m", "warp_n", "repeat_m", "repeat_n"), int),
+    **dict.fromkeys(("vector_a", "vector_b", "vector_c", "groups_merged", "lds_bytes"), int),
+    "type_string": str,
+}
+_COPIED = {
+    **{name: name for name in ("spatial_dim", "specialization", "gemm_padding", "block_size")},
+    **{name: name for name in ("warp_m", "warp_n", "repeat_m", "repeat_n", "groups_merged")},
+    **{"tile_m": "m", "tile_n": "n", "ak1": "a_k1", "bk1": "b_k1"},
+}
+_TENSORS = ("input", "weight", "output")
+_SPATIAL = {1: {"HW": "W", "YX": "X"}, 2: {}, 3: {"HW": "DHW", "YX": "ZYX"}}
+
+
+def by_role(kernel_class: KernelClass, rows: Sequence[tuple[Arg, ...]]) -> Table:
+    """The arguments of one class's instances. A wrapped GEMM gives what its wrapper lacks."""
+    arguments = dict(zip(kernel_class.names, zip(*rows, strict=True), strict=False))
+    roles = roles_of(kernel_class.name, kernel_class.names)
+    table: Table = {role: arguments[name] for role, name in roles.items()}
+    if "gemm" not in table:
+        return table
+    gemms = [kernel_class.wrapped(argument) for argument in table["gemm"]]
+    inner = [by_role(gemm[0], [gemm[1]]) if gemm else {} for gemm in gemms]
+    borrowed: Table = {
+        role: [row.get(role, (None,))[0] for row in inner] for role in set().union(*inner)
+    }
+    instructions = [gemm and instruction_of(gemm[0].name) for gemm in gemms]
+    # Only a 1x1 filter with stride 1 and no padding is a plain batched GEMM.
+    specializations = ["Filter1x1Stride1Pad0"] * len(rows)
+    return borrowed | table | {"instruction": instructions, "specialization": specializations}
+
+
+def without_open(table: Table) -> Table:
+    return {role: [None if isinstance(v, Open) else v for v in row] for role, row in table.items()}
+
+
+def columns(template: str, table: Table, count: int, whole: bool = True) -> Table:
+    """All columns but `lds_bytes` and `type_string`.
+
+    `whole` says that the table has every parameter, so that one which is absent has CK's default.
+    """
+    family = family_of(template)
+
+    def each(function: Callable[..., Any], *roles: str) -> Sequence[Any]:
+        rows = list(zip(*(known.get(role, nothing) for role in roles), strict=True))
+        results = {row: function(*row) for row in set(rows)}
+        return list(map(results.__getitem__, rows))
+
+    def first_of(*roles: str, default: str | None) -> Sequence[Any]:
+        return next((table[role] for role in roles if role in table), [default] * count)
+
+    nothing = [None] * count
+    known = dict(table)
+    known |= {column: table.get(role, nothing) for column, role in _COPIED.items()}
+    known |= {
+        "template": [template] * count,
+        "operation": [family.operation] * count,
+        "family": [family.name] * count,
+        "direction": [family.direction and family.direction.value] * count,
+        "instruction": first_of("instruction", default=instruction_of(template)),
+        "tile_k": each(_whole_k, "k", "k0", "a_k1"),
+    }
+    known["tile"] = each(_tile, "m", "n", "tile_k")
+    if family.layouts:
+        digit = re.search(r"Conv(\d)d", template)
+        known["spatial_dim"] = [int(digit[1])] * count if digit else known["spatial_dim"]
+        for tensor, layout in zip(_TENSORS, family.layouts, strict=True):
+            known[f"{tensor}_layout"] = [_in_dimensions(layout, n) for n in known["spatial_dim"]]
+    for tensor in _TENSORS:
+        known[f"{tensor}_layout"] = each(_first, f"{tensor}_layout")
+        known[f"{tensor}_type"] = each(_first, f"{tensor}_type")
+    known["data_type"] = known["input_type"]
+    known |= {f"vector_{side}": each(vector_width, f"{side}_vector") for side in "ab"}
+    known["vector_c"] = each(_first, "c_vector")
+    if whole:
+        known["fused_op"] = each(_fused, *(f"{tensor}_op" for tensor in _TENSORS))
+    if family.operation in ("conv", "gemm"):
+        scheduler, version = ("Default", "v1") if whole else (None, None)
+        known["scheduler"] = first_of("block_scheduler", "loop_scheduler", default=scheduler)
+        known["pipeline_version"] = first_of("block_version", "gridwise_version", default=version)
+        known["pipeline_kind"] = [_pipeline_kind(template, table, whole)] * count
+        if whole:
+            operands = _OPERANDS.get(family.direction, ("input_type", "weight_type"))
+            known["compute_type"] = each(_compute, "a_compute", "b_compute", *operands)
+    return {name: known.get(name, nothing) for name in COLUMNS}
+
+
+_OPERANDS: Mapping[Direction | None, tuple[str, str]] = {
+    Direction.BACKWARD_DATA: ("output_type", "weight_type"),
+    Direction.BACKWARD_WEIGHT: ("output_type", "input_type"),
+}
+
+
+def vector_width(value: Arg | None) -> int | None:
+    """A DL kernel gives its vector as a length along each axis."""
+    lengths = () if value is None else elements(value)
+    numbers = [length for length in lengths if isinstance(length, int)]
+    return prod(numbers) if numbers and len(numbers) == len(lengths) else None
+
+
+def _first(value: Arg | None) -> Arg | None:
+    return None if value is None else next(iter(elements(value)), None)
+
+
+def _whole_k(k: int | None, k0: int | None, k1: int | None) -> int | None:
+    return k0 * k1 if k is None and k0 is not None and k1 is not None else k
+
+
+def _tile(*sizes: int | None) -> str | None:
+    return None if None in sizes else "x".join(map(str, sizes))
+
+
+def _in_dimensions(layout: str, dimensions: int | None) -> str | None:
+    if dimensions not in _SPATIAL:
+        return None
+    for axes, replacement in _SPATIAL[dimensions].items():
+        layout = layout.replace(axes, replacement)
+    return layout
+
+
+def _fused(*operations: str | None) -> str:
+    fused = {decompose(op)[0]: 0 for op in operations if op and op != "PassThrough"}
+    return "+".join(fused) or "PassThrough"
+
+
+def _compute(a: str | None, b: str | None, *stored: str | None) -> str:
+    """`default` unless the kernel multiplies in a type that neither operand is stored in."""
+    if {a, b} <= {None, *stored}:
+        return "default"
+    return "/".join(dict.fromkeys(filter(None, (a, b))))
+
+
+def _pipeline_kind(template: str, table: Table, whole: bool) -> str | None:
+    if "block_version" in table or "block_scheduler" in table:
+        return PipelineKind.BLOCK_GEMM.value
+    gridwise = "gridwise_version" in table or (whole and instruction_of(template) != "dl")
+    return PipelineKind.GRIDWISE.value if gridwise else None

@@ -1,0 +1,133 @@
+"""A kernel class with all its template arguments."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from numbers import Integral
+from types import MappingProxyType
+
+from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.parser import Parser
+from ck_explorer.cpp.tokens import strip_comments
+from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.model.traits import ConvTraits, GemmTraits
+from ck_explorer.reflect.columns import by_role
+from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
+from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, text_of
+from ck_explorer.reflect.traits import traits_of
+
+_LARGEST_INDEX = 2**31 - 1
+_LONGEST_VALUE = 20_000
+
+
+def identify(template: str, spelled: Iterable[str]) -> str:
+    """The id: a digest of `Class(argument,...)`. Saved files hold ids, so this never changes."""
+    return blake2b(f"{template}({','.join(spelled)})".encode(), digest_size=6).hexdigest()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """One kernel: a class and every argument, defaults included. A catalogue gives them by id.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2024-10").filter(direction="forward", tile="256x128x32")
+    >>> instance = catalog[catalog.instances.index[0]]
+    >>> instance.params["MPerBlock"], instance.traits.tile_dims.n
+    (256, 128)
+    >>> instance.replace(MPerBlock=128).id == instance.id
+    False
+    """
+
+    _class: KernelClass
+    args: tuple[Arg, ...]
+
+    @property
+    def template(self) -> str:
+        return self._class.name
+
+    @cached_property
+    def id(self) -> str:
+        return identify(self.template, map(text_of, self.args))
+
+    @property
+    def params(self) -> Mapping[str, Arg]:
+        """The arguments by CK's names for them."""
+        return MappingProxyType(dict(zip(self._class.names, self.args, strict=True)))
+
+    @cached_property
+    def traits(self) -> ConvTraits | GemmTraits | None:
+        """None for a kernel that is no convolution and no GEMM."""
+        return traits_of(self.template, by_role(self._class, [self.args]))
+
+    @cached_property
+    def type_string(self) -> str:
+        """What `GetTypeString()` returns on gfx942, or on gfx1100 for a WMMA class."""
+        return self._class.type_strings([self.args])[0]
+
+    def replace(self, **params: object) -> "Instance":
+        """A variant, in which only the named parameters differ. It need not be in any catalogue.
+
+        A value is a number, a tuple of numbers, or text in C++ or in the short spelling.
+        """
+        names = self._class.names
+        args = list(self.args)
+        for name, value in params.items():
+            if name not in names:
+                raise unknown(f"parameter of {self.template}", name, names)
+            index = names.index(name)
+            args[index] = _given(self._class, self._class.parameters[index], value, args[index])
+        return Instance(self._class, tuple(args))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Instance) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"<Instance {self.id} {self.type_string or self.template}>"
+
+
+def converted(kernel_class: KernelClass, parameter: Parameter, value: Arg) -> Arg:
+    """The value as the parameter's type has it. A value of another kind is an `InputError`."""
+    if isinstance(value, Open):
+        return value
+    if parameter.type in (INT, BOOL):
+        if isinstance(value, int) and abs(value) <= _LARGEST_INDEX:
+            return bool(value) if parameter.type == BOOL else int(value)
+        wanted = "true or false" if parameter.type == BOOL else "a whole number below 2**31"
+    elif parameter.type == TYPE:
+        if isinstance(value, str):
+            return value
+        wanted = "a type"
+    else:
+        enumerators = kernel_class.vocabulary.enums.get(parameter.type, ())
+        if value not in enumerators:
+            raise unknown(parameter.name, value, enumerators)
+        return value
+    raise InputError(f"{parameter.name} must be {wanted}, not {quoted(value)}.")
+
+
+def _given(kernel_class: KernelClass, parameter: Parameter, value: object, before: Arg) -> Arg:
+    if isinstance(value, tuple | list) and all(isinstance(entry, Integral) for entry in value):
+        value = compose("Seq", tuple(map(int, value)))
+    if isinstance(value, Integral):
+        return converted(kernel_class, parameter, int(value))
+    if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
+        raise InputError(
+            f"{parameter.name} cannot be {quoted(value)}. Give a whole number, a tuple of them, "
+            "or a name such as 'fp16' or 'MNKPadding'."
+        )
+    parser = Parser(strip_comments(value))
+    try:
+        read = kernel_class.vocabulary.read(parser.expression())
+        parser.expect("", "the end of the value")
+    except CppError as error:
+        reason = parser.fail_as_read(error).reason
+        raise InputError(f"{parameter.name} cannot be {quoted(value)}: {reason}.") from None
+    if isinstance(read, Open) and parameter.type == TYPE:
+        raise unknown(f"type for {parameter.name}", value, kernel_class.vocabulary.types)
+    if str(before).startswith("Seq(") and decompose(str(read))[0] != "Seq":
+        raise InputError(f"{parameter.name} must be a sequence like {before}, not {quoted(value)}.")
+    return converted(kernel_class, parameter, str(read) if isinstance(read, str) else read)
