@@ -5,10 +5,9 @@ is therefore its own record of what is done, and a run can be killed at any time
 """
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -19,6 +18,7 @@ from uuid import uuid4
 
 import pandas as pd
 
+from ck_explorer._progress import progress
 from ck_explorer.model.errors import InputError
 from ck_explorer.timings import manifest, schema, storage
 from ck_explorer.timings.finding import DATA_SET, OWN, Job
@@ -93,11 +93,9 @@ def _results(
         job: executor.submit(_call, work, (job, *more), uuid4().hex) for job, more in tasks.items()
     }
     try:
-        for done, _ in enumerate(as_completed(futures.values()), start=1):
-            last = done == len(tasks)
-            if label and (last or done % (1 + len(tasks) // 200) == 0):
-                text = f"\r{label} {done:,} of {len(tasks):,} files"
-                print(text, end="\n" * last, file=sys.stderr, flush=True)
+        waiting = list(futures.values())
+        for future in progress(waiting, label, "files") if label else waiting:
+            future.exception()
     finally:
         for future in futures.values():
             future.cancel()
@@ -123,7 +121,7 @@ def _expanded(jobs: Sequence[Job], folder: Path, outcome: Outcome) -> Iterator[J
 
 
 def convert_all(
-    jobs: Sequence[Job], folder: Path, executor: Executor | None, gpu: str | None, progress: bool
+    jobs: Sequence[Job], folder: Path, executor: Executor | None, gpu: str | None, shown: bool
 ) -> Outcome:
     outcome = Outcome()
     jobs = list(_expanded(jobs, folder, outcome))
@@ -144,7 +142,7 @@ def convert_all(
         else ProcessPoolExecutor(processes, initializer=_end_with_parent) as pool
     ):
         tasks: dict[Job, tuple[Any, ...]] = {}
-        checking, reading = ("Checked", "Read") if progress else (None, None)
+        checking, reading = ("Checking", "Reading") if shown else (None, None)
         for job, content in _results(pool, _digest, dict.fromkeys(jobs, ()), outcome, checking):
             if content in contents:
                 outcome.skipped.append(job.paths[0])

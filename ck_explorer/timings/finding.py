@@ -23,8 +23,9 @@ from ck_explorer.timings.source import Source
 
 KNOWN = (
     "a ckProfiler or CK Tile profiler log, a MIOpen find-db with its perf-db (text or SQLite), a "
-    "MIOpen tuning log, an aiter GEMM table, a CK Tile sweep table, and a CSV or Parquet file with "
-    "the columns kernel and time_ms. Text must be UTF-8, plain or packed as .gz or .bz2"
+    "MIOpen tuning log, an aiter GEMM table (columns M, N, K, us, kernelName), a CK Tile sweep "
+    "table (kernel, Hi, Wi, latency_ms), and your own CSV or Parquet file (kernel, time_ms). "
+    "Text must be UTF-8, plain or packed as .gz or .bz2"
 )
 FIND_DB, PERF_DB, OWN, DATA_SET = "find-db", "perf-db", "own", "data set"
 _BY_HEAD = {

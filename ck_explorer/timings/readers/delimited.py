@@ -39,7 +39,7 @@ class Table:
 
     source: Source
     cells: pd.DataFrame
-    decimal_comma: bool = False
+    delimiter: str = ","
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -48,7 +48,7 @@ class Table:
         return name in self.cells.columns
 
     def rows(self, kept: Any) -> "Table":
-        return Table(self.source, self.cells[kept], self.decimal_comma)
+        return Table(self.source, self.cells[kept], self.delimiter)
 
     def error(self, text: str, row: int) -> InputError:
         return self.source.error(text, int(self.cells.index[row]))
@@ -70,7 +70,10 @@ class Table:
         if name in self and pd.api.types.is_float_dtype(self.cells[name]):
             return self.cells[name].to_numpy(dtype=float, na_value=np.nan)
         text = self.text(name)
-        if self.decimal_comma and text.str.contains(",").any():
+        commas = text[text.str.contains(",").fillna(False)]
+        # Semicolons go with decimal commas. Between tabs, 1,234 could be a thousand as well.
+        telling = self.delimiter == ";" or not commas.str.fullmatch(r"[1-9]\d{0,2},\d{3}").all()
+        if self.delimiter != "," and len(commas) and telling:
             self.check(
                 name,
                 text.str.contains(".", regex=False).fillna(False),
@@ -101,7 +104,7 @@ def read_table(source: Source, required: Collection[str]) -> Table:
         names = [_name(cell) for cell in header]
         width = max(at for at, name in enumerate(names) if name) + 1
         for row in reader:
-            if "".join(row).strip() and row != header and not row[0].startswith("#"):
+            if "".join(row).strip() and row != header and not row[0].startswith(("#", "```")):
                 rows.append(row)
                 lines.append(skipped + reader.line_num)
     except csv.Error as error:
@@ -121,7 +124,7 @@ def read_table(source: Source, required: Collection[str]) -> Table:
                 line,
             )
     columns = {name: [row[at] for row in rows] for at, name in enumerate(names) if name}
-    return Table(source, pd.DataFrame(columns, index=lines, dtype="string"), delimiter != ",")
+    return Table(source, pd.DataFrame(columns, index=lines, dtype="string"), delimiter)
 
 
 def kind_of(problems: Any) -> str:

@@ -19,6 +19,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 def log_lines(source: Source) -> Iterator[tuple[list[str], str]]:
     """Batches of whole lines without colour codes. The last batch has the unended line too."""
     for text in source.texts():
+        # A log copied from a web page has no-break spaces.
+        text = text.replace("\xa0", " ")
         *whole, unended = (_COLOUR.sub("", text) if "\x1b" in text else text).split("\n")
         yield whole, unended
 

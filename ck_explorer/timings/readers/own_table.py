@@ -157,7 +157,7 @@ def read(source: Source) -> dict[str, Any]:
     time, status = frame["time_ms"].to_numpy(), frame["status"].astype("string")
     timed = (time > 0) & np.isfinite(time)
     table.check("time_ms", (status == "ok").fillna(False) & ~timed, "above 0 where status is ok")
-    columns["status"] = status.fillna(pd.Series(np.where(timed, "ok", "failed")))
+    columns["status"] = np.where(status.isna(), np.where(timed, "ok", "failed"), status.fillna(""))
     columns["problem"] = columns["problem"].astype("string").fillna("")
     columns["source"] = frame["source"].astype("string").fillna(str(source.path))
     sizes = [columns[f"gemm_{axis}"].astype(float) for axis in "mnk"]

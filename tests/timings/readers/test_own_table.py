@@ -1,0 +1,63 @@
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import ck_explorer as ckx
+from ck_explorer.timings import bundled
+from tests.timings.made_up import SMALL, write
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_what_pandas_saves_reads_back(tmp_path, form):
+    timings = ckx.load_timings().iloc[::7].reset_index(drop=True)
+    getattr(timings, f"to_{form}")(tmp_path / "saved")
+    again = ckx.read_timings(tmp_path / "saved")
+    pd.testing.assert_frame_equal(again, timings, check_categorical=False)
+
+
+def test_a_few_typed_columns_are_enough(tmp_path):
+    command = SMALL.to_miopen_driver().replace("-F 1", "-F 0")
+    text = f'Kernel,Time ms,GPU,Problem,Direction,Commit\nA,0.5,mi325x,"{command}",FWD,abc\n'
+    row = ckx.read_timings(write(tmp_path, "mine.csv", text)).iloc[0]
+    assert (row.problem, row.tflops, row.kind) == (str(SMALL), SMALL.flop / 0.5e9, "winner")
+    assert (row.gpu, row.arch, row.gpu_assumed, row.commit) == ("MI325X", "gfx942", False, "abc")
+
+
+def test_an_unknown_product_keeps_its_name_and_has_no_peak(tmp_path):
+    text = "kernel,time_ms,gpu,gemm_m,gemm_n,gemm_k,data_type\nA,1,Lab card,1000,1000,1000,half\n"
+    row = ckx.read_timings(write(tmp_path, "mine.csv", text)).iloc[0]
+    assert (row.gpu, row.tflops, row.data_type) == ("Lab card", 2, "fp16")
+    assert pd.isna(row.peak_share)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "message"),
+    [
+        ("status", "fine", "line 2: Unknown status 'fine'"),
+        ("problem", "what", "line 2: 'what' is not a problem"),
+        ("problem,data_type", f"{SMALL},bf16", "what its problem has, fp16"),
+        ("gpu,arch", "MI300X,gfx950", "but arch is gfx950"),
+        ("split_k", "2.5", "a whole number"),
+    ],
+)
+def test_a_bad_cell_names_its_line(tmp_path, columns, cells, message):
+    with pytest.raises(ckx.InputError, match=message):
+        ckx.read_timings(write(tmp_path, "t", f"kernel,time_ms,{columns}\nA,1,{cells}\n"))
+
+
+def test_parquet_that_cannot_be_read(tmp_path):
+    table = pq.read_table(bundled.FILE).slice(0, 1)
+    pq.write_table(
+        table.replace_schema_metadata({"ck_explorer.timings.version": "9"}), tmp_path / "new"
+    )
+    pq.write_table(table.select(["kernel"]), tmp_path / "narrow")
+    write(tmp_path, "cut", bundled.FILE.read_bytes()[:999])
+    for file, message in {
+        "new": "version 9",
+        "narrow": "needs the columns",
+        "cut": "damaged",
+    }.items():
+        with pytest.raises(ckx.InputError, match=message):
+            ckx.read_timings(tmp_path / file)

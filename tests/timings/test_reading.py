@@ -1,0 +1,95 @@
+import bz2
+import gzip
+
+import pytest
+
+import ck_explorer as ckx
+from ck_explorer.timings import schema, source
+from tests.timings.made_up import conv_log, write
+
+pytestmark = pytest.mark.filterwarnings("error")
+LOG = conv_log().encode()
+
+
+def test_files_folders_and_globs_count_each_file_once(tmp_path):
+    (tmp_path / "deep").mkdir()
+    plain = write(tmp_path, "a[1].txt", b"make: building\n" * 20_000 + LOG)
+    write(tmp_path, "b.gz", gzip.compress(LOG))
+    write(tmp_path / "deep", "c", bz2.compress(LOG))
+    frame = ckx.read_timings(plain, [str(tmp_path / "*.gz")], tmp_path)
+    assert frame.groupby("source", observed=True).size().tolist() == [3, 3, 3]
+    assert frame.dtypes.astype(str).to_dict() == schema.COLUMNS
+
+
+def test_an_unknown_file_is_an_error_only_where_it_is_named(tmp_path):
+    write(tmp_path, "run.log", LOG)
+    notes = write(tmp_path, "notes.txt", "hello")
+    with pytest.raises(ckx.InputError, match=r"notes.txt. Known: a ckProfiler.*aiter"):
+        ckx.read_timings(notes)
+    with pytest.warns(UserWarning, match="Passed over.*notes.txt"):
+        assert len(ckx.read_timings(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        ((), "No path"),
+        (("/no/such/file",), "does not exist"),
+        ((None,), "not a path"),
+        ((b"bytes",), "not a path"),
+        ((conv_log(),), "not a path"),
+    ],
+)
+def test_bad_paths(paths, message):
+    with pytest.raises(ckx.InputError, match=message):
+        ckx.read_timings(*paths)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (conv_log().encode("utf-16"), "must be UTF-8"),
+        (b"\x1f\x8bnot gzip at all", "Cannot read it"),
+        (LOG + b"x" * 2_500_000, "line 14: The line is longer than 1,000,000"),
+        (b"kernel,time_ms\n\xe9,1\n", "not UTF-8"),
+    ],
+    ids=range(4),
+)
+def test_bad_content(tmp_path, content, message):
+    with pytest.raises(ckx.InputError, match=message):
+        ckx.read_timings(write(tmp_path, "file", content))
+
+
+def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MOST_BYTES", 100_000)
+    with pytest.raises(ckx.InputError, match="more than 100,000 bytes unpacked"):
+        ckx.read_timings(write(tmp_path, "run.gz", gzip.compress(LOG * 500)))
+
+
+def test_an_archive_that_is_cut_short_yields_its_first_rows(tmp_path):
+    text = "".join(conv_log(times=(1 / n, 2.0)) for n in range(1, 200))
+    packed = gzip.compress(text.encode())
+    with pytest.warns(UserWarning, match="archive is cut short"):
+        frame = ckx.read_timings(write(tmp_path, "run.gz", packed[: len(packed) // 2]))
+    whole = ckx.read_timings(write(tmp_path, "run", text))
+    assert len(frame) > 100
+    assert frame["time_ms"].equals(whole["time_ms"][: len(frame)])
+
+
+def test_the_callers_gpu_labels_rows_that_it_fits(tmp_path):
+    log = write(tmp_path, "run.log", LOG)
+    table = write(tmp_path, "t.csv", "kernel,time_ms,arch,cus\nA,1,gfx950,256\n")
+    assert ckx.read_timings(log, gpu="gfx942").iloc[0][["gpu", "gpu_assumed"]].tolist() == [
+        "MI300X",
+        True,
+    ]
+    assert ckx.read_timings(table, gpu="MI350X").iloc[0][["gpu", "gpu_assumed"]].tolist() == [
+        "MI350X",
+        False,
+    ]
+    with pytest.warns(UserWarning, match="1 rows are not labelled MI325X"):
+        assert set(ckx.read_timings(log, table, gpu="MI325X")["gpu"]) == {"MI325X", "MI355X"}
+    with pytest.raises(ckx.InputError, match="arch gfx950"):
+        ckx.read_timings(table, gpu="MI300X")
+    with pytest.raises(ckx.InputError, match="Unknown gpu"):
+        ckx.read_timings(log, gpu="H100")
