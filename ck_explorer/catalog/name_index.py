@@ -1,2 +1,105 @@
+"""Logged names to the rows of a catalogue."""
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ck_explorer.catalog.library import Library
+from ck_explorer.reflect.families import family_of
+from ck_explorer.reflect.names import LoggedName, read_name, squeezed
+
+_Rows = NDArray[np.intp]
+_Mask = NDArray[np.bool_]
+_NO_ROWS = np.array([], dtype=np.intp)
+_RDNA_WAVE = 32
+#: How much more a difference in the tile or the specialization counts than one in another field.
+_WEIGHTS = dict.fromkeys(("m", "n", "specialization"), 3) | {"block_size": 2, "k": 2, "k0": 2}
+
+
 class NameIndex:
-    pass
+    def __init__(self, instances: pd.DataFrame, library: Library) -> None:
+        column = instances["type_string"].cat
+        self._ids = instances.index
+        self._library = library
+        self._texts: list[str] = column.categories.tolist()
+        codes = column.codes.to_numpy()
+        self._order = np.argsort(codes, kind="stable")
+        self._starts = np.searchsorted(codes[self._order], np.arange(len(self._texts) + 1))
+        self._meant: dict[str, _Rows] = {}
+
+    def lookup(self, line: str, keep: _Mask | None = None) -> tuple[_Rows, bool]:
+        """The rows, among those kept, that a name can mean, and whether they print it as it is."""
+        name = read_name(line)
+        code = self._codes.get(squeezed(line), self._codes.get(squeezed(name.text)))
+        rows = _kept(self._rows([] if code is None else [code]), keep)
+        if len(rows):
+            return rows, True
+        if name.text not in self._meant:
+            self._meant[name.text] = self._rows([c for c, o in self._kin(name) if name.means(o)])
+        rows = _kept(self._meant[name.text], keep)
+        on_rdna = [row for row in rows if self._on_rdna(row) == squeezed(name.text)]
+        return (np.array(on_rdna), True) if on_rdna else (rows, False)
+
+    def nearest(self, line: str, keep: _Mask | None = None, most: int = 5) -> list[str]:
+        """The type strings of kept instances that differ least from a name, nearest first."""
+        name = read_name(line)
+        kin = self._kin(name) or self._cousins(name)
+        present = [pair for pair in kin if len(_kept(self._rows([pair[0]]), keep))]
+        present.sort(key=lambda pair: distance(name, pair[1]))
+        return [self._texts[code] for code, _ in present[:most]]
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {squeezed(text): code for code, text in enumerate(self._texts)}
+
+    @cached_property
+    def _by_template(self) -> dict[str, list[int]]:
+        heads: dict[str, list[int]] = defaultdict(list)
+        for code, text in enumerate(self._texts):
+            heads[text.split(maxsplit=1)[0].partition("<")[0]].append(code)
+        found: dict[str, list[int]] = defaultdict(list)
+        for codes in heads.values():
+            found[read_name(self._texts[codes[0]]).template] += codes
+        return found
+
+    def _kin(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
+        codes = self._by_template.get(name.template, ()) if name.template else ()
+        return [(code, read_name(self._texts[code])) for code in codes]
+
+    def _cousins(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
+        """For a class that is not here: the names of the same family and direction."""
+        kind = name.template and family_of(name.template)
+        codes = (c for t, some in self._by_template.items() if family_of(t) is kind for c in some)
+        return [(code, read_name(self._texts[code])) for code in codes]
+
+    def _rows(self, codes: list[int]) -> _Rows:
+        parts = [self._order[self._starts[code] : self._starts[code + 1]] for code in codes]
+        return np.sort(np.concatenate(parts)) if parts else _NO_ROWS
+
+    def _on_rdna(self, row: int) -> str:
+        instance = self._library.instance(self._ids[row])
+        return squeezed(instance._class.type_strings([instance.args], _RDNA_WAVE)[0])
+
+
+def distance(a: LoggedName, b: LoggedName) -> float:
+    """How far apart two names are: each field that differs counts, a number by its ratio too."""
+    if a.fields and b.fields:
+        pairs = [(_WEIGHTS.get(r, 1), v, b.fields[r]) for r, v in a.fields.items() if r in b.fields]
+        unmatched = len(a.fields) - len(pairs)
+    else:
+        pairs = [(1, x, y) for x, y in zip(a.values, b.values, strict=False)]
+        unmatched = abs(len(a.values) - len(b.values))
+    return unmatched + sum(weight * _gap(x, y) for weight, x, y in pairs if x != y)
+
+
+def _gap(a: object, b: object) -> float:
+    if isinstance(a, int) and isinstance(b, int) and min(a, b) > 0:
+        return 2 - min(a, b) / max(a, b)
+    return 2
+
+
+def _kept(rows: _Rows, keep: _Mask | None) -> _Rows:
+    return rows if keep is None else rows[keep[rows]]

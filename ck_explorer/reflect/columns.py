@@ -102,7 +102,8 @@ def columns(template: str, table: Table, count: int, whole: bool = True) -> Tabl
         scheduler, version = ("Default", "v1") if whole else (None, None)
         known["scheduler"] = first_of("block_scheduler", "loop_scheduler", default=scheduler)
         known["pipeline_version"] = first_of("block_version", "gridwise_version", default=version)
-        known["pipeline_kind"] = [_pipeline_kind(template, table, whole)] * count
+        kind = _pipeline_kind(template, table, whole)
+        known["pipeline_kind"] = first_of("pipeline_kind", default=kind)
         if whole:
             operands = _OPERANDS.get(family.direction, ("input_type", "weight_type"))
             known["compute_type"] = each(_compute, "a_compute", "b_compute", *operands)

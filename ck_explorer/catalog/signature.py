@@ -1,0 +1,65 @@
+"""A problem's signature: what an instance must be, before any size matters."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ck_explorer.model.problems import ConvProblem, Problem
+
+#: CK's non-grouped convolutions have these in place of the grouped channels-last layouts.
+_UNGROUPED = {"NWGC": "NWC", "NHWGC": "NHWC", "NDHWGC": "NDHWC", "GKXC": "KXC", "GKYXC": "KYXC"}
+_UNGROUPED["GKZYXC"] = "KZYXC"
+_GEMM_LAYOUTS = {"R": "RowMajor", "C": "ColumnMajor"}
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Each field is the column of that name. None fits anything.
+
+    `layout` is the kernel's input layout, such as `NHWGC`, or a GEMM's three initials, as `RCR`.
+    """
+
+    operation: str | None = None
+    direction: str | None = None
+    spatial_dim: int | None = None
+    data_type: str | None = None
+    layout: str | None = None
+    weight_type: str | None = None
+    output_type: str | None = None
+    weight_layout: str | None = None
+    compute_type: str | None = "default"
+    fused_op: str | None = "PassThrough"
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Signature":
+        data, weight, output = map(str, problem._types)
+        compute = str(problem.compute_type or "default")
+        if not isinstance(problem, ConvProblem):
+            return cls("gemm", None, None, data, problem.layout, weight, output, None, compute)
+        layout, weight_layout, _ = problem._layouts
+        shape = str(problem.direction), problem.spatial_dim
+        return cls("conv", *shape, data, layout, weight, output, weight_layout, compute)
+
+
+def fits(instances: pd.DataFrame, signature: Signature) -> NDArray[np.bool_]:
+    """Which instances have the signature. Non-grouped ones count as channels-last."""
+    wanted = {field.name: getattr(signature, field.name) for field in fields(signature)}
+    layout = wanted.pop("layout")
+    if layout and set(layout) <= _GEMM_LAYOUTS.keys():
+        tensors = ("input_layout", "weight_layout", "output_layout")
+        wanted |= zip(tensors, map(_GEMM_LAYOUTS.get, layout), strict=False)
+    else:
+        wanted["input_layout"] = layout
+    keep = np.ones(len(instances), dtype=bool)
+    for name, value in wanted.items():
+        if value is None:
+            continue
+        column = instances[name].array
+        if isinstance(column, pd.Categorical):
+            table = [word in (value, _UNGROUPED.get(value)) for word in column.categories.tolist()]
+            keep &= np.array([*table, False])[column.codes]
+        else:
+            keep &= column.to_numpy(dtype=np.int64, na_value=-1) == value
+    return keep

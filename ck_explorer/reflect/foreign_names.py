@@ -1,0 +1,102 @@
+"""Names of kernels that no catalogue holds: aiter's builds of CK classes, and CK Tile's kernels."""
+
+import re
+
+from ck_explorer.reflect.spelling import Arg, compose, value_of
+
+#: How such a name begins.
+START = r"a8w8_|a4w4_|bf16_batched_|grouped_conv(?:olution)?_(?:forward|backward)_"
+#: The value of `pipeline_kind` for a CK Tile pipeline, whose versions are its own.
+TILE_PIPELINE = "ck_tile"
+
+_TILE, _K1, _XDL, _MAP = "block_size m n k", "a_k1 b_k1", "warp_m warp_n", "repeat_m repeat_n"
+_SCALES = "scale_m scale_n scale_k"
+_TAIL = ("a_cluster", "b_cluster", "c_cluster", "c_vector", "shuffle_m shuffle_n")
+_PIPELINE = ("block_scheduler", "block_version")
+_BATCHED = "DeviceBatchedGemmMultiD_Xdl_CShuffle_V3"
+_TILE_GEMM = "TileGemmKernel"
+_TILE_SHAPE = ("m n k", "waves_m waves_n waves_k", "warp_m warp_n warp_k", "block_scheduler")
+
+# Each prefix with its class and the roles of its parts. The longest prefix comes first.
+_AITER: dict[str, tuple[str, tuple[str, ...]]] = {
+    "a8w8_blockscale_bpreshuffle_cktile": (_TILE_GEMM, _TILE_SHAPE),
+    "a8w8_blockscale_cktile": (_TILE_GEMM, _TILE_SHAPE),
+    "a8w8_bpreshuffle_cktile": (_TILE_GEMM, ("options", *_TILE_SHAPE)),
+    "a8w8_blockscale_bpreshuffle": (
+        "DeviceGemmMultiD_BlockScale_Xdl_CShuffle_V3_BPreshuffle",
+        (_SCALES, _TILE, _K1, _XDL, *_TAIL, *_PIPELINE),
+    ),
+    "a8w8_blockscale": (
+        "DeviceGemmMultiD_ABScale_Xdl_CShuffle_V3",
+        (_SCALES, _TILE, _K1, _XDL, _MAP, *_TAIL, *_PIPELINE),
+    ),
+    "a8w8_bpreshuffle": (
+        "DeviceGemmMultiD_Xdl_CShuffle_V3_BPreshuffle",
+        (_TILE, _K1, _XDL, *_TAIL, *_PIPELINE),
+    ),
+    "a8w8_rowwise": ("DeviceGemmMultiD_Xdl_CShuffle_V3", (_TILE, _XDL, _MAP, *_TAIL, *_PIPELINE)),
+    "a4w4_blockscale": ("DeviceGemmMX_Xdl_CShuffleV3", (_TILE, _K1, _XDL, *_TAIL, *_PIPELINE)),
+    "a8w8_batched_rowwise": (_BATCHED, (_TILE, _XDL, _MAP, *_TAIL, *_PIPELINE)),
+    "bf16_batched": (_BATCHED, (_TILE, _XDL, _MAP, *_TAIL, *_PIPELINE)),
+}
+_CONVOLUTION = re.compile(r"grouped_conv(?:olution)?_(forward|backward_data|backward_weight)_(.*)")
+_SWEEP = re.compile(r"(\w+?)_(\d)d_(\d+)x(\d+)x(\d+)_([a-z]+\d*)(?:_(intrawave|interwave))?")
+_PROFILED = {
+    r"^(fp\d+|bf\d+|int8)_": "input_type",
+    r"_([A-Z]{3,6})_([A-Z]{3,6})_([A-Z]{3,6})_gemm": "input_layout weight_layout output_layout",
+    r"pipeline_(?:AgBgCr)?([A-Za-z]+\d*)_": "block_version",
+    r"pipeline_[A-Za-z0-9]+_(\d+)x(\d+)x(\d+)": "m n k",
+    r"pipeline_[A-Za-z0-9]+_\d+x\d+x\d+[_x](\d+)_": "block_size",
+    r"_(Default|Filter\w+?)_MergedGroups_(\d+)": "specialization groups_merged",
+}
+
+
+def read(text: str) -> tuple[str, dict[str, Arg]] | None:
+    """The class and the fields by role. A name that does not follow its pattern has no fields."""
+    for prefix, (template, parts) in _AITER.items():
+        if text.startswith(f"{prefix}_"):
+            fields = _aiter(text[len(prefix) + 1 :].split("_"), parts)
+            if fields and template == _TILE_GEMM:
+                fields["pipeline_kind"] = TILE_PIPELINE
+            return template, fields
+    if convolution := _CONVOLUTION.fullmatch(text):
+        direction = convolution[1].title().replace("_", "")
+        return f"GroupedConvolution{direction}Kernel", _convolution(convolution[2])
+    return None
+
+
+def _aiter(given: list[str], parts: tuple[str, ...]) -> dict[str, Arg]:
+    fields: dict[str, Arg] = {}
+    if len(given) < len(parts):
+        return {}
+    for text, part in zip(given, parts, strict=False):
+        roles, values = part.split(), tuple(map(value_of, text.split("x")))
+        if part in _PIPELINE:
+            fields[part] = text.capitalize() if part == "block_scheduler" else text
+        elif not all(isinstance(value, int) for value in values):
+            return {}
+        elif len(roles) == 1:
+            fields[part] = compose("Seq", values)
+        elif len(roles) == len(values):
+            fields.update(zip(roles, values, strict=True))
+        else:
+            return {}
+    return fields
+
+
+def _convolution(text: str) -> dict[str, Arg]:
+    fields: dict[str, Arg] = {}
+    if sweep := _SWEEP.fullmatch(text):
+        roles = ("input_type", "spatial_dim", "m", "n", "k", "block_version")
+        fields.update(zip(roles, map(value_of, sweep.groups()[:6]), strict=True))
+        if sweep[7]:
+            fields["block_scheduler"] = sweep[7].capitalize()
+    for pattern, names in () if sweep else _PROFILED.items():
+        if match := re.search(pattern, text):
+            fields.update(zip(names.split(), map(value_of, match.groups()), strict=True))
+    if "block_version" in fields:
+        fields["block_version"] = str(fields["block_version"]).lower()
+        fields["pipeline_kind"] = TILE_PIPELINE
+    if "input_layout" in fields:
+        fields["spatial_dim"] = len(str(fields["input_layout"])) - len("NGC")
+    return fields
