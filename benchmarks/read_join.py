@@ -10,9 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from ck_explorer.timings.joining import join
-
 from ck_explorer.catalog.storage import load_catalog
+from ck_explorer.timings.joining import join
 from ck_explorer.timings.reading import read_timings
 
 TARGET = 2.0

@@ -4,21 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow.parquet as pq
 
 from ck_explorer._files import PathLike
+from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.model.errors import InputError, quoted
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.timings import converting, manifest, schema, storage
 from ck_explorer.timings.fastest import IDENTITY, fastest
 from ck_explorer.timings.finding import find, flat_paths, passed_over
+from ck_explorer.timings.joining import Joiner
 from ck_explorer.timings.reading import warn
-
-if TYPE_CHECKING:
-    from ck_explorer.catalog.catalog import Catalog
 
 _TILE = ("tile_m", "tile_n")
 _HEAT_MAP_COLUMNS = [
@@ -53,12 +51,11 @@ class Dataset:
             kind=lambda rows: schema.typed("winner", schema.TEXT, len(rows))
         )
 
-    def best_by_tile(self, catalog: "Catalog") -> pd.DataFrame:
+    def best_by_tile(self, catalog: Catalog) -> pd.DataFrame:
         """The fastest row of each problem and tile, found file by file.
 
         `plots.tile_heatmap` draws the same numbers from these as it would from all the rows.
         """
-        from ck_explorer.timings.joining import Joiner
 
         def reduce(rows: pd.DataFrame) -> pd.DataFrame:
             # Flagged rows stay, so that the chart can say that it leaves them out.

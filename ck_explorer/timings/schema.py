@@ -136,6 +136,10 @@ def require(frame: object, columns: Sequence[str], origin: str) -> pd.DataFrame:
     """`frame`, provided that it is a frame with these columns."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Expected the frame that {origin} returns, not {quoted(frame)}.")
+    if frame.columns.has_duplicates:
+        raise InputError(
+            f"The frame has two columns named {frame.columns[frame.columns.duplicated()][0]}."
+        )
     if missing := [name for name in columns if name not in frame.columns]:
         raise InputError(
             f"The frame lacks the columns {', '.join(missing)}. Pass what {origin} returns."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.parse_problem import parse_problem
 from ck_explorer.model.problem_fields import element_type, gemm_layout, input_layout, layout_rank
 from ck_explorer.timings import schema
+from ck_explorer.timings.completing import complete
 from ck_explorer.timings.groups import distinct, first_rows, group_codes
 from ck_explorer.timings.readers.delimited import Table, find_header, kind_of, read_table
 from ck_explorer.timings.readers.find_keys import key_columns
@@ -146,8 +148,7 @@ def _merged(table: Table, stated: pd.DataFrame, implied: pd.DataFrame) -> dict[s
     return columns
 
 
-def read(source: Source) -> dict[str, Any]:
-    table = _parquet(source) if source.head.startswith(PARQUET) else read_table(source, _REQUIRED)
+def _columns(table: Table) -> dict[str, Any]:
     stated = {name: _stated(table, name) for name in schema.COLUMNS if name in table}
     frame = schema.frame_of(stated, len(table))
     table.check("kernel", frame["kernel"].isna(), "the name of a kernel")
@@ -159,7 +160,7 @@ def read(source: Source) -> dict[str, Any]:
     table.check("time_ms", (status == "ok").fillna(False) & ~timed, "above 0 where status is ok")
     columns["status"] = np.where(status.isna(), np.where(timed, "ok", "failed"), status.fillna(""))
     columns["problem"] = columns["problem"].astype("string").fillna("")
-    columns["source"] = frame["source"].astype("string").fillna(str(source.path))
+    columns["source"] = frame["source"].astype("string").fillna(str(table.source.path))
     sizes = [columns[f"gemm_{axis}"].astype(float) for axis in "mnk"]
     # Only a GEMM's sizes fix its FLOP: a convolution has groups too.
     flop: Any = 2 * np.prod(sizes, axis=0) * columns["gemm_count"].fillna(1).astype(float)
@@ -169,15 +170,29 @@ def read(source: Source) -> dict[str, Any]:
         known = pd.DataFrame(columns)
         kind = kind_of(group_codes(known, ("gpu", "problem", "run", "gemm_m", "gemm_n", "gemm_k")))
         columns["kind"] = frame["kind"].astype("string").fillna(kind)
-    others = [name for name in table.cells.columns if name not in schema.COLUMNS]
-    return columns | {name: _other(table, name) for name in others}
+    return columns
 
 
 def _other(table: Table, name: str) -> Any:
-    """A user's own column, as numbers where all its cells are."""
-    if table.source.head.startswith(PARQUET):
-        return table.cells[name]
+    """A user's own column of a CSV file, as numbers where all its cells are."""
     try:
         return pd.to_numeric(table.text(name))
     except ValueError:
         return table.text(name)
+
+
+def read(source: Source) -> dict[str, Any]:
+    typed = source.head.startswith(PARQUET)
+    table = _parquet(source) if typed else read_table(source, _REQUIRED)
+    others = [name for name in table.cells.columns if name not in schema.COLUMNS]
+    return _columns(table) | {n: table.cells[n] if typed else _other(table, n) for n in others}
+
+
+def conform(timings: object) -> pd.DataFrame:
+    """A caller's frame with all the schema's columns. One made by hand is read as a file is."""
+    frame = schema.require(timings, _REQUIRED, "ckx.read_timings")
+    if set(schema.COLUMNS) <= set(frame.columns):
+        return frame
+    table = Table(Source(Path("the frame")), frame.set_axis(range(1, len(frame) + 1)))
+    whole = complete(_columns(table), "the frame", None).set_axis(frame.index)
+    return whole.assign(**{str(n): frame[n].array for n in frame.columns if n not in whole.columns})
