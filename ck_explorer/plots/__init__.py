@@ -2,6 +2,7 @@
 
 from ck_explorer.plots.ranking import candidates
 from ck_explorer.plots.scatters import roofline, throughput, winner_map
+from ck_explorer.plots.support import support_funnel, support_sweep
 from ck_explorer.plots.tiles import tile_heatmap
 from ck_explorer.plots.traits import parallel_coordinates, trait_effect
 
@@ -9,6 +10,8 @@ __all__ = [
     "candidates",
     "parallel_coordinates",
     "roofline",
+    "support_funnel",
+    "support_sweep",
     "throughput",
     "tile_heatmap",
     "trait_effect",

@@ -1,6 +1,7 @@
 """Rules on the GPU and on split-K."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -8,8 +9,16 @@ from ck_explorer.analysis.supporting.arguments import Array
 from ck_explorer.analysis.supporting.checks import Check, Checks, Question, S
 
 
+def _listed(archs: Sequence[str]) -> str:
+    generations = [list(same) for _, same in groupby(sorted(set(archs)), lambda arch: arch[:5])]
+    words = (
+        ", ".join(same) if len(same) < 4 else f"{same[0]} to {same[-1]}" for same in generations
+    )
+    return ", ".join(words) or "no GPU"
+
+
 def runs_on(q: Question[S], archs: Sequence[str], subject: str = "this class") -> Check:
-    text = f"this CK runs {subject} on {', '.join(archs) or 'no GPU'}, not on {q.gpu.arch}"
+    text = f"this CK runs {subject} on {_listed(archs)}, not on {q.gpu.arch}"
     return Check("architecture", np.bool_(q.gpu.arch not in archs), text)
 
 

@@ -5,6 +5,7 @@ fails reaches the nearest problem that passes them all. Every fix is then asked 
 """
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from ck_explorer.model.problems import ConvProblem, Problem
 
 _MOST_STEPS = 24
 _SPLITS_TRIED = 16
+# A fix keeps split_k unless that takes this much more padding.
+_WORTH_KEEPING_SPLIT_K = 1.25
 _FOLLOW_SPLIT_K = ("split_k", "tile_k", "k_loops", "size_limit")
 _TOO_LARGE = ("size_limit", "overflow")
 
@@ -115,15 +118,19 @@ def _written(rules: Rules, q: Asked, problem: Problem, tail: str = "") -> Array:
     return written
 
 
-def _other_sizes(rules: Rules, q: Asked, problem: Problem, tail: str = "") -> Array:
+def _other_sizes(rules: Rules, q: Asked, problem: Problem, tail: str = "") -> tuple[Array, Array]:
+    """The fixes, and the factor by which each pads the problem. It is infinite with no fix."""
     q = replace(q, shape=q.shape.map(lambda column: np.repeat(column, len(q.args.rows))))
-    padded = _written(rules, _shrink(rules, _follow(rules, q, upward=True)), problem, tail)
+    grown = _shrink(rules, _follow(rules, q, upward=True))
+    padded = _written(rules, grown, problem, tail)
+    growth = prod(grown.shape[size] / q.shape[size] for size in q.shape.sizes)
+    growth = np.where(padded == "", np.inf, growth)
     if not isinstance(q.shape, Gemm):
-        return padded
+        return padded, growth
     trimmed = _written(rules, _follow(rules, q, upward=False), problem, tail)
     pairs = list(zip(padded, trimmed, strict=True))
     texts = {pair: " or ".join(filter(None, dict.fromkeys(pair))) for pair in set(pairs)}
-    return np.array([texts[pair] for pair in pairs], dtype=object)
+    return np.array([texts[pair] for pair in pairs], dtype=object), growth
 
 
 def fixes(rules: Rules, q: Asked, checks: list[Check], problem: Problem) -> Array:
@@ -138,8 +145,9 @@ def fixes(rules: Rules, q: Asked, checks: list[Check], problem: Problem) -> Arra
         splits = _other_split(rules, q.take(rows), max(given, 0)).tolist()
         found[rows] = [f"split_k={split}" if split else "" for split in splits]
     if len(rows := np.flatnonzero(hopeful & (found == ""))):
-        found[rows] = _other_sizes(rules, q.take(rows), problem)
-    if given != 1 and len(rows := np.flatnonzero(hopeful & (found == ""))):
-        unsplit = replace(q.take(rows), split_k=np.int64(1))
-        found[rows] = _other_sizes(rules, unsplit, problem, ", split_k=1")
+        found[rows], growth = _other_sizes(rules, q.take(rows), problem)
+        if given != 1:
+            unsplit = replace(q.take(rows), split_k=np.int64(1))
+            texts, less = _other_sizes(rules, unsplit, problem, ", split_k=1")
+            found[rows] = np.where(growth > less * _WORTH_KEEPING_SPLIT_K, texts, found[rows])
     return found

@@ -48,7 +48,7 @@ def _vectors(q: Question[S], g: Matrices, matrices: str = "ABC") -> Checks:
 
 
 def padded_vectors(q: Question[S], along: str, lengths: Mapping[str, Array]) -> Checks:
-    """A convolution's GEMM tests its padded lengths again. Only a width that divides no tile fails."""
+    """A convolution's GEMM tests its padded lengths too, which matters for odd widths."""
     for matrix, edge in zip("ABC", along, strict=True):
         width = q.args[f"vector_{matrix.lower()}"]
         tile = q.args.tile_k if edge == "K" else q.args[f"tile_{edge.lower()}"]

@@ -15,11 +15,12 @@ from ck_explorer.analysis.supporting.evaluation import (
     first_rules,
     sentences,
 )
-from ck_explorer.analysis.supporting.shapes import shape_of
+from ck_explorer.analysis.supporting.shapes import Shape, shape_of, shape_of_columns
 from ck_explorer.analysis.supporting.signatures import Kind, candidates, kind_key, mismatches
 from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.model.conv_geometry import Geometry
 from ck_explorer.model.gpus import Gpu, find_gpu
-from ck_explorer.model.problems import Problem
+from ck_explorer.model.problems import ConvProblem, Problem
 
 # Bounds the memory that a rule's temporary arrays take.
 _PAIRS_AT_ONCE = 100_000
@@ -30,21 +31,30 @@ def candidate_rows(catalog: Catalog, problem: Problem) -> Array:
     return np.flatnonzero(candidates(catalog, Kind.of(problem)).group >= 0)
 
 
-def verdict_columns(codes: Array) -> dict[str, pd.Categorical]:
+def verdict_columns(codes: Array) -> dict[str, Array]:
     return {
         "verdict": pd.Categorical.from_codes(VERDICT_OF[codes], pd.Index(VERDICTS)),
         "rule": pd.Categorical.from_codes(codes, pd.Index([*RULES, ""])),
     }
 
 
+def _pairs(which: ArrayLike, rows: ArrayLike, split_k: ArrayLike) -> Array:
+    given = (np.asarray(each, dtype=np.int64) for each in (which, rows, split_k))
+    return np.stack([each.ravel() for each in np.broadcast_arrays(*given)])
+
+
+def _table(codes: Array, texts: Array, reasons: bool) -> pd.DataFrame:
+    return pd.DataFrame(verdict_columns(codes) | ({"reason": texts} if reasons else {}))
+
+
 def _of_one_kind(
-    catalog: Catalog, problems: list[Problem], pairs: Array, gpu: Gpu, reasons: Array | None
-) -> Array:
+    catalog: Catalog, kind: Kind, shape: Shape, pairs: Array, gpu: Gpu, explain: bool
+) -> tuple[Array, Array]:
     which, rows, split_k = pairs
-    kind, shape = Kind.of(problems[0]), shape_of(problems)
+    reasons = np.full(len(rows), "", dtype=object)
     found = candidates(catalog, kind)
     groups, codes = found.group[rows], np.full(len(rows), RULES.index("signature"), dtype=np.int8)
-    if reasons is not None and (groups < 0).any():
+    if explain and (groups < 0).any():
         why, texts = mismatches(catalog.instances, kind)
         reasons[:] = np.array(texts, dtype=object)[why[rows]]
     for number, kernels in enumerate(found.kernels):
@@ -56,11 +66,11 @@ def _of_one_kind(
                 kernels.rules, kernels.ask(found.row[rows[part]], sizes, split_k[part], gpu)
             )
             codes[part] = first_rules(checks, len(part))
-            if reasons is not None:
+            if explain:
                 for check in checks:
                     first = np.flatnonzero(check.failed & (reasons[part] == ""))
                     reasons[part[first]] = sentences(check, first)
-    return codes
+    return codes, reasons
 
 
 def judge(
@@ -87,9 +97,7 @@ def judge(
     >>> bool(few < many)
     True
     """
-    device = find_gpu(gpu)
-    given = (np.asarray(each, dtype=np.int64) for each in (which, rows, split_k))
-    pairs = np.stack([each.ravel() for each in np.broadcast_arrays(*given)])
+    device, pairs = find_gpu(gpu), _pairs(which, rows, split_k)
     by_kind: dict[object, list[int]] = {}
     for number, problem in enumerate(problems):
         by_kind.setdefault(kind_key(problem), []).append(number)
@@ -99,13 +107,31 @@ def judge(
 
     kinds, pairs[0] = kind_of[pairs[0]], place[pairs[0]]
     codes = np.zeros(len(kinds), dtype=np.int8)
-    texts = np.full(len(kinds) * reasons, "", dtype=object)
+    texts = np.full(len(kinds), "", dtype=object)
     for number, members in enumerate(by_kind.values()):
         if len(at := np.flatnonzero(kinds == number)):
-            own = texts[at] if reasons else None
-            codes[at] = _of_one_kind(
-                catalog, [problems[i] for i in members], pairs[:, at], device, own
-            )
-            if reasons:
-                texts[at] = own
-    return pd.DataFrame(verdict_columns(codes) | ({"reason": texts} if reasons else {}))
+            own = [problems[member] for member in members]
+            kind, shape = Kind.of(own[0]), shape_of(own)
+            codes[at], texts[at] = _of_one_kind(catalog, kind, shape, pairs[:, at], device, reasons)
+    return _table(codes, texts, reasons)
+
+
+def judge_columns(
+    catalog: Catalog,
+    like: ConvProblem,
+    geometry: Geometry,
+    which: ArrayLike,
+    rows: ArrayLike,
+    gpu: str | Gpu,
+    split_k: ArrayLike = 1,
+    *,
+    reasons: bool = False,
+) -> pd.DataFrame:
+    """`judge` for more problems than are worth making into objects.
+
+    They are valid problems with the signature of `like`. Their sizes are the columns of `geometry`.
+    """
+    shape, pairs = shape_of_columns(like.kernel_layout, geometry), _pairs(which, rows, split_k)
+    return _table(
+        *_of_one_kind(catalog, Kind.of(like), shape, pairs, find_gpu(gpu), reasons), reasons
+    )

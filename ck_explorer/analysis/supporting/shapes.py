@@ -1,16 +1,17 @@
 """The sizes of many problems of one signature, as arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from math import prod
-from typing import Self, cast
+from types import MappingProxyType
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from ck_explorer.analysis.supporting.arguments import Array
-from ck_explorer.model.conv_geometry import Axis
+from ck_explorer.model.conv_geometry import Axis, Geometry
 from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
 
 _CONV_FIELDS = ("batch", "groups", "c", "k")
@@ -25,24 +26,23 @@ def pick(column: Array, rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Shape:
-    """One column for each size. A fix may change those that `_fields` names."""
+    """One column for each size. A fix may change those that `sizes` names."""
 
     layout: str
     columns: tuple[Array, ...]
 
-    @property
-    def _fields(self) -> dict[str, int]:
-        raise NotImplementedError
+    #: The position of each named column.
+    sizes: ClassVar[Mapping[str, int]]
 
     @property
     def huge(self) -> Array:
         raise NotImplementedError
 
     def __getitem__(self, name: str) -> Array:
-        return self.columns[self._fields[name]]
+        return self.columns[self.sizes[name]]
 
     def with_size(self, name: str, value: Array) -> Self:
-        at = self._fields[name]
+        at = self.sizes[name]
         return replace(self, columns=(*self.columns[:at], value, *self.columns[at + 1 :]))
 
     def take(self, rows: Array) -> Self:
@@ -56,9 +56,7 @@ class Shape:
 class Conv(Shape):
     """`c` and `k` are the input and output channels of one group, as in CK."""
 
-    @property
-    def _fields(self) -> dict[str, int]:
-        return {"batch": 0, "groups": 1, "c": 2, "k": 3, "width": len(self.columns) - _AXIS_FIELDS}
+    sizes = MappingProxyType({"batch": 0, "groups": 1, "c": 2, "k": 3, "width": -_AXIS_FIELDS})
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -95,11 +93,9 @@ class Conv(Shape):
 
 
 class Gemm(Shape):
-    """A leading dimension of 0 means that the matrix is packed."""
+    """M, N and K, then the leading dimensions of A, B and C, which are 0 where packed."""
 
-    @property
-    def _fields(self) -> dict[str, int]:
-        return {"m": 0, "n": 1, "k": 2, "A": 3, "B": 4, "C": 5}
+    sizes = MappingProxyType({"m": 0, "n": 1, "k": 2})
 
     @property
     def huge(self) -> Array:
@@ -110,9 +106,10 @@ class Gemm(Shape):
     def span(self, matrix: str) -> Array:
         """The elements from the first of A, B or C to its last."""
         rows, columns = (self[name] for name in {"A": "mk", "B": "kn", "C": "mn"}[matrix])
-        if self.layout["ABC".index(matrix)] == "C":
+        at = "ABC".index(matrix)
+        if self.layout[at] == "C":
             rows, columns = columns, rows
-        return (rows - 1) * np.maximum(self[matrix], columns) + columns
+        return (rows - 1) * np.maximum(self.columns[len(self.sizes) + at], columns) + columns
 
 
 def _conv_row(p: ConvProblem) -> tuple[int, ...]:
@@ -133,3 +130,10 @@ def shape_of(problems: Sequence[Problem]) -> Shape:
         return Conv(layout, tuple(np.array(rows, dtype=np.int64).T))
     rows = [_gemm_row(each) for each in cast("Sequence[GemmProblem]", problems)]
     return Gemm(layout, tuple(np.array(rows, dtype=np.int64).T))
+
+
+def shape_of_columns(layout: str, g: Geometry) -> Conv:
+    axes = [(x.input, x.filter, x.stride, x.dilation, x.left, x.right) for x in g.axes]
+    c, k = g.in_channels // g.groups, g.out_channels // g.groups
+    columns = (g.batch, g.groups, c, k, *chain.from_iterable(axes))
+    return Conv(layout, tuple(np.atleast_1d(each).astype(np.int64) for each in columns))

@@ -19,8 +19,9 @@ from ck_explorer.model.parse_problem import parse_problem
 from ck_explorer.model.problems import ConvProblem, Problem
 
 MOST_VALUES = 10_000
-_CONV_SIZES = ("batch", "in_channels", "out_channels", "groups", "input", "filter", "stride")
-_CONV_SIZES += ("padding", "dilation")  # type: ignore[assignment]
+_CONV_SIZES = ("batch", "in_channels", "out_channels", "groups")
+_AXIS_SIZES = ("input", "filter", "stride", "padding", "dilation")
+_OTHER_KIND = "it is for another operation, direction, dimension count, data type or layout"
 _UNAVAILABLE = "it passes, or may pass, but a build for this GPU does not have it"
 _PAIRS_AT_ONCE = 500_000
 
@@ -46,6 +47,7 @@ def support_funnel(verdicts: pd.DataFrame) -> pd.DataFrame:
     absent = (verdicts["verdict"] != "no") & ~verdicts["available"].astype(bool)
     steps = verdicts["rule"].astype(object).mask(absent, "available")
     reasons = verdicts["reason"].astype(object).mask(absent, _UNAVAILABLE)
+    reasons = reasons.mask(steps == "signature", _OTHER_KIND)
     rows = {"all": (0, "")}
     for step in (*REFUSING, "available", *UNDECIDED):
         if len(texts := reasons[(steps == step).to_numpy()]):
@@ -89,7 +91,7 @@ def support_sweep(
     """
     expect_catalog(catalog)
     problem, device, listed = parse_problem(problem), find_gpu(gpu), _listed(values)
-    sizes = (*(_CONV_SIZES if isinstance(problem, ConvProblem) else "mnk"), "split_k")
+    sizes = (*(_CONV_SIZES + _AXIS_SIZES if isinstance(problem, ConvProblem) else "mnk"), "split_k")
     if not isinstance(size, str) or (size := size.lower()) not in sizes:
         raise unknown("size", size, sizes)
     if size == "split_k":

@@ -40,7 +40,7 @@ def _categorical(codes: Array, texts: list[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(merged[codes], pd.Index(distinct)).remove_unused_categories()
 
 
-def _text_columns(codes: Array, cases: list[tuple[Finding, ...]]) -> dict[str, pd.Categorical]:
+def _text_columns(codes: Array, cases: list[tuple[Finding, ...]]) -> dict[str, Array]:
     # What is undecided adds nothing to a refusal.
     cases = [tuple(each for each in case if each[0] in REFUSING) or case for case in cases]
     columns = {
@@ -89,14 +89,16 @@ def support(catalog: Catalog, problem: Problem | str, gpu: str, split_k: int = 1
         fix_texts += fixes(kernels.rules, question, checks, problem).tolist()
 
     first, text = verdict_columns(codes), _text_columns(case_codes, cases)
-    room = occupancy(catalog, device, instances.index[found.group >= 0])
-    columns = {
+    own_kind = found.group >= 0
+    room = occupancy(catalog._subset(own_kind), device)
+    spread = np.where(own_kind, own_kind.cumsum() - 1, -1)
+    columns: dict[str, Array] = {
         "verdict": first["verdict"],
         "available": available(catalog, device.arch).to_numpy(),
         "rule": first["rule"].remove_unused_categories(),
         "reason": text.pop("reason"),
         "fix": _categorical(fix_codes, fix_texts),
         **text,
-        **{name: column.array for name, column in room.reindex(instances.index).items()},
+        **{name: room[name].array.take(spread, allow_fill=True) for name in room.columns},
     }
     return pd.DataFrame(columns, index=instances.index)

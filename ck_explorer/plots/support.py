@@ -1,0 +1,135 @@
+"""Charts of how many instances can run a problem."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from ck_explorer.model.errors import InputError
+from ck_explorer.plots.style import GREY, PALETTE, counted, empty, safe, wrapped
+
+_BLUE, _ORANGE, *_, _RED = PALETTE
+_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
+
+
+def _expect(table: object, maker: str, *columns: str) -> None:
+    if not isinstance(table, pd.DataFrame) or not set(columns) <= set(table.columns):
+        raise InputError(
+            f"This chart takes a table from ckx.{maker}(), with the columns {', '.join(columns)}."
+        )
+
+
+def _figure(traces: list[Any], title: str, caption: str, height: int, **layout: Any) -> go.Figure:
+    heading = {"text": safe(title), "subtitle": {"text": wrapped(caption), "font": {"size": 11}}}
+    place = {"x": 0.01, "y": 1 - 26 / height, "yanchor": "bottom", "font": {"size": 16}}
+    common = {"template": "plotly_white", "legend": _LEGEND, "hoverlabel": {"align": "left"}}
+    frame = {"height": height, "margin": {"t": 100, "b": 56, "l": 70, "r": 30}}
+    return go.Figure(traces, {"title": heading | place, **common, **frame, **layout})
+
+
+def support_funnel(table: pd.DataFrame) -> go.Figure:
+    """A bar for each step of `ckx.support_funnel`: the instances that remain, and those removed.
+
+    The bars start at the instances with the problem's signature, since the rest would dwarf them.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2024-10").filter(layout="NHWGC", instruction="xdl")
+    >>> stem = ckx.ConvProblem(64, 3, 64, (224, 224), (7, 7), stride=2, padding=3)
+    >>> table = ckx.support_funnel(ckx.support(catalog, stem, "MI300X"))
+    >>> ckx.plots.support_funnel(table).layout.title.text
+    "5 of the 284 instances with the problem's signature run it"
+    """
+    _expect(table, "support_funnel", "removed", "remaining", "reason")
+    steps = table[~table.index.isin(["all", "signature"])]
+    start = table[table.index.isin(["all", "signature"])]["remaining"]
+    if start.empty or not start.iloc[-1]:
+        return empty("Instances that run", "No instance has the problem's signature.")
+    fitting = int(start.iloc[-1])
+    names = ["signature", *map(safe, steps.index)]
+    remaining, removed = [fitting, *steps["remaining"]], [0, *steps["removed"]]
+    reasons = ["", *(wrapped(reason, 60) for reason in steps["reason"])]
+    bars = {"y": names, "orientation": "h"}
+    kept = go.Bar(
+        x=remaining,
+        name="remain",
+        marker_color=_BLUE,
+        hovertemplate="%{x:,} remain after %{y}<extra></extra>",
+        **bars,
+    )
+    lost = go.Bar(
+        x=removed,
+        name="removed by this rule",
+        marker_color=_ORANGE,
+        text=[
+            f"{n:,} remain" + f" (−{out:,})" * bool(out)
+            for n, out in zip(remaining, removed, strict=True)
+        ],
+        textposition="outside",
+        cliponaxis=False,
+        customdata=reasons,
+        hovertemplate="%{y} removes %{x:,}. Most often:<br>%{customdata}<extra></extra>",
+        **bars,
+    )
+    return _figure(
+        [kept, lost],
+        f"{remaining[-1]:,} of the {counted(fitting, 'instance')} with the problem's signature run it",
+        f"Of {counted(int(start.iloc[0]), 'instance')} in all. Each counts under the first rule "
+        "that it fails. Worked out from CK's source, not measured.",
+        180 + 34 * len(names),
+        barmode="stack",
+        xaxis={"title": {"text": "Instances"}, "range": [0, fitting * 1.25]},
+        yaxis={"autorange": "reversed", "type": "category", "automargin": True},
+    )
+
+
+def support_sweep(table: pd.DataFrame) -> go.Figure:
+    """The instances that run at each size of `ckx.support_sweep`, with a cross where none does.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2024-10").filter(family="gemm_universal")
+    >>> skinny = ckx.GemmProblem(1, 32, 4096, "bf16", "CRR")
+    >>> table = ckx.support_sweep(catalog, skinny, "MI300X", "m", range(1, 65))
+    >>> ckx.plots.support_sweep(table).layout.title.text
+    'No instance runs at 32 of 64 values of m'
+    """
+    _expect(table, "support_sweep", "runs", "unknown", "reason")
+    if table.empty:
+        return empty("Instances that run", "The table has no sizes.")
+    if pd.api.types.is_numeric_dtype(table.index):
+        table = table.sort_index()
+    else:
+        table = table.set_axis(table.index.map(safe))
+    size, holes = str(table.index.name or "size"), table[table["runs"] == 0]
+    at = f"{safe(size)} %{{x}}: "
+    runs = go.Scatter(
+        x=table.index,
+        y=table["runs"],
+        name="run",
+        mode="lines+markers",
+        line={"color": GREY, "width": 1, "shape": "hvh"},
+        marker={"color": _BLUE, "size": 5},
+        hovertemplate=at + "%{y:,} run<extra></extra>",
+    )
+    crosses = go.Scatter(
+        x=holes.index,
+        y=holes["runs"],
+        name="none runs",
+        mode="markers",
+        marker={"color": _RED, "symbol": "x", "size": 7},
+        customdata=[wrapped(reason, 60) for reason in holes["reason"]],
+        hovertemplate=at + "none runs. Most often:<br>%{customdata}<extra></extra>",
+    )
+    values = f"{counted(len(table), 'value')} of {size}"
+    caption = "Available instances whose checks pass. Worked out from CK's source, not measured."
+    if undecided := int(table["unknown"].max()):
+        caption += f" Up to {undecided:,} more are undecided."
+    return _figure(
+        [runs, crosses],
+        f"No instance runs at {len(holes):,} of {values}"
+        if len(holes)
+        else f"Some instance runs at all {values}",
+        caption,
+        440,
+        xaxis={"title": {"text": safe(size)}},
+        yaxis={"title": {"text": "Instances that run"}, "rangemode": "tozero"},
+    )
