@@ -44,7 +44,8 @@ _WIRED = {
     "gemm_spec": "GemmSpec",
     "thread_tiles": "ForceThreadTileTransfer",
 }
-_WARP = "include/ck/tensor_operation/gpu/warp"
+_GPU = "include/ck/tensor_operation/gpu"
+_DIRECT_LOAD = re.compile(r'constexpr\(DirectLoad\)\s*\{\s*if\(get_device_name\(\) != "gfx950"')
 _GUARD = re.compile(r"\n\{\s*\n#if([^\n]*__gfx[^\n]*)")
 
 
@@ -113,14 +114,15 @@ def _geometry(device: Template, grid: Template, wiring: dict[str, str]) -> Facts
     derived = re.search(r"GET_([MN])XDL_PER_WAVE_IMPL", device.text)
     configured = "GetWarpTileConfig<" in device.text
     return {
-        "lds_counts_k0": wiring.get("K0PerBlock") in device.parameters
-        or "K1" in wiring.get("KPerBlock", ""),
+        "lds_counts_k0": "K0PerBlock" in device.parameters
+        and wiring.get("KPerBlock") != "K0PerBlock",
         "lds_derived_repeat": derived[1] if derived else "N" if configured else "",
         "lds_wave32_splits_all": configured,
         "lds_wave32_splits_plain": "Wave32Force16MNPerXDL" in device.text,
         "lds_shuffle_clamped": "min(" in wiring.get("CShuffleNXdlPerWavePerShuffle", ""),
         "lds_transposes_c": "isATensorColMajor" in device.text,
         "lds_wave_tiles": "IsAWaveTransferApplicable" in grid.text,
+        "lint_k_batch_axis": bool(re.search(r"Sequence<1,\s*A?K0PerBlock,", grid.own)),
         "lint_skips_lds": bool(re.search(r"EnableLds_manu\s*=\s*false", device.text)),
         "lint_store_capped": "WorkspaceInOutScalarPerVector" in "".join(wiring.values()),
         "lint_k_pack_widens": "MfmaSelector<" in grid.text,
@@ -199,17 +201,22 @@ def _limits(root: Path, kind: str, source: str, grid: str) -> Facts:
         for path in included(code(root / "include" / selector), r"blockwise_gemm_pipeline_\w+")
     ]
     pairs = sorted({pair for text in pipelines for pair in _pipelines(text)})
-    instructions = code(root / _WARP / ("xdlops_gemm.hpp" if kind == "xdl" else "wmma_gemm.hpp"))
+    transfer = code(root / _GPU / "thread/threadwise_tensor_slice_transfer_v3r1.hpp")
+    instructions = code(root / _GPU / f"warp/{'xdlops' if kind == 'xdl' else 'wmma'}_gemm.hpp")
     return {
         "lint_kind": kind,
         "lint_archs": _archs(guard[1], settings) if guard else "",
+        "lint_host_builds": bool(guard and "!defined(__HIP_DEVICE_COMPILE__)" in guard[1]),
         "lint_most_threads": int(most[1]) if most and bounded else 0,
         "lint_instructions": _instructions(instructions) if kind != "dl" else "",
         "lint_pipelines": " ".join(pair for direct, pair in pairs if not direct),
         "lint_direct_pipelines": " ".join(pair for direct, pair in pairs if direct),
         "lint_wide_k1_needs_gfx950": "is_gfx950_build" in valid and "AK1Number" in valid,
         "lint_odd_shuffle_is_empty": "NXdlPerWave%CShuffleNXdlPerWavePerShuffle" in valid,
-        "lint_gfx950_doubles_k": "mfma_f32_32x32x16f16" in instructions,
+        "lint_direct_needs_gfx950": bool(_DIRECT_LOAD.search(source)),
+        "lint_stages": _stages(code(root / _GPU / "grid/gridwise_gemm_pipeline_v1.hpp")),
+        "lint_splits_loads": "VectorSizeLookupTable" in transfer,
+        "lint_asserts_loads": "static_assert(SliceLengths::At(SrcVectorDim) %" in transfer,
         "lint_fp8_widens": bool(re.search(r"KPerBlock < 128 && MPerXdl == 16", grid)),
     }
 
@@ -229,6 +236,11 @@ def _archs(condition: str, settings: str) -> str:
 def _pipelines(text: str) -> tuple[tuple[bool, str], ...]:
     found = re.findall(r"\nstruct (\w+)_(v\d)\w*<\s*BlockGemmPipelineScheduler::(\w+)", text)
     return tuple(("DirectLoad" in name, f"{version},{how}") for name, version, how in found)
+
+
+@lru_cache(maxsize=8)
+def _stages(text: str) -> str:
+    return " ".join(sorted(set(re.findall(r"struct GridwiseGemmPipeline_v1<(\d+)", text))))
 
 
 @lru_cache(maxsize=8)

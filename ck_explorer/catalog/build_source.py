@@ -67,9 +67,13 @@ def body(text: str, pattern: str) -> str:
 
 @dataclass(frozen=True)
 class Template:
-    """A class template: its parameters with their defaults, its text and its member aliases."""
+    """A class template: its parameters with their defaults, and its member aliases.
+
+    `own` is its body, and `text` is where its members and those of its bases are looked for.
+    """
 
     parameters: dict[str, str]
+    own: str
     text: str
     aliases: dict[str, str]
 
@@ -97,5 +101,7 @@ def template(text: str, name: str, *, with_bases: bool = False) -> Template | No
         return None
     declared = [item.partition("=") for item in arguments(text, head + len("\ntemplate <"))]
     parameters = {left.strip().rpartition(" ")[2]: default for left, _, default in declared}
-    own = text if with_bases else text[found.start() :]
-    return Template(parameters, own, dict(reversed(_MEMBER_ALIAS.findall(own))))
+    rest = text[found.start() :]
+    scope = text if with_bases else rest
+    aliases = dict(reversed(_MEMBER_ALIAS.findall(scope)))
+    return Template(parameters, rest.partition("\n};")[0], scope, aliases)

@@ -9,7 +9,9 @@ from functools import lru_cache
 from math import lcm
 
 from ck_explorer.model.gpus import Gpu
-from ck_explorer.reflect.lds_blocking import Arg, Blocking, Facts, UndecidedError, Wiring, wiring
+from ck_explorer.reflect.lds_blocking import Blocking, UndecidedError
+from ck_explorer.reflect.lds_wiring import Facts, Values, Wiring, wire
+from ck_explorer.reflect.spelling import Arg
 
 _BANK_BYTES = 128
 _K_MAJOR = {"a": "RowMajor", "b": "ColumnMajor"}
@@ -21,22 +23,32 @@ def lds_bytes(
     """Bytes of LDS, all buffers counted.
 
     The figure is that of `arch`: by default gfx942, or gfx1100 for a WMMA class. It is None where
-    the class is not modelled, an argument is open, or the arguments make no kernel. The facts
-    decide how a class is built, not its name, since two classes can share one.
+    the class is not modelled, an argument is open, or the arguments make no kernel.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2024-10").filter(
+    ...     template="DeviceGemm_Xdl_CShuffleV3", data_type="fp16", weight_type="fp16",
+    ...     tile="128x128x64", pipeline_version="v4", weight_layout="ColumnMajor"
+    ... )
+    >>> {lds_bytes(one.template, one.params, one._class.facts) for one in catalog}
+    {65536}
     """
     if "lds_a_padding" not in facts:
         return None
-    wired = wiring(tuple(params), facts)
-    values = tuple([params[name] for name in wired.names.values()])
-    return wired_bytes(wired, values, arch or usual_arch(facts))
+    return wired_bytes(*wire(template, params, facts), arch or _usual_arch(facts))
 
 
-def usual_arch(facts: Facts) -> str:
+def _usual_arch(facts: Facts) -> str:
     return "gfx1100" if facts.get("lint_kind") == "wmma" else "gfx942"
 
 
+def has_kernel(facts: Facts, arch: str) -> bool:
+    """Whether the class's kernel has a body when it is compiled for the architecture."""
+    return arch in str(facts.get("lint_archs", arch)).split()
+
+
 @lru_cache(maxsize=1 << 14)
-def wired_bytes(wired: Wiring, values: tuple[Arg, ...], arch: str) -> int | None:
+def wired_bytes(wired: Wiring, values: Values, arch: str) -> int | None:
     try:
         return declared_bytes(Blocking(wired, values, arch))
     except (UndecidedError, ZeroDivisionError):
@@ -72,7 +84,7 @@ def buffers(kernel: Blocking) -> int:
 def tile_bytes(kernel: Blocking, side: str) -> int:
     """The share of A or B in one buffer."""
     if kernel.transposed and kernel.kind == "wmma":
-        raise UndecidedError(kernel.name("e_layout"))
+        raise UndecidedError("ELayout")
     align = lcm(kernel.number("a_k1"), kernel.number("b_k1"))
     elements = -(-_elements(kernel, side) // align) * align
     # A transposed kernel swaps the tiles, but not their types.

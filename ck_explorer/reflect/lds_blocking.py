@@ -1,115 +1,26 @@
-"""An instance as its gridwise GEMM sees it on one architecture: tiles, waves and transfers.
+"""An instance as its gridwise GEMM sees it on one architecture: tiles, waves and shuffles."""
 
-The classes name the same argument in many ways, so arguments are found by role. Facts whose keys
-start with `lds_role_` name the parameter, or give the literal, where the class rewires one.
-"""
-
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 
-Arg = int | bool | str
-Facts = Mapping[str, bool | int | str]
-
-TYPE_BYTES = {
-    **dict.fromkeys(("s8", "fp8", "bf8", "pk_i4_t"), 1),
-    **dict.fromkeys(("fp16", "bf16"), 2),
-    **dict.fromkeys(("fp32", "tf32", "s32"), 4),
-    "fp64": 8,
-}
-_PER_OPERAND = {
-    "tile": "{X}PerBlock",
-    "k1": "{S}K1|K1|ABK1",
-    "warp": "{X}Per(XDL|Xdl|WMMA|Wmma)",
-    "repeat": "{X}XdlPerWave|{X}Repeat",
-    "shuffle": "CShuffle{X}(XdlPerWave|Repeat)PerShuffle",
-    "cluster": r"{S}BlockTransferThreadClusterLengths\w*",
-    "arrange": "{S}BlockTransferThreadClusterArrangeOrder",
-    "access": "{S}BlockTransferSrcAccessOrder",
-    "load": "{S}BlockTransferSrcScalarPerVector",
-    "store": r"{S}BlockTransferDstScalarPerVector\w*",
-    "extra": "{S}BlockLds(Add)?Extra{X}",
-    "slice": r"{S}BlockTransferThreadSliceLengths\w*",
-    "per_thread": r"{X}1PerThread\w*",
-    "threads": r"M1+N1+ThreadCluster{X}\w+Xs",
-}
-_ROLES = {
-    "block": "BlockSize",
-    "k": "K0?PerBlock",
-    "c_cluster": r"C\w*ClusterLengths_MBlock\w*",
-    "c_store": r"C\w*BlockTransferScalarPerVector\w*",
-    "accumulator": "(Gemm)?AccDataType",
-    "scheduler": "BlkGemmPipeSched|LoopSched",
-    "version": "BlkGemmPipelineVer|PipelineVer",
-    "stages": "NumGemmKPrefetchStage|NumPrefetch",
-    "direct": "DirectLoad",
-    "groups": "NumGroupsToMerge",
-    **{
-        f"{side.lower()}_{role}": pattern.format(S=side, X=axis)
-        for side, axis in ("AM", "BN")
-        for role, pattern in _PER_OPERAND.items()
-    },
-}
-# Read only by the classes that swap their operands, or split their instruction for wave32.
-_CONV_ROLES = {
-    "conv_spec": r"Conv\w+Specialization",
-    "e_layout": "ELayout",
-    "e_operation": "CDEElementwiseOp(eration)?",
-}
-_CHANNELS_FIRST = frozenset({"NGKHW", "NGKDHW", "NGCHW", "NGCDHW"})
-_CHANNELS_LAST = frozenset({"NWGK", "NHWGK", "NDHWGK"})
+from ck_explorer.reflect.lds_wiring import Values, Wiring
+from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Open, decompose, elements
 
 
 class UndecidedError(Exception):
-    """An argument that is needed is open, or is a type that is not modelled."""
-
-
-@dataclass(frozen=True, eq=False)
-class Wiring:
-    """Which parameter of a class fills each role."""
-
-    facts: Facts
-    names: Mapping[str, str]
-    fixed: Mapping[str, Arg] = field(default_factory=dict)
-
-
-def wiring(parameters: tuple[str, ...], facts: Facts) -> Wiring:
-    """The wiring of a class; equal classes get the same object."""
-    return _wiring(parameters, tuple(facts.items()))
-
-
-@lru_cache(maxsize=1024)
-def _wiring(parameters: tuple[str, ...], items: tuple[tuple[str, Arg], ...]) -> Wiring:
-    facts = dict(items)
-    convolves = facts.get("lds_transposes_c") or facts.get("lds_wave32_splits_plain")
-    names = {
-        role: name
-        for role, pattern in (_ROLES | _CONV_ROLES if convolves else _ROLES).items()
-        for name in filter(re.compile(pattern).fullmatch, parameters)
-    }
-    fixed: dict[str, Arg] = {}
-    for key, value in items:
-        role, source = key.removeprefix("lds_role_"), str(value)
-        if role == key or (role == "gemm_spec" and not facts.get("lds_wave_tiles")):
-            continue
-        if source in parameters:
-            names[role] = source
-        else:
-            fixed[role] = int(source) if source.isdigit() else source
-    return Wiring(facts, names, fixed)
+    """The named argument is needed, but is open or is a type that is not modelled."""
 
 
 @lru_cache(maxsize=4096)
 def _sequence(text: str) -> tuple[int, ...] | None:
-    found = re.fullmatch(r"Seq\((-?\d+(?:,-?\d+)*)?\)", text)
-    return tuple(map(int, re.findall(r"-?\d+", text))) if found else None
+    name, items = decompose(text)
+    numbers = tuple(item for item in items or () if isinstance(item, int))
+    return numbers if name == "Seq" and numbers == items else None
 
 
 class Blocking:
     """One instance on one architecture. `values` are the arguments of `wiring.names`, in order."""
 
-    def __init__(self, wired: Wiring, values: tuple[Arg, ...], arch: str) -> None:
+    def __init__(self, wired: Wiring, values: Values, arch: str) -> None:
         self.wiring, self.facts, self.arch = wired, wired.facts, arch
         self.values: dict[str, Arg] = {**wired.fixed, **dict(zip(wired.names, values, strict=True))}
         self.kind = wired.facts["lint_kind"]
@@ -127,7 +38,7 @@ class Blocking:
 
     def word(self, role: str, default: str | None = None) -> str:
         value = self.values.get(role, default)
-        if type(value) is str:
+        if isinstance(value, str) and not isinstance(value, Open):
             return value
         raise UndecidedError(self.name(role))
 
@@ -141,7 +52,8 @@ class Blocking:
         """The type in a role. Several input tensors are combined into the compute type."""
         name = self.word(role)
         if name.startswith("Tuple("):
-            name = self.word(f"{role[0]}_compute") if "," in name else name[len("Tuple(") : -1]
+            first, *others = elements(name)
+            name = self.word(f"{role[0]}_compute") if others else str(first)
         if name not in TYPE_BYTES:
             raise UndecidedError(self.name(role))
         return name
@@ -167,10 +79,9 @@ class Blocking:
         """Whether the class computes C transposed, with A and B swapped, to write it in place."""
         return (
             "lds_transposes_c" in self.facts
+            and self.values.get("conv_form") == "channels_first_1x1"
             and self.number("a_dim") == 1
             and self.number("groups", 1) == 1
-            and self.word("conv_spec") == "Filter1x1Stride1Pad0"
-            and self.word("e_layout") in _CHANNELS_FIRST
         )
 
     @property
@@ -180,10 +91,8 @@ class Blocking:
             return False
         return "lds_wave32_splits_all" in self.facts or (
             "lds_wave32_splits_plain" in self.facts
-            and self.word("e_layout") in _CHANNELS_LAST
+            and self.values.get("conv_form") == "plain"
             and self.size("a_compute") == self.size("b_compute") == 2
-            and self.word("e_operation") == "PassThrough"
-            and self.word("conv_spec") in ("Default", "Filter1x1Stride1Pad0")
         )
 
     def grid(self, side: str) -> tuple[int, int, int]:

@@ -1,0 +1,62 @@
+"""What a rule reports, and the words and numbers that the rules share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import isqrt
+
+from ck_explorer.reflect.lds_blocking import Blocking
+from ck_explorer.reflect.spelling import Arg, compose
+
+Edit = Mapping[str, Arg]
+AXIS = {"a": "M", "b": "N"}
+MOST_THREADS = 1024
+# Far above any real size, and low enough to keep the search for divisors short.
+LARGEST = 1 << 16
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A broken rule. `edits` gives changes, by role, that may mend it; `part` tells A from B."""
+
+    reason: str
+    edits: Callable[[], Iterable[Edit]] | None = None
+    part: str = ""
+
+
+Faults = Iterator[Fault]
+
+
+def stated(kernel: Blocking, role: str) -> str:
+    """An argument for a sentence, by CK's name: `MPerBlock 256`."""
+    return f"{kernel.name(role)} {kernel.values[role]}"
+
+
+def times(lengths: Iterable[int]) -> str:
+    return "x".join(map(str, lengths))
+
+
+def spelled(lengths: Iterable[int]) -> str:
+    return compose("Seq", tuple(lengths))
+
+
+def divisors(number: int) -> list[int]:
+    """
+    >>> divisors(12)
+    [1, 2, 3, 4, 6, 12]
+    """
+    small = [d for d in range(1, isqrt(max(number, 0)) + 1) if number % d == 0]
+    return sorted({*small, *(number // d for d in small)})
+
+
+def multiples_around(number: int, step: int) -> list[int]:
+    """The positive multiples of `step` next below and above.
+
+    >>> multiples_around(40, 16), multiples_around(4, 16)
+    ([32, 48], [16])
+    """
+    below = number // step * step
+    return [below, below + step] if below > 0 else [step]
+
+
+def choices(role: str, values: Iterable[Arg]) -> Callable[[], list[Edit]]:
+    return lambda: [{role: value} for value in values]
