@@ -10,14 +10,18 @@ _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN = 0.5
 
 
-def progress(items: Sequence[_T], label: str, unit: str) -> Iterator[_T]:
+def progress(items: Sequence[_T], label: str, unit: str = "") -> Iterator[_T]:
+    """With no `unit`, it shows a percentage."""
+
+    def show(done: int, end: str) -> None:
+        text = f"{done:,} of {len(items):,} {unit}" if unit else f"{done / len(items):.0%}"
+        print(f"\r{label}: {text}", end=end, file=sys.stderr, flush=True)
+
     due, shown = time.monotonic() + _QUIET_SECONDS, False
     for done, item in enumerate(items):
         if time.monotonic() > due:
             due, shown = time.monotonic() + _SECONDS_BETWEEN, True
-            print(
-                f"\r{label}: {done:,} of {len(items):,} {unit}", end="", file=sys.stderr, flush=True
-            )
+            show(done, "")
         yield item
     if shown:
-        print(f"\r{label}: {len(items):,} of {len(items):,} {unit}", file=sys.stderr, flush=True)
+        show(len(items), "\n")

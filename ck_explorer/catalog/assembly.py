@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.findings import Key, Registration
 from ck_explorer.catalog.library import Library
 from ck_explorer.reflect.columns import COLUMNS, by_role, columns
 from ck_explorer.reflect.formula import UNREADABLE
@@ -17,33 +17,18 @@ from ck_explorer.reflect.kernel_class import BOOL, KernelClass
 from ck_explorer.reflect.lds import lds_bytes
 from ck_explorer.reflect.spelling import Arg, text_of
 
-_Key = tuple[str, str]
 _Rows = list[tuple[Arg, ...]]
-
-
-@dataclass(slots=True)
-class Registration:
-    """`built_for` is None for a file that CMake does not name."""
-
-    key: _Key
-    args: tuple[Arg, ...]
-    file: str
-    function: str
-    index: int
-    defined_in: str
-    line: int
-    devices: tuple[str, ...]
-    built_for: tuple[str, ...] | None
-    offered: bool = False
 
 
 def assemble(
     name: str,
-    classes: Mapping[_Key, KernelClass],
+    classes: Mapping[Key, KernelClass],
     registrations: Sequence[Registration],
     skipped: Sequence[tuple[str, int, str]],
+    built: Mapping[str, tuple[str, ...]],
 ) -> Catalog:
-    distinct: dict[_Key, dict[tuple[Arg, ...], int]] = defaultdict(dict)
+    """`built` has the devices that CMake builds each file for, and lacks the files it omits."""
+    distinct: dict[Key, dict[tuple[Arg, ...], int]] = defaultdict(dict)
     ranks = [distinct[r.key].setdefault(r.args, len(distinct[r.key])) for r in registrations]
     groups = [(classes[key], list(distinct[key])) for key in sorted(distinct, key=_reading_order)]
     library = _library(groups)
@@ -54,13 +39,13 @@ def assemble(
     return Catalog(
         name,
         _instances(groups, library.ids),
-        _registrations(registrations, library.ids[np.array(rows, dtype=int)]),
+        _registrations(registrations, library.ids[np.array(rows, dtype=int)], built),
         unread.astype({"file": str, "line": "int64", "reason": str}),
         library,
     )
 
 
-def _reading_order(key: _Key) -> tuple[Any, ...]:
+def _reading_order(key: Key) -> tuple[Any, ...]:
     """Convolutions come first, the grouped forward XDL ones at their head."""
     return *(word not in key[0] for word in ("GroupedConv", "Conv", "Fwd", "Gemm", "Xdl")), key
 
@@ -129,18 +114,20 @@ def _categories(values: Sequence[Any]) -> pd.Categorical:
     return pd.Categorical.from_codes(list(map(codes.__getitem__, values)), categories)
 
 
-def _registrations(rows: Sequence[Registration], ids: "pd.Index[str]") -> pd.DataFrame:
+def _registrations(
+    rows: Sequence[Registration], ids: "pd.Index[str]", built: Mapping[str, tuple[str, ...]]
+) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "id": ids,
             "file": _categories([row.file for row in rows]),
             "function": _categories([row.function for row in rows]),
-            "index": np.array([row.index for row in rows], dtype=np.int64),
+            "index": np.array([row.position for row in rows], dtype=np.int64),
             "defined_in": _categories([row.defined_in for row in rows]),
             "line": np.array([row.line for row in rows], dtype=np.int64),
             "devices": _categories([row.devices for row in rows]),
-            "in_cmake": np.array([row.built_for is not None for row in rows], dtype=bool),
-            "built_for": _categories([row.built_for or () for row in rows]),
+            "in_cmake": np.array([row.file in built for row in rows], dtype=bool),
+            "built_for": _categories([built.get(row.file, ()) for row in rows]),
             "offered": np.array([row.offered for row in rows], dtype=bool),
         }
     )

@@ -20,4 +20,4 @@ def available(catalog: Catalog, arch: str) -> "pd.Series[bool]":
         usable &= listed[column.codes]
     result = np.zeros(len(catalog), dtype=bool)
     result[catalog._registration_rows[usable]] = True
-    return pd.Series(result, index=catalog.instances.index, name="available")
+    return pd.Series(result, index=catalog.instances.index, name="available", dtype=bool)

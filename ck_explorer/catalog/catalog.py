@@ -40,7 +40,7 @@ class Catalog:
     skipped: pd.DataFrame
     _library: Library = field(repr=False)
 
-    def filter(self, **columns: object) -> "Catalog":
+    def filter(self, /, **columns: object) -> "Catalog":
         """The instances that have one of the given values in each of these columns.
 
         Letter case does not matter, and `f16`, `half` and `fp16` are alike. None selects the

@@ -1,13 +1,13 @@
-"""Evaluated C++ types to kernel classes, short spellings and a vocabulary."""
+"""Evaluated C++ types to kernel classes and short spellings."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ck_explorer.catalog.build_facts import read_build_facts
 from ck_explorer.catalog.facts import read_facts
+from ck_explorer.catalog.findings import Findings, Key
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.evaluator import Evaluator
@@ -17,17 +17,13 @@ from ck_explorer.cpp.syntax import Name
 from ck_explorer.cpp.values import Enumerator, Frame, Type, Value, force
 from ck_explorer.reflect.formula import Formula, Step
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
-from ck_explorer.reflect.spelling import SCALARS, Arg, compose
+from ck_explorer.reflect.spelling import Arg, compose, short_name
 from ck_explorer.reflect.vocabulary import Vocabulary
 
-_SHORT = {**SCALARS, "ck::Sequence": "Seq"}
+_NUMBERS = (int, bool)
 _LONGEST_SPELLING = 20_000
 #: Every plain class of these is kept, so that an edited instance can name it.
 _KEPT_NAMESPACES = ("ck::tensor_layout::", "ck::tensor_operation::element_wise")
-
-
-def _short(qualified: str) -> str:
-    return _SHORT.get(qualified) or qualified.rpartition("::")[2]
 
 
 class Spellings(dict[Value, Arg]):
@@ -39,18 +35,18 @@ class Spellings(dict[Value, Arg]):
         elif not isinstance(value, Type):
             raise CppError("an argument is no type, number or enumerator")
         elif value.arguments is None:
-            text = _short(value.name)
+            text = short_name(value.name)
         elif value.name == "*":
             text = f"{self[value.arguments[0]]}*"
         else:
-            text = compose(_short(value.name), self.of(value.arguments))
+            text = compose(short_name(value.name), self.of(value.arguments))
         if len(text) > _LONGEST_SPELLING:
             raise LimitError(f"an argument is longer than {_LONGEST_SPELLING:,} characters")
         self[value] = text
         return text
 
     def of(self, values: tuple[Value, ...]) -> tuple[Arg, ...]:
-        return tuple([value if isinstance(value, int) else self[value] for value in values])
+        return tuple([value if type(value) in _NUMBERS else self[value] for value in values])
 
 
 class ClassReader:
@@ -60,11 +56,11 @@ class ClassReader:
         self.spellings = Spellings()
         self._root = root
         self._evaluator = evaluator
-        self._classes: dict[tuple[str, str], KernelClass] = {}
-        self._wrapped: dict[tuple[str, str], list[int]] = {}
+        self._classes: dict[Key, KernelClass] = {}
+        self._wrapped: dict[Key, list[int]] = {}
         self._enums: dict[str, tuple[str, ...]] = {}
 
-    def key(self, kernel: Type) -> tuple[str, str]:
+    def key(self, kernel: Type) -> Key:
         """What tells a class from all others. Two headers can use one name."""
         declaration = kernel.declaration
         assert declaration is not None
@@ -98,7 +94,7 @@ class ClassReader:
                     name,
                     kind,
                     p.default_text,
-                    p.default and self._formula(attempt(evaluator.evaluate, p.default, frame)),
+                    self._formula(evaluator.tolerant(p.default, frame)) if p.default else None,
                 )
                 for name, kind, p in zip(names, kinds, declared, strict=True)
             )
@@ -148,47 +144,18 @@ class ClassReader:
         add(result)
         return Formula(tuple(steps))
 
-    def finish(
-        self, kernels: dict[tuple[str, str], list[Type]]
-    ) -> dict[tuple[str, str], KernelClass]:
-        """The classes, each with the vocabulary that all these instances add up to."""
-        used = {key: self._words_by_parameter(rows) for key, rows in kernels.items()}
-        counts = Counter(t.name for columns in used.values() for types in columns for t in types)
-        known = self._kept_classes() | {name: None for name, _ in reversed(counts.most_common())}
-        plain = (name for name in known if name not in _SHORT and name not in ("*", "ck::Tuple"))
-        ordered = sorted(plain, key=lambda name: counts[name])
-        words = {_short(name): name for name in ordered}
-        table = self._evaluator.scopes.table
-        headers = {name: table[name][-1].source.file for name in ordered if table.get(name)}
-        vocabulary = Vocabulary(words, self._aliases(), dict(self._enums), headers)
-        classes = {key: replace(c, vocabulary=vocabulary) for key, c in self._classes.items()}
-        for key, columns in used.items():
-            parameters = tuple(
-                replace(p, words=_unusual(types, words))
-                for p, types in zip(classes[key].parameters, columns, strict=True)
-            )
-            inner = {
-                classes[wrapped].name: classes[wrapped]
-                for types in columns
-                for t in types
-                if t.declaration and (wrapped := (t.name, t.declaration.source.file)) in classes
-            }
-            classes[key] = replace(classes[key], parameters=parameters, inner=inner)
-        return classes
-
-    def _words_by_parameter(self, rows: list[Type]) -> list[list[Type]]:
-        columns = zip(*(row.arguments or () for row in rows), strict=True)
-        return [list({t.name: t for t in _types_in(dict.fromkeys(c))}.values()) for c in columns]
-
-    def _kept_classes(self) -> dict[str, None]:
-        return {
-            name: None
-            for name, (first, *_) in self._evaluator.scopes.table.items()
-            if first.kind == "class" and name.startswith(_KEPT_NAMESPACES)
+    def findings(self, kernels: dict[Key, list[Type]]) -> Findings:
+        used = {key: _names_by_parameter(rows) for key, rows in kernels.items()}
+        wanted = {name for columns in used.values() for names in columns for name in names}
+        headers = {
+            name: next((d for d in found if d.body), found[0]).source.file
+            for name, found in self._evaluator.scopes.table.items()
+            if name in wanted or (name.startswith(_KEPT_NAMESPACES) and found[0].kind == "class")
         }
+        return Findings(self._classes, used, headers, self._enums, *self._aliases())
 
-    def _aliases(self) -> dict[str, Arg]:
-        """The library's names that mean one thing throughout, and are never a list's parameter."""
+    def _aliases(self) -> tuple[dict[str, set[Arg]], set[str]]:
+        """What each alias has meant, and the names of the parameters of the library's lists."""
         meanings: dict[str, set[Arg]] = defaultdict(set)
         parameters: set[str] = set()
         for source, declarations in self._evaluator.scopes.declared.items():
@@ -199,15 +166,11 @@ class ClassReader:
                 if source.file.startswith("library/"):
                     parameters.update(p.name for p in parsed.template or ())
                 if parsed.template and parsed.template[0].pack and isinstance(parsed.value, Name):
-                    meanings[declaration.name].add(_short(f"ck::{parsed.value.word}"))
+                    meanings[declaration.name].add(short_name(f"ck::{parsed.value.word}"))
                 elif value is not None and not getattr(value, "name", "").startswith("std::"):
                     spelled = attempt(partial(self.spellings.of, (value,)))
                     meanings[declaration.name].update(() if spelled is UNKNOWN else spelled)
-        return {
-            name: values.pop()
-            for name, values in sorted(meanings.items())
-            if len(values) == 1 and name not in parameters
-        }
+        return meanings, parameters
 
 
 def _types_in(values: Iterable[Value]) -> Iterator[Type]:
@@ -217,5 +180,6 @@ def _types_in(values: Iterable[Value]) -> Iterator[Type]:
             yield from _types_in(value.arguments or ())
 
 
-def _unusual(types: list[Type], words: dict[str, str]) -> dict[str, str]:
-    return {_short(t.name): t.name for t in types if words.get(_short(t.name), t.name) != t.name}
+def _names_by_parameter(rows: list[Type]) -> list[set[str]]:
+    columns = zip(*(row.arguments or () for row in rows), strict=True)
+    return [{found.name for found in _types_in(set(column))} for column in columns]

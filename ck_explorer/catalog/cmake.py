@@ -4,7 +4,7 @@ Only the commands that decide that are known. The build is one for a single GPU,
 type and the DL and DPP kernels on.
 """
 
-import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,14 +30,14 @@ class _Command:
     body: list["_Command"] = field(default_factory=list)
 
 
-def built_for(folder: Path, devices: tuple[str, ...]) -> dict[Path, tuple[str, ...]]:
-    """Each source that a CMakeLists.txt below `folder` names, with the devices that it is for."""
-    built: dict[Path, list[str]] = defaultdict(list)
+def built_for(folder: Path, devices: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """Each source that CMake names, relative to `folder`, with the devices that it is for."""
+    built: dict[str, list[str]] = defaultdict(list)
     script = _Script(folder)
     for device in devices:
         for source, wanted in script.sources(device).items():
             built[source] += [device] * wanted
-    return {source: tuple(targets) for source, targets in built.items()}
+    return {posixpath.normpath(source): tuple(targets) for source, targets in built.items()}
 
 
 class _Script:
@@ -50,11 +50,11 @@ class _Script:
         self._filter: list[_Command] = []
         self._entered: set[Path] = set()
         self._named: list[str] = []
-        self._resolved: dict[tuple[Path, str], Path] = {}
+        self._listed: dict[Path, list[str]] = {}
         text = self._text(folder / "CMakeLists.txt")
         self._patterns = set(re.findall(r'source\w*\}?"? MATCHES "([^"$]+)"', text))
 
-    def sources(self, device: str) -> dict[Path, bool]:
+    def sources(self, device: str) -> dict[str, bool]:
         targets = dict.fromkeys(("GPU_TARGETS", "SUPPORTED_GPU_TARGETS"), device) | _OPTIONS
         self._entered = set()
         self._run(self._parsed(self._folder), dict(targets), self._folder)
@@ -63,19 +63,18 @@ class _Script:
         kept: dict[tuple[bool, ...], bool] = {}
         sources = {}
         for child in self._children:
-            self._named = []
-            self._run(self._parsed(child), dict(targets), child)
-            for name in self._named:
+            if child not in self._listed or "TARGETS" in self._text(child / "CMakeLists.txt"):
+                self._named = self._listed[child] = []
+                self._run(self._parsed(child), dict(targets), child)
+            for name in self._listed[child]:
                 if name not in self._traits:
                     self._traits[name] = tuple(_matches(p, name) for p in self._patterns)
-                if (child, name) not in self._resolved:
-                    self._resolved[child, name] = Path(os.path.normpath(child / name))
                 # Names that the filter's patterns cannot tell apart share one run of it.
                 if self._traits[name] not in kept:
                     variables = targets | {"ARGN": name}
                     self._run(self._filter, variables, child)
                     kept[self._traits[name]] = bool(variables["ARGN"])
-                sources[self._resolved[child, name]] = child in entered and kept[self._traits[name]]
+                sources[f"{child.name}/{name}"] = child in entered and kept[self._traits[name]]
         return sources
 
     def _text(self, path: Path) -> str:

@@ -68,7 +68,7 @@ def match(catalog: Catalog, name: str, signature: Signature | None = None) -> Ma
     if catalog not in _MEMORIES:
         _MEMORIES[catalog] = _Memory(catalog.instances)
     memory = _MEMORIES[catalog]
-    rows, as_logged = catalog._names.lookup(name, signature and memory.mask(signature))
+    rows, as_logged = catalog._names.lookup(name, memory.mask(signature) if signature else None)
     if not len(rows) and signature and _may_have_fp32_weights(signature):
         mask = memory.mask(replace(signature, weight_type="fp32"))
         rows, as_logged = catalog._names.lookup(name, mask)

@@ -5,25 +5,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ck_explorer._files import PathLike
-from ck_explorer._progress import progress
 from ck_explorer.catalog import cmake
-from ck_explorer.catalog.assembly import Registration, assemble
+from ck_explorer.catalog.assembly import assemble
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.catalog.classes import ClassReader
 from ck_explorer.catalog.dialect import DEFAULT_DEFINES
-from ck_explorer.catalog.factories import offered
-from ck_explorer.catalog.registering import DEVICES, Function, Program
-from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.values import Broken, Type
+from ck_explorer.catalog.findings import merge
+from ck_explorer.catalog.registering import DEVICES
+from ck_explorer.catalog.share import Share, Worker
 from ck_explorer.model.errors import InputError, quoted
-from ck_explorer.reflect.spelling import compose
 
 SOURCES = "library/src/tensor_operation_instance/gpu"
 _PLACES_IN_A_MONOREPO = (".", "*", "*/*", "*/*/*")
+_FILES_FOR_A_PROCESS = 240
 
 Defines = Mapping[str, object] | Iterable[str] | None
 
@@ -42,7 +39,7 @@ def scan(path: PathLike, *, defines: Defines = None) -> Catalog:
     """  # noqa: E501
     root, macros = _checkout(path), _macros(defines)
     with _no_garbage_collection():
-        return _Scan(root, macros).run()
+        return _scan(root, macros)
 
 
 def _checkout(path: PathLike) -> Path:
@@ -96,64 +93,42 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-class _Scan:
-    def __init__(self, root: Path, macros: dict[str, str]) -> None:
-        self._root = root
-        self._program = Program(root, macros)
-        self._classes = ClassReader(root, self._program.evaluator)
-        self._built = cmake.built_for(root / SOURCES, DEVICES)
-        self._errors: list[CppError] = []
-        self._functions: list[Function] = []
-        self._rows: list[tuple[Function, Registration]] = []
-        self._kernels: dict[tuple[str, str], dict[Type, None]] = defaultdict(dict)
+def _scan(root: Path, macros: dict[str, str]) -> Catalog:
+    folders = {folder.name: _sources(root, folder) for folder in sorted((root / SOURCES).iterdir())}
+    own, *others = (Share(root, macros, files) for files in _divide(folders))
+    with ExitStack() as stack:
+        workers = [stack.enter_context(Worker(share)) for share in others]
+        listed = cmake.built_for(root / SOURCES, DEVICES)
+        results = [own.read(show_progress=True), *(worker.result() for worker in workers)]
+    built = {f"{SOURCES}/{file}": devices for file, devices in listed.items()}
+    # A file that is never built and would not compile has no instances, whatever else it lists.
+    dead = {
+        file
+        for result in results
+        for file in result.failed - built.keys()
+        if (root / Path(*Path(file).parts[: SOURCES.count("/") + 2]) / "CMakeLists.txt").is_file()
+    }
+    rows = [row for result in results for row in result.registrations if row.file not in dead]
+    rows.sort(key=lambda row: row.file)
+    skipped = sorted({place for result in results for place in result.skipped})
+    classes = merge([result.findings for result in results])
+    return assemble(root.name, classes, rows, skipped, built)
 
-    def run(self) -> Catalog:
-        files = sorted(p for p in (self._root / SOURCES).rglob("*") if p.suffix in (".cpp", ".in"))
-        for path in progress(files, "Scanning", "files"):
-            self._read(path)
-        reached = offered(self._root, self._program, self._functions, self._errors)
-        for function, registration in self._rows:
-            registration.offered = function in reached
-        classes = self._classes.finish({key: list(rows) for key, rows in self._kernels.items()})
-        skipped = dict.fromkeys((e.file or "", e.line, e.reason) for e in self._errors)
-        return assemble(self._root.name, classes, [row for _, row in self._rows], list(skipped))
 
-    def _read(self, path: Path) -> None:
-        file = path.relative_to(self._root).as_posix()
-        results = list(self._program.functions(file))
-        errors = [result for result in results if isinstance(result, CppError)]
-        for error in errors:
-            self._skip(error, file)
-        folder = self._root / SOURCES / Path(file).relative_to(SOURCES).parts[0]
-        if errors and path not in self._built and (folder / "CMakeLists.txt").is_file():
-            return  # It is never built and would not compile, so its other rows do not exist.
-        counts: dict[str, int] = defaultdict(int)
-        for function in results:
-            if isinstance(function, Function):
-                self._functions.append(function)
-                self._register(function, file, self._built.get(path), counts)
+def _sources(root: Path, folder: Path) -> list[str]:
+    paths = folder.rglob("*") if folder.is_dir() else [folder]
+    start = len(root.as_posix().rstrip("/")) + 1
+    return sorted(path.as_posix()[start:] for path in paths if path.suffix in (".cpp", ".in"))
 
-    def _skip(self, error: CppError, file: str) -> None:
-        if error.file != file and "(reached from" not in error.reason:
-            error.reason += f" (reached from {file.rpartition('/')[2]})"
-        self._errors.append(error)
 
-    def _register(
-        self, function: Function, file: str, built: tuple[str, ...] | None, counts: dict[str, int]
-    ) -> None:
-        spellings, name = self._classes.spellings, function.name
-        if function.arguments is not None:
-            name = compose(name, spellings.of(function.arguments))
-        for index, row in enumerate(function.rows, counts[name]):
-            kernel = row.kernel
-            try:
-                if isinstance(kernel, Broken):
-                    raise kernel.error
-                key, args = self._classes.key(kernel), spellings.of(kernel.arguments or ())
-            except CppError as error:
-                self._skip(error.at(*row.place), file)
-                continue
-            self._kernels[key][kernel] = None
-            found = Registration(key, args, file, name, index, *row.place, row.devices, built)
-            self._rows.append((function, found))
-        counts[name] += len(function.rows)
+def _divide(folders: dict[str, list[str]]) -> list[list[str]]:
+    """Whole folders, in shares of about equal work: one for each processor that pays for itself."""
+    worthwhile = sum(map(len, folders.values())) // _FILES_FOR_A_PROCESS
+    shares: list[list[str]] = [[] for _ in range(max(1, min(worthwhile, os.cpu_count() or 1)))]
+    # Folders of one operation share headers, so they stay together.
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for name, files in folders.items():
+        kinds["conv" if "conv" in name else name] += files
+    for files in sorted(kinds.values(), key=len, reverse=True):
+        min(shares, key=len).extend(files)
+    return shares

@@ -12,8 +12,9 @@ from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Block, Name, Node, Parameter
 from ck_explorer.cpp.tokens import QUOTED
 
-_BOUNDARY = re.compile(rf"[;{{}}]|{QUOTED}")
-_BRACE = re.compile(rf"\{{\}}|[{{}}]|{QUOTED}")
+_BOUNDARY = re.compile(rf"""(?:[^;{{}}"']++|{QUOTED}|["'])*+(.)""")
+_OPEN_BRACE = rf"""\{{(?:[^{{}}"']++|{QUOTED}|["']|"""
+_BRACES = re.compile(_OPEN_BRACE * MAX_NESTING + "(?!)" + r")*+\}" * MAX_NESTING)
 _NAMESPACE = re.compile(r'\b(?:namespace\s*([\w:]*)|extern\s*"C")\s*$')
 _LABELS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
 _TEMPLATE = re.compile(r"template\s*<")
@@ -60,9 +61,8 @@ class Declaration:
     body: int | None = None  # at the opening brace
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)
 
-    @cached_property
-    def qualified(self) -> str:
-        return f"{self.namespace}::{self.name}" if self.namespace else self.name
+    def __post_init__(self) -> None:
+        self.qualified = f"{self.namespace}::{self.name}" if self.namespace else self.name
 
     def place(self, position: int | None = None) -> tuple[str, int]:
         known = position is not None and self.start <= position <= self.end
@@ -107,8 +107,8 @@ def declarations(
     stop = len(text) if stop is None else stop
     outer: list[str] = []
     position = start
-    while match := _BOUNDARY.search(text, position, stop):
-        at, position, mark = match.start(), match.end(), match[0]
+    while match := _BOUNDARY.match(text, position, stop):
+        (at, position), mark = match.span(1), match[1]
         body = None
         if mark == "}":
             namespace, start = outer.pop() if outer else namespace, position
@@ -127,8 +127,6 @@ def declarations(
             position, body = _past_braces(source, at, stop), at
             if text.count("(", start, at) > text.count(")", start, at):
                 continue
-        elif mark != ";":
-            continue
         found = _classify(source, namespace, start, at, position, body)
         if found and body and found.kind in ("alias", "variable"):
             continue  # these braces are part of a value, which runs on to the semicolon
@@ -138,16 +136,10 @@ def declarations(
 
 
 def _past_braces(source: Source, start: int, stop: int) -> int:
-    depth = 0
-    for match in _BRACE.finditer(source.text, start, stop):
-        mark = match[0]
-        if mark == "{":
-            depth += 1
-        elif mark == "}":
-            depth -= 1
-        if not depth:
-            return match.end()
-    raise CppError("a '{' is never closed").at(source.file, source.line(start))
+    if match := _BRACES.match(source.text, start, stop):
+        return match.end()
+    reason = f"a '{{' is never closed, or braces nest more than {MAX_NESTING} deep"
+    raise CppError(reason).at(source.file, source.line(start))
 
 
 def _past_angles(text: str, start: int, stop: int) -> int:

@@ -8,11 +8,21 @@ from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.execution import Execution
 from ck_explorer.cpp.symbols import UNKNOWN, Symbol, apply, attempt, choose, each, write
-from ck_explorer.cpp.syntax import GLOBAL, Call, Literal, Member, Name, Node, Operation
+from ck_explorer.cpp.syntax import (
+    GLOBAL,
+    LOCAL_NAMESPACE,
+    Call,
+    Literal,
+    Member,
+    Name,
+    Node,
+    Operation,
+)
 from ck_explorer.cpp.values import (
     Broken,
     Enumerator,
     Frame,
+    Lazy,
     Namespace,
     Place,
     Template,
@@ -30,9 +40,10 @@ class Evaluator(Execution):
     def __init__(self) -> None:
         super().__init__()
         self.members: list[Callable[[Value, str], Value]] = []
-        #: The row of a tuple that was looked at last, and the call that the outermost function is in.
+        #: The tuple row that was looked at last, and the call that the outermost function is in.
         self.row: Place | None = None
         self.site = 0
+        self._enumerators: dict[tuple[str, str], Enumerator] = {}
         self.sizes: dict[Type, int] = {}
         standard.install(self)
 
@@ -41,7 +52,7 @@ class Evaluator(Execution):
             if node.qualifier is None and node.arguments is None:
                 value = frame.names.get(node.word)
                 if value is not None:
-                    return force(value)
+                    return value.compute() if type(value) is Lazy else value
             try:
                 return self._name(node, frame)
             except CppError as error:
@@ -54,7 +65,10 @@ class Evaluator(Execution):
             if self.depth == 1:
                 self.site = node.position
             target = self._callee(node.target, frame)
-            return each(target, partial(self._invoke, self.expanded(node.arguments, frame)))
+            arguments = self.expanded(node.arguments, frame) if node.arguments else ()
+            if type(target) is Symbol:
+                return each(target, partial(self._invoke, arguments))
+            return self._invoke(arguments, target)
         if isinstance(node, Operation):
             return self._operation(node, frame)
         if isinstance(node, Member):
@@ -96,7 +110,10 @@ class Evaluator(Execution):
             return Namespace("")
         word, outer = node.word, None
         if node.qualifier is None:
-            found, outer = self._unqualified(word, frame)
+            if frame.outer or word in frame.names or LOCAL_NAMESPACE in frame.names:
+                found, outer = self._unqualified(word, frame)
+            else:
+                found = self.scopes.find(word, frame.declaration)
         else:
             owner = self.evaluate(node.qualifier, frame)
             if not isinstance(owner, Namespace):
@@ -119,7 +136,7 @@ class Evaluator(Execution):
                     return found, scope
             scope = scope.outer
         try:
-            if local := frame.names.get("using namespace"):
+            if local := frame.names.get(LOCAL_NAMESPACE):
                 found = attempt(self.scopes.find, word, frame.declaration, local.name)
                 if found is not UNKNOWN:
                     return found, None
@@ -136,7 +153,10 @@ class Evaluator(Execution):
         for row in rows:
             place = declaration.place(row.position if isinstance(row, Name) else None)
             try:
-                values += self.expanded((row,), frame)
+                if type(row) is Name:
+                    values.append(self.evaluate(row, frame))
+                else:
+                    values += self.expanded((row,), frame)
             except LimitError:
                 raise
             except CppError as error:
@@ -165,7 +185,7 @@ class Evaluator(Execution):
         if given is None and first.head > first.start:
             return Template(lambda values: self.resolve(found, values, outer))
         if first.kind == "class":
-            return self.class_type([d for d in found if d.kind == "class"], given, outer)
+            return self.class_type(found, given, outer)
         if outer and given is None:
             value = self.within(first, self._definition, first, None, outer)
             if not isinstance(value, Template) and not callable(value):
@@ -196,7 +216,9 @@ class Evaluator(Execution):
             if owner.declaration.kind == "enum":
                 if word not in owner.declaration.enumerators:
                     raise CppError(f"'{word}' is not a value of {owner.declaration.name}")
-                return Enumerator(owner.name, word)
+                return self._enumerators.setdefault(
+                    (owner.name, word), Enumerator(owner.name, word)
+                )
             if owner.bodies and owner.bodies[0][0] is True and given is None:
                 known = owner.bodies[0][1].names.get(word)
                 if known is not None:

@@ -1,13 +1,13 @@
 """Macro definitions and their expansion in text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ck_explorer.cpp.errors import MAX_EXPANSION_DEPTH, MAX_STEPS, MAX_TEXT, CppError, LimitError
 from ck_explorer.cpp.tokens import QUOTED
 
-WORD = re.compile(rf"{QUOTED}|[A-Za-z_]\w*")
+_WORD = re.compile(rf"{QUOTED}|[A-Za-z_]\w*")
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)", re.S)
 _OPENING = re.compile(r"\s*\(")
 _PUNCTUATION = re.compile(rf"{QUOTED}|[(),]")
@@ -30,6 +30,36 @@ def read_definition(text: str) -> tuple[str, Macro]:
     return match[1], Macro(" ".join(match[3].split()), names)
 
 
+class MacroNames:
+    """Finds the names of macros in long texts, which mostly hold none."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        # A search for each literal prefix is far faster than one for all the names at once.
+        self._prefixes: dict[str, re.Pattern[str]] = {}
+
+    def add(self, name: str) -> None:
+        self._names.add(name)
+        if name[:3] not in self._prefixes:
+            self._prefixes[name[:3]] = re.compile(rf"{re.escape(name[:3])}\w*")
+
+    def within(self, text: str) -> list[re.Match[str]]:
+        found = [
+            match
+            for prefix, pattern in self._prefixes.items()
+            if prefix in text
+            for match in pattern.finditer(text)
+            if match[0] in self._names and _stands_alone(text, match.start())
+        ]
+        return sorted(found, key=re.Match.start)
+
+
+def _stands_alone(text: str, start: int) -> bool:
+    """Neither the end of a longer name, nor in quotes."""
+    words = _WORD.finditer(text, text.rfind("\n", 0, start) + 1)
+    return next(word.start() for word in words if word.end() > start) == start
+
+
 class Expansion:
     """One replacement of the macros in a text. Every line keeps its number."""
 
@@ -39,16 +69,16 @@ class Expansion:
         self._size = 0
 
     def __call__(
-        self, text: str, names: re.Pattern[str] = WORD, active: tuple[str, ...] = ()
+        self, text: str, words: Iterable[re.Match[str]] | None = None, active: tuple[str, ...] = ()
     ) -> str:
+        """`words` are the only places to look at, if the caller knows them."""
         pieces = []
         done = 0
-        for match in names.finditer(text):
+        for match in _WORD.finditer(text) if words is None else words:
             name, (start, end) = match[0], match.span()
-            before = text[start - 1] if start else " "
             if start < done or name[0] in "\"'" or name in active:
                 continue
-            if before.isalnum() or before == "_" or not (macro := self._find(name)):
+            if not (macro := self._find(name)):
                 continue
             body = macro.body
             if macro.parameters is not None:
@@ -58,7 +88,7 @@ class Expansion:
                 body = _substitute(macro, arguments)
             self._count(name, body, active)
             lines = "\n" * text.count("\n", start, end)
-            pieces += [text[done:start], self(body, WORD, (*active, name)), lines]
+            pieces += [text[done:start], self(body, None, (*active, name)), lines]
             done = end
         return "".join([*pieces, text[done:]]) if pieces else text
 

@@ -19,7 +19,7 @@ _ESCAPES = {"n": "\n", "t": "\t"}
 # one pattern and each distinct piece is parsed once.
 _PLAIN = r"[\w:]++(?:<[\d, ]*+>)?"
 _PLAIN_LIST = re.compile(rf"(?:\s*+{_PLAIN}\s*+,)++\s*+{_PLAIN}\s*+>")
-_PLAIN_ARGUMENT = re.compile(_PLAIN)
+_PLAIN_ARGUMENT = re.compile(rf"\s*+({_PLAIN})\s*+[,>]")
 _INTEGER_SUFFIX = re.compile(r"[uUlLzZ]+$|'")
 
 
@@ -118,6 +118,7 @@ class Parser(Cursor):
         return tuple(items)
 
     def function_literal(self) -> Node:
+        """A lambda, which only a parser of statements can read."""
         self.fail("a type or a value")
 
     def _try_arguments(self, word: str) -> tuple[Node, ...] | None:
@@ -216,9 +217,7 @@ class Parser(Cursor):
             return node
         if token == "{":
             return Operation("{}", self.enclosed("{", "}"))
-        if token == "[":
-            return self.function_literal()
-        self.fail("a type or a value")
+        return self.function_literal()
 
     def _number(self) -> int | float:
         digits = _INTEGER_SUFFIX.sub("", self.token)

@@ -8,20 +8,22 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ck_explorer.cpp.errors import MAX_INCLUDE_DEPTH, MAX_TEXT, CppError, LimitError
-from ck_explorer.cpp.macros import Expansion, Macro, read_definition
+from ck_explorer.cpp.macros import Expansion, Macro, MacroNames, read_definition
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.symbols import apply
 from ck_explorer.cpp.syntax import Literal, Name, Node, Operation
 from ck_explorer.cpp.tokens import strip_comments
 
 _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)((?:[^\n\\]+|\\\n?)*+)")
+_SPACES = re.compile("   +")
 _DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _HAS = re.compile(r"\b__has_\w+\s*\([^)]*\)")
 _INCLUDED = re.compile(r'["<]([^">]+)[">]')
-_GUARD = re.compile(r"#\s*pragma\s+once|\A\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
+_GUARD = re.compile(r"\s*#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
 
 
 @dataclass(eq=False)
@@ -77,9 +79,11 @@ class Preprocessor:
         self._given: dict[str, Macro | None] = {k: Macro(v) for k, v in defines.items()}
         self._on_source = on_source
         self._macros = dict(self._given)
-        self._names = set(defines)
-        self._names_pattern: re.Pattern[str] | None = None
+        self._names = MacroNames()
+        for name in defines:
+            self._names.add(name)
         self._versions: dict[str, list[Source]] = {}
+        self._exists = cache(lambda file: (root / file).is_file())
         self._located: dict[tuple[str, str], str | None] = {}
         self._open: list[Source] = []
         self._seen = 0
@@ -107,7 +111,7 @@ class Preprocessor:
                 (now := macros.get(name)) is then or now == then or now == defines.get(name, ...)
                 for name, then in source.assumes.items()
             ):
-                self._macros.update(defines)
+                macros.update(defines)
                 self._seen |= source.visible
                 return source
         source = self._process(file)
@@ -118,15 +122,17 @@ class Preprocessor:
         if len(self._open) > MAX_INCLUDE_DEPTH:
             raise LimitError(f"includes nest more than {MAX_INCLUDE_DEPTH} deep")
         try:
-            if (self._root / file).stat().st_size > MAX_TEXT:
-                raise LimitError(f"the file is larger than {MAX_TEXT:,} bytes").at(file, 1)
-            text = (self._root / file).read_text(encoding="utf-8-sig", errors="replace")
+            with (self._root / file).open(encoding="utf-8-sig", errors="replace") as opened:
+                text = opened.read(MAX_TEXT + 1)
         except OSError as error:
             raise CppError(f"cannot read the file: {error.strerror}").at(file, 1) from error
+        if len(text) > MAX_TEXT:
+            raise LimitError(f"the file has more than {MAX_TEXT:,} characters").at(file, 1)
         # The newline in front makes every directive follow one, and counts lines from 1.
-        text = "\n" + strip_comments(text)
+        # Nearly half of CK's library is the spaces that line its rows up.
+        text = "\n" + _SPACES.sub(" ", strip_comments(text))
         source = Source(file, 1 << self._count, visible=1 << self._count)
-        source.guarded = bool(_GUARD.search(text))
+        source.guarded = bool(_GUARD.match(text))
         self._count += 1
         self._seen |= source.bit
         self._open.append(source)
@@ -185,9 +191,9 @@ class Preprocessor:
         elif word == "define":
             macro_name, macro = read_definition(rest)
             self._macros[macro_name] = source.defines[macro_name] = macro
-            if macro_name not in self._names:
-                self._names.add(macro_name)
-                self._names_pattern = None
+            self._names.add(macro_name)
+        elif word == "pragma":
+            source.guarded |= rest == "once"
         elif word == "undef":
             self._macros[rest] = source.defines[rest] = None
 
@@ -196,9 +202,7 @@ class Preprocessor:
         if (folder, name) not in self._located:
             files = (os.path.normpath(f"{base or '.'}/{name}") for base in (folder, *self._folders))
             inside = (f.replace(os.sep, "/") for f in files if not f.startswith(".."))
-            self._located[folder, name] = next(
-                (file for file in inside if (self._root / file).is_file()), None
-            )
+            self._located[folder, name] = next(filter(self._exists, inside), None)
         return self._located[folder, name]
 
     def _macro(self, name: str) -> Macro | None:
@@ -208,15 +212,8 @@ class Preprocessor:
         return macro
 
     def _expand(self, text: str) -> str:
-        if not self._names or not text or text.isspace():
-            return text
-        if self._names_pattern is None:
-            # A few prefixes search much faster than every name does.
-            starts = "|".join(sorted({re.escape(name[:4]) for name in self._names}))
-            self._names_pattern = re.compile(rf'"(?:\\.|[^"\\\n])*"|(?:{starts})\w*')
-        names = self._names
-        expansion = Expansion(lambda name: self._macro(name) if name in names else None)
-        return expansion(text, self._names_pattern)
+        words = self._names.within(text) if text else None
+        return Expansion(self._macro)(text, words) if words else text
 
 
 def _condition(node: Node) -> int:

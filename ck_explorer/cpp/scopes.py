@@ -5,23 +5,24 @@ value holds for every translation unit.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
 
 from ck_explorer.cpp.declarations import Declaration, declarations
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import Source
 from ck_explorer.cpp.values import Namespace, Value
 
+_NOT_FOUND = None, float("inf")
+
 
 def _join(namespace: str, word: str) -> str:
     return f"{namespace}::{word}" if namespace else word
 
 
-def _outward(namespace: str) -> Iterator[str]:
-    while namespace:
-        yield namespace
-        namespace = namespace.rpartition("::")[0]
-    yield ""
+@cache
+def _outward(namespace: str) -> tuple[str, ...]:
+    return (namespace, *_outward(namespace.rpartition("::")[0])) if namespace else ("",)
 
 
 class Scopes:
@@ -31,6 +32,9 @@ class Scopes:
         self.declared: dict[Source, list[Declaration]] = {}
         self.table: dict[str, list[Declaration]] = defaultdict(list)
         self._builtins: dict[str, Value] = {}
+        # Hundreds of files declare `F16`: these find the few that are visible.
+        self._holders: dict[str, int] = {}
+        self._held: dict[tuple[str, int], list[Declaration]] = defaultdict(list)
         self._namespaces: set[str] = set()
         self._directives: dict[str, list[Declaration]] = defaultdict(list)
         self._found: dict[Source, dict[tuple[str, str, bool], Value]] = defaultdict(dict)
@@ -52,7 +56,10 @@ class Scopes:
             elif declaration.kind == "directive":
                 self._directives[declaration.namespace].append(declaration)
             elif declaration.kind != "instantiation":
-                self.table[declaration.qualified].append(declaration)
+                name = declaration.qualified
+                self.table[name].append(declaration)
+                self._holders[name] = self._holders.get(name, 0) | source.bit
+                self._held[name, source.bit.bit_length()].append(declaration)
 
     def enter(self, unit: Source) -> None:
         """Forget what a header worked out from names that only an earlier unit lent it."""
@@ -71,10 +78,10 @@ class Scopes:
         """What `word` means in `context`, or `namespace::word` if a namespace is given."""
         source = context.source
         key = word, context.namespace if namespace is None else namespace, namespace is None
-        found = self._found[source].get(key)
-        if found is not None and (not isinstance(found, list) or _precedes(found[-1], context)):
+        found, declared_at = self._found[source].get(key, _NOT_FOUND)
+        if declared_at < context.start:
             return found
-        places = tuple(_outward(key[1])) if namespace is None else (namespace,)
+        places = _outward(key[1]) if namespace is None else (namespace,)
         self._later = False
         own = found = self._search(word, places, context, source.visible)
         if own is None:
@@ -87,7 +94,8 @@ class Scopes:
                 found = self._search(word, places, context, visible)
         if own is not None and _depth(found) == _depth(own):
             if not self._later:
-                self._found[source][key] = own
+                here = (d.start for d in own if d.source is source) if type(own) is list else ()
+                self._found[source][key] = own, max(here, default=-1)
             return own
         self._borrowed.add((source, found[0].source.bit if isinstance(found, list) else 0))
         if found is not None:
@@ -126,7 +134,14 @@ class Scopes:
             return self._builtins[name]
         if name in self._namespaces:
             return Namespace(name)
-        seen = [d for d in self.table.get(name, ()) if d.source.bit & visible]
+        holders = self._holders.get(name, 0) & visible
+        if not holders:
+            return None
+        seen = []
+        while holders:
+            bit = holders & -holders
+            seen += self._held[name, bit.bit_length()]
+            holders ^= bit
         earlier = [d for d in seen if _precedes(d, context)]
         self._later |= len(earlier) < len(seen)
         return earlier or None

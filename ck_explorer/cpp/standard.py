@@ -104,18 +104,22 @@ def type_functions(evaluator: "Evaluator", namespace: str) -> dict[str, Value]:
     functions: dict[str, Callable[..., Value]] = {
         **{f"{name}_t": lambda kind: kind for name in unchanged},
         "conditional_t": choose,
-        "enable_if_t": lambda test, kind=evaluator.intern("void"): _enable_if(test, kind),
+        "enable_if_t": lambda test, kind=None: _enable_if(test, kind or evaluator.intern("void")),
         "tuple_element_t": lambda index, rows: element(evaluator, index, rows),
         "tuple_size_v": size,
         "is_same_v": same,
     }
     found: dict[str, Value] = {}
     for name, function in functions.items():
-        found[f"{namespace}::{name}"] = Template(lambda given, f=function: f(*given))  # type: ignore[misc]
-        found[f"{namespace}::{name[:-2]}"] = Template(
-            lambda given, f=function: Type(CONSTANT, (f(*given),))  # type: ignore[misc]
-        )
+        found[f"{namespace}::{name}"], found[f"{namespace}::{name[:-2]}"] = _both_forms(function)
     return found
+
+
+def _both_forms(function: Callable[..., Value]) -> tuple[Template, Template]:
+    return (
+        Template(lambda given: function(*given)),
+        Template(lambda given: Type(CONSTANT, (function(*given),))),
+    )
 
 
 def _member(owner: Value, word: str) -> Value:

@@ -6,6 +6,7 @@ from functools import reduce
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.syntax import (
+    LOCAL_NAMESPACE,
     Binding,
     Block,
     Call,
@@ -31,6 +32,8 @@ class StatementParser(Parser):
         return self._parameters("(", ")")
 
     def function_literal(self) -> Node:
+        if self.token != "[":
+            return super().function_literal()
         self.skip_brackets()
         parameters = self.function_parameters() if self.token == "(" else ()
         while self.token not in ("{", ""):
@@ -106,7 +109,7 @@ class StatementParser(Parser):
             return (Return(None if self.token == ";" else self.expression()),)
         if self.accept("using"):
             if self.accept("namespace"):
-                return (Binding("using namespace", None, self.name()),)
+                return (Binding(LOCAL_NAMESPACE, None, self.name()),)
             name = self.name()
             if not isinstance(name, Name):
                 self.fail("a name")

@@ -87,6 +87,8 @@ Block = tuple[Node | Binding | If | Return, ...]
 
 GLOBAL = Name(None, "::")
 ANY_WORD = "*"
+#: What a `using namespace` in a function binds.
+LOCAL_NAMESPACE = "using namespace"
 
 
 def free_words(node: Node) -> frozenset[str]:

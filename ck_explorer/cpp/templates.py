@@ -8,7 +8,7 @@ from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
 from ck_explorer.cpp.scopes import Scopes
 from ck_explorer.cpp.symbols import UNKNOWN, Symbol, attempt, choose, same, symbol
-from ck_explorer.cpp.syntax import ANY_WORD, Literal, Node, Operation, Parameter, free_words
+from ck_explorer.cpp.syntax import ANY_WORD, Literal, Name, Node, Operation, Parameter, free_words
 from ck_explorer.cpp.values import Enumerator, Frame, Lazy, Template, Type, Value, force
 
 _MOST_EAGER_ARGUMENTS = 8
@@ -26,10 +26,7 @@ class Templates(ABC):
     def evaluate(self, node: Node, frame: Frame) -> Value: ...
 
     def intern(self, name: str, arguments: tuple[Value, ...] | None = None) -> Type:
-        found = self._types.get((name, arguments))
-        if found is None:
-            found = self._types[name, arguments] = Type(name, arguments)
-        return found
+        return self._types.setdefault((name, arguments), Type(name, arguments))
 
     def remembered(self, node: Node, frame: Frame) -> Value:
         """`evaluate`, once for each set of values of the local names that the node uses."""
@@ -38,9 +35,10 @@ class Templates(ABC):
             return self.evaluate(node, frame)
         names, memory = frame.names, frame.declaration.cache
         key = (node, *[names[word] for word in words if word in names])
-        if key not in memory:
-            memory[key] = self.evaluate(node, frame)
-        return memory[key]
+        value = memory.get(key)
+        if value is None:
+            value = memory[key] = self.evaluate(node, frame)
+        return value
 
     def arguments(self, nodes: tuple[Node, ...], frame: Frame) -> tuple[Value, ...]:
         """The values of an argument list. Those that no parameter affects are kept."""
@@ -49,18 +47,19 @@ class Templates(ABC):
             return tuple(Lazy(cache(partial(attempt, self.evaluate, n, frame))) for n in nodes)
         memory = frame.declaration.cache
         plan = memory.get(id(nodes))
-        if plan is None:
+        if plan is None or self.symbolic:
             if frame.outer or self.symbolic or any(map(_is_expansion, nodes[-2:])):
                 return self.expanded(nodes, frame)
             plan = memory[id(nodes)] = self._plan(nodes, frame)
-        values, open_arguments = plan[0].copy(), plan[1]
-        for index, node in open_arguments:
-            values[index] = self.evaluate(node, frame)
+        values, names = plan[0].copy(), frame.names
+        for index, node, word in plan[1]:
+            value = names.get(word)
+            values[index] = self.evaluate(node, frame) if value is None else value
         return tuple(values)
 
     def _plan(
         self, nodes: tuple[Node, ...], frame: Frame
-    ) -> tuple[list[Value], list[tuple[int, Node]]]:
+    ) -> tuple[list[Value], list[tuple[int, Node, str]]]:
         memory = frame.declaration.cache
         local = {ANY_WORD, *frame.names}
         values: list[Value] = []
@@ -71,7 +70,9 @@ class Templates(ABC):
                 if local.isdisjoint(free_words(node)):
                     value = memory[node] = self.evaluate(node, frame)
                 else:
-                    open_arguments.append((len(values), node))
+                    plain = type(node) is Name and not node.qualifier and node.arguments is None
+                    word = node.word if isinstance(node, Name) and plain else ""
+                    open_arguments.append((len(values), node, word))
             values.append(value)
         return values, open_arguments
 
@@ -107,18 +108,36 @@ class Templates(ABC):
             )
         values = list(given)
         if len(given) < len(parameters):
-            frame = Frame(template, self.bind(template, given), outer)
-            for parameter in parameters[len(given) :]:
-                if parameter.default is None:
-                    raise CppError(f"{template.name} lacks its argument {parameter.name}")
-                values.append(self.remembered(parameter.default, frame))
-                frame.names[parameter.name] = values[-1]
+            values += self._defaults(template, given, outer)
         shape = tuple(map(type, values))
-        if shape not in template.cache:
-            template.cache[shape] = list(self._conversions(template, shape))
-        for index, convert in template.cache[shape]:
+        conversions = template.cache.get(shape)
+        if conversions is None:
+            conversions = template.cache[shape] = list(self._conversions(template, shape))
+        for index, convert in conversions:
             values[index] = convert(values[index])
         return tuple(values)
+
+    def _defaults(
+        self, template: Declaration, given: tuple[Value, ...], outer: Frame | None
+    ) -> list[Value]:
+        """Kept for each set of values of the few arguments that the defaults mention."""
+        parameters, memory = template.parsed.template or (), template.cache
+        if len(given) not in memory:
+            defaults = (p.default for p in parameters[len(given) :] if p.default)
+            words = frozenset().union(*map(free_words, defaults))
+            memory[len(given)] = [i for i, p in enumerate(parameters) if p.name in words]
+        key = ("defaults", len(given), *[given[i] for i in memory[len(given)] if i < len(given)])
+        if key in memory and not outer:
+            return list(memory[key])
+        frame = Frame(template, self.bind(template, given), outer)
+        values = []
+        for parameter in parameters[len(given) :]:
+            if parameter.default is None:
+                raise CppError(f"{template.name} lacks its argument {parameter.name}")
+            values.append(self.evaluate(parameter.default, frame))
+            frame.names[parameter.name] = values[-1]
+        memory[key] = values
+        return values
 
     def parameter_type(self, template: Declaration, parameter: Parameter) -> Value:
         """None for a type parameter. `UNKNOWN` where it depends on other parameters."""
@@ -187,11 +206,13 @@ class Templates(ABC):
     def class_type(
         self, found: list[Declaration], given: tuple[Value, ...] | None, outer: Frame | None
     ) -> Type:
-        primaries = [d for d in found if d.parsed.pattern is None] if found[1:] else found
-        if not primaries:
-            raise CppError(f"'{found[0].name}' has specializations only")
-        definition = next((d for d in primaries if d.body), primaries[0])
-        arguments = None if given is None else self.complete(primaries[0], given, outer)
+        first = definition = found[0]
+        if len(found) > 1:
+            primaries = [d for d in found if d.kind == "class" and d.parsed.pattern is None]
+            if not primaries:
+                raise CppError(f"'{first.name}' has specializations only")
+            first, definition = primaries[0], next((d for d in primaries if d.body), primaries[0])
+        arguments = None if given is None else self.complete(first, given, outer)
         if outer:
             return Type(definition.qualified, arguments, definition, outer)
         result = self.intern(definition.qualified, arguments)

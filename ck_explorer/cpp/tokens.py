@@ -6,7 +6,7 @@ from typing import NoReturn
 from ck_explorer.cpp.errors import CppError
 
 QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
-_COMMENT = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|{QUOTED}", re.S)
+_COMMENT = re.compile(rf"//[^\n]*|(/\*.*?(?:\*/|\Z)|{QUOTED})", re.S)
 _NOT_NEWLINE = re.compile(r"[^\n]")
 # `>` stands alone, since `>>` mostly closes two argument lists.
 _TOKEN = re.compile(
@@ -14,16 +14,12 @@ _TOKEN = re.compile(
 )
 
 
-def _without(match: re.Match[str]) -> str:
-    text = match[0]
-    if text[0] != "/":
-        return text
-    return "" if text[1] == "/" else _NOT_NEWLINE.sub(" ", text)
-
-
 def strip_comments(text: str) -> str:
     """The text without comments. Everything else keeps its line and column."""
-    return _COMMENT.sub(_without, text)
+    parts = _COMMENT.split(text)
+    if "/*" in text:
+        parts[1::2] = [_NOT_NEWLINE.sub(" ", p) if p and p[0] == "/" else p for p in parts[1::2]]
+    return "".join(filter(None, parts))
 
 
 class Cursor:

@@ -62,8 +62,10 @@ def force(value: Value) -> Value:
     return value.compute() if isinstance(value, Lazy) else value
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Enumerator:
+    """Equal enumerators are one object."""
+
     enum: str
     name: str
 

@@ -65,13 +65,17 @@ class Instance:
         """What `GetTypeString()` returns on gfx942, or on gfx1100 for a WMMA class."""
         return self._class.type_strings([self.args])[0]
 
-    def replace(self, **params: object) -> "Instance":
+    def replace(self, /, **params: object) -> "Instance":
         """A variant, in which only the named parameters differ. It need not be in any catalogue.
 
-        A value is a number, a tuple of numbers, or text in C++ or in the short spelling.
+        A value is a number, a tuple of numbers, or text in C++ or in the short spelling. An
+        explicit convolution also takes the parameters of the GEMM inside it.
         """
         names = self._class.names
         args = list(self.args)
+        if wrapped := self._class.inner and self._class.wrapped(args[-1]):
+            inner = {n: params.pop(n) for n in wrapped[0].names if n in params and n not in names}
+            args[-1] = compose(wrapped[0].name, Instance(*wrapped).replace(**inner).args)
         for name, value in params.items():
             if name not in names:
                 raise unknown(f"parameter of {self.template}", name, names)

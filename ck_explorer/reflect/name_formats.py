@@ -48,7 +48,9 @@ LABELS = {
 APPENDED = {"groups_merged": 1, "transpose_src": 1, "transpose_dst": 1}
 RENAMED_CLASSES = {
     "DeviceGroupedConvFwdMultipleD_Xdl_CShuffle": "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle",
-    "DeviceGroupedConvBwdWeightGnwcGkxcGnwk_Xdl_CShuffle": "DeviceGroupedConvBwdWeight_Xdl_CShuffle",
+    "DeviceGroupedConvBwdWeightGnwcGkxcGnwk_Xdl_CShuffle": (
+        "DeviceGroupedConvBwdWeight_Xdl_CShuffle"
+    ),
     "DeviceGemmXdl_C_Shuffle": "DeviceGemm_Xdl_CShuffle",
 }
 

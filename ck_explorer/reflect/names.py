@@ -97,7 +97,7 @@ def squeezed(text: str) -> str:
 def read_name(line: str) -> LoggedName:
     """The first kernel name in a line of a log or a database.
 
-    >>> name = read_name("Perf: 1 ms, DeviceGroupedConvBwdWeight_Dl<256, 128, 64, 16, Default, 2>+4")
+    >>> name = read_name("name: DeviceGroupedConvBwdWeight_Dl<256, 128, 64, 16, Default, 2>+4")
     >>> name.split_k, name.columns()["tile"]
     (4, '128x64x32')
     """

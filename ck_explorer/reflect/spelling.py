@@ -42,6 +42,12 @@ class Open(str):
     __slots__ = ()
 
 
+def short_name(qualified: str) -> str:
+    return (
+        "Seq" if qualified == "ck::Sequence" else SCALARS.get(qualified, qualified.split(":")[-1])
+    )
+
+
 def text_of(value: Arg) -> str:
     """An argument as it stands inside another."""
     return str(value).lower() if isinstance(value, bool) else str(value)

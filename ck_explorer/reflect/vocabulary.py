@@ -28,7 +28,7 @@ _ALWAYS = {
 
 @dataclass(frozen=True)
 class Vocabulary:
-    #: The usual qualified name of each short one: `RowMajor` is `ck::tensor_layout::gemm::RowMajor`.
+    #: The usual qualified name of each short one, such as `ck::tensor_layout::gemm::RowMajor`.
     words: Mapping[str, str] = field(default_factory=dict)
     #: What the instance headers' own names stand for: `F16` is `fp16`, and `S` is `Seq`.
     aliases: Mapping[str, Arg] = field(default_factory=dict)
