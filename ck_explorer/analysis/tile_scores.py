@@ -30,11 +30,23 @@ def tile_scores(group: Group) -> pd.DataFrame:
     return scores.assign(relative=np.exp(scores["relative"]), kernel=kernels).reset_index()
 
 
+def usual_winners(group: Group) -> pd.DataFrame:
+    """For each GEMM M and N, a row of the tile that won `shape_wins` of its `shape_problems`."""
+    shape, rows = ["gemm_m", "gemm_n"], group.winners
+    rows = rows.assign(
+        shape_problems=rows.groupby(shape)["wins"].transform("size"),
+        shape_wins=rows.groupby([*shape, *_TILE])["wins"].transform("size"),
+    )
+    return rows.sort_values("shape_wins", ascending=False, kind="stable").drop_duplicates(shape)
+
+
 def thinned(rows: pd.DataFrame, axes: Sequence[str], most: int) -> pd.DataFrame:
     """At most `most` rows: one for each tile in each cell of a grid over logarithmic axes.
 
     Unlike a random sample, this keeps every outlier.
     """
+    if len(rows) <= most:
+        return rows
     logs = np.log(rows[list(axes)].to_numpy(dtype=float))
     spread = (logs - logs.min(axis=0)) / (np.ptp(logs, axis=0) + 1e-9)
     tiles = rows.groupby(_TILE, dropna=False).ngroup().to_numpy()

@@ -22,8 +22,8 @@ class Pairs:
     rows: pd.DataFrame
 
 
-def _values(rows: pd.DataFrame, trait: str) -> "pd.Series[str]":
-    values = rows[trait].astype(str)
+def trait_values(rows: pd.DataFrame, trait: str) -> "pd.Series[str]":
+    values = rows[trait].astype("string")
     if trait == "pipeline_version":
         # CK has two sets of pipelines, in which one number means different things.
         gridwise = (rows["pipeline_kind"] == "gridwise").to_numpy(dtype=bool, na_value=False)
@@ -42,7 +42,7 @@ def pairs(group: Group, trait: str) -> Pairs | None:
     rows = group.rows[group.rows["tile_m"].notna()]
     others = [name for name in (*TRAITS, "pipeline_kind") if name != trait]
     rows = rows.assign(
-        value=_values(rows, trait), twins=group_codes(rows, ["problem_number", *others])
+        value=trait_values(rows, trait), twins=group_codes(rows, ["problem_number", *others])
     )
     rows = rows.sort_values("time_ms", kind="stable").drop_duplicates(["twins", "value"])
     rows = rows[rows.duplicated("twins", keep=False)]
@@ -58,7 +58,7 @@ def pairs(group: Group, trait: str) -> Pairs | None:
 
 def win_shares(group: Group, trait: str) -> pd.DataFrame:
     """A row for each `value` that wins: `wins`, their `share`, and its usual `kernel`."""
-    winners = group.winners.assign(value=lambda rows: _values(rows, trait))
+    winners = group.winners.assign(value=lambda rows: trait_values(rows, trait))
     shares = winners.groupby("value").agg(
         wins=("kernel", "size"), kernel=("kernel", lambda names: str(names.mode().iloc[0]))
     )

@@ -92,22 +92,38 @@ def read(name: str, words: Sequence[str], warn: bool = True) -> Problem:
     )
 
 
-def _read_conv(name: str, numbers: list[int]) -> ConvProblem:
-    operation = OPERATIONS[name]
+def split_k(name: str, words: Sequence[str]) -> int | None:
+    if name not in OPERATIONS or any("=" in word for word in words):
+        return None
+    numbers = _numbers(_without_selection(words))
+    if OPERATIONS[name].direction:
+        lead = _lead(name, numbers)
+        stated = numbers[lead + 5 + 6 * numbers[lead] :]
+    else:
+        stated = numbers[12:13] if name == "gemm_universal" else []
+    return stated[0] if stated and stated[0] > 0 else None
+
+
+def _lead(name: str, numbers: list[int]) -> int:
+    """How many numbers come before the dimension count."""
+    direction = OPERATIONS[name].direction
     # Forward gained an index type in 2024, and backward data a split-K in 2025.
     forms = {"forward": ((7, 0), (6, 0)), "backward_data": ((6, 1), (6, 0))}
-    for lead, trail in forms.get(operation.direction, ((6, 1),)):
+    for lead, trail in forms.get(direction, ((6, 1),)):
         rank = numbers[lead] if len(numbers) > lead else 0
         if rank in (1, 2, 3) and len(numbers) == lead + 5 + 6 * rank + trail:
-            break
-    else:
-        forward = operation.direction == "forward"
-        raise InputError(
-            f"{name} got {len(numbers)} numbers. It takes: type layout {'index ' * forward}verify "
-            "init log time, the dimension count, G N K C, then for each dimension the filter, "
-            f"input, stride, dilation, left and right padding{', then split-K' * (not forward)}."
-        )
-    groups, batch, k, c, *sizes = numbers[lead + 1 :]
+            return lead
+    forward = direction == "forward"
+    raise InputError(
+        f"{name} got {len(numbers)} numbers. It takes: type layout {'index ' * forward}verify "
+        "init log time, the dimension count, G N K C, then for each dimension the filter, "
+        f"input, stride, dilation, left and right padding{', then split-K' * (not forward)}."
+    )
+
+
+def _read_conv(name: str, numbers: list[int]) -> ConvProblem:
+    operation, lead = OPERATIONS[name], _lead(name, numbers)
+    rank, groups, batch, k, c, *sizes = numbers[lead:]
     window, size, stride, dilation, left, right = (sizes[i * rank :][:rank] for i in range(6))
     layout = _coded(f"{name} layout", numbers[1], operation.layouts)
     repeated = layout in operation.layouts[: numbers[1]]

@@ -176,10 +176,10 @@ def write(problem: ConvProblem) -> str:
     if problem.right_padding is not None:
         raise InputError("MIOpenDriver has no right_padding; it pads both sides alike.")
     operation = next((op for op, kind in OPERATIONS.items() if {kind} == {*problem._types}), None)
-    if operation is None:
+    if operation is None or problem.compute_type:
         raise InputError(
             f"MIOpenDriver has no command for the types {', '.join(problem._types)}. It takes one "
-            f"of {', '.join(OPERATIONS.values())} for all three tensors."
+            f"of {', '.join(OPERATIONS.values())} for all three tensors, with no compute_type."
         )
 
     def sizes(stem: str, values: Sequence[int]) -> Iterator[str]:

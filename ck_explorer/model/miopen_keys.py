@@ -34,7 +34,7 @@ _FIND_KEYS = {
         rf"((?:{_N}-){{4}}{_N}X{_N}X{_N}-(?:{_N}-){{5}}(?:{_N}X{_N}X{_N}-){{3}})[01]-(.*)"
     ),
 }
-_PERF_KEY = re.compile(rf"([23](?:X{_N}){{20}})X([A-Z]+)X([A-Z0-9]+)X([FBW])")
+_PERF_KEY = re.compile(rf"([23](?:X{_N}){{20}})X([A-Z]+)X([A-Z0-9]+)X([FBW])(XTF32)?")
 _LAYOUTS = {2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
@@ -56,7 +56,9 @@ def miopen_layout(problem: ConvProblem) -> str:
         cause = f"has the layout {problem.layout}; MIOpen has NCHW and NHWC"
     elif problem._right_padding != implied:
         cause = "has a right_padding unlike its padding; MIOpen pads both sides alike"
-    elif problem.compute_type or not set(problem._types) <= set(_TYPES.values()):
+    elif problem.compute_type not in (None, "tf32") or not set(problem._types) <= set(
+        _TYPES.values()
+    ):
         cause = "has a data_type or compute_type that MIOpen's commands and keys do not name"
     else:
         return layout
@@ -84,7 +86,8 @@ def find_key(problem: ConvProblem) -> str:
     )
     layouts = [layout] * (1 if layout.startswith("NC") else 3)
     fields = (*first, window, *second, problem.batch, *steps, 0, *layouts, types, letter)
-    return "-".join(map(str, fields)) + (f"_g{problem.groups}" if problem.groups > 1 else "")
+    groups = f"_g{problem.groups}" if problem.groups > 1 else ""
+    return "-".join(map(str, fields)) + groups + ("_cxTF32" if problem.compute_type else "")
 
 
 def perf_key(problem: ConvProblem) -> str:
@@ -105,7 +108,7 @@ def perf_key(problem: ConvProblem) -> str:
         *(size for sizes in steps for size in depth_last(sizes, 0)),
         *(0, problem.groups, layout, types, letter),
     )
-    return "x".join(map(str, fields))
+    return "x".join(map(str, fields)) + ("xTF32" if problem.compute_type else "")
 
 
 def read_tail(text: str, rank: int) -> dict[str, Any]:
@@ -172,7 +175,7 @@ def from_perf_key(key: str) -> tuple[ConvProblem, bool]:
     sizes, window, padding, stride, dilation = (
         (fields[at + 2], fields[at], fields[at + 1])[-rank:] for at in (2, 5, 10, 13, 16)
     )
-    tail = read_tail("-".join(found.groups()[1:]), rank)
+    tail = read_tail("-".join(found.groups()[1:4]) + ("_cxTF32" if found[5] else ""), rank)
     tail["groups"] = groups
     if tail["direction"] == "forward":
         tail["right_padding"] = _right_padding(sizes, window, padding, dilation)

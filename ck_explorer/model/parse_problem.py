@@ -41,10 +41,8 @@ def parse_problem(text: "str | Problem", direction: str | None = None) -> Proble
     return problems[0]
 
 
-def parse_problems(text: "str | Problem", warn: bool = True) -> list[Problem]:
-    """The same, with one problem for each direction that the text covers."""
-    if isinstance(text, ConvProblem | GemmProblem):
-        return [text]
+def _words(text: object) -> tuple[str, str, list[str]]:
+    """The program if one is named, then the first word after it, then the others."""
     if not isinstance(text, str) or not text.strip():
         raise InputError(f"The problem is {quoted(text)}. Give {_FORMS}.")
     if len(text) > _LONGEST:
@@ -53,9 +51,28 @@ def parse_problems(text: "str | Problem", warn: bool = True) -> list[Problem]:
     programs = list(_PROGRAM.finditer(line))
     if len(programs) > 1:
         raise InputError(f"This text holds {len(programs)} commands. Give one.")
-    program = programs[0][1].lower() if programs else ""
     line = _SHELL_TAIL.sub("", line[programs[0].end() :] if programs else line)
     first, *words = [word.strip("'\"") for word in line.split()] or [""]
+    return programs[0][1].lower() if programs else "", first, words
+
+
+def stated_split_k(text: "str | Problem") -> int | None:
+    """The one split-K or KBatch that a ckProfiler command asks for. None if it tries several.
+
+    >>> stated_split_k("ckProfiler gemm_universal 1 1 0 1 0 1 8 8 64 -1 -1 -1 4 1 10 0")
+    4
+    """
+    if not isinstance(text, str):
+        return None
+    _, first, words = _words(text)
+    return ckprofiler_command.split_k(first, words)
+
+
+def parse_problems(text: "str | Problem", warn: bool = True) -> list[Problem]:
+    """The same, with one problem for each direction that the text covers."""
+    if isinstance(text, ConvProblem | GemmProblem):
+        return [text]
+    program, first, words = _words(text)
     if not program and first in ("conv", "gemm") and words and re.match(r"\w+=", words[0]):
         return [_spelled(ConvProblem if first == "conv" else GemmProblem, words)]
     if program == "miopendriver" or (not program and first in miopen_driver.OPERATIONS):

@@ -16,6 +16,7 @@ _LINES = (
         "{workgroups:,} workgroups",
         "last wave {last_wave_fill:.0%} full",
     ),
+    ("problems with this M and N: {shape_problems:,}", "won by this tile: {shape_wins:,}"),
     ("instance {id}", "match: {match}"),
 )
 _NAMED = [
@@ -53,5 +54,9 @@ def details(rows: pd.DataFrame) -> dict[str, Any]:
     return {
         "hovertext": ["<br>".join(filter(None, texts)) for texts in zip(*lines, strict=True)],
         "hoverinfo": "text",
-        "customdata": [[text] for text in _cells(rows, "id", "{id}")],
+        "customdata": ids(rows),
     }
+
+
+def ids(rows: pd.DataFrame) -> list[list[str]]:
+    return [[text] for text in _cells(rows, "id", "{id}")]

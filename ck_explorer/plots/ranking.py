@@ -19,7 +19,7 @@ _TITLE = "Candidates, fastest first"
 _NAMING = ("tile", "scheduler", "pipeline_version", "specialization", "split_k")
 # Each panel's column, axis title, number format and share of the width.
 _PANELS = (
-    ("time_ms", "time (ms)", ".3~r", (0, 0.46)),
+    ("time_ms", "time (ms)", ".3g", (0, 0.46)),
     ("padding_waste", "padding waste", ".0%", (0.52, 0.73)),
     ("cu_use", "CU use", ".0%", (0.79, 1)),
 )
@@ -49,7 +49,9 @@ def _view(group: Group, top: int) -> View:
             "y": names,
             "xaxis": f"x{at + 1}",
             "marker": {"color": PALETTE[at]},
-            "texttemplate": ["" if pd.isna(value) else f"%{{x:{number}}}" for value in values],
+            "text": ["" if pd.isna(value) else format(value, number) for value in values],
+            # With "auto", a bar of no length has no text, and 0% would look like unknown.
+            "textposition": ["auto" if value else "outside" for value in values],
             "textangle": 0,
             "cliponaxis": False,
             **hover,

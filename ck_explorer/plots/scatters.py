@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ck_explorer.analysis.selection import Group, select
-from ck_explorer.analysis.tile_scores import thinned
+from ck_explorer.analysis.tile_scores import thinned, usual_winners
 from ck_explorer.plots.hover import details
 from ck_explorer.plots.style import GREY, PALETTE, View, chart
 from ck_explorer.timings.completing import peak, product
@@ -17,46 +17,41 @@ from ck_explorer.timings.groups import distinct
 _MOST_POINTS = 3000
 _SYMBOLS = ("circle", "diamond", "triangle-up")
 _MARKERS = [{"color": colour, "symbol": symbol} for symbol in _SYMBOLS for colour in PALETTE]
+_A_POINT = "A point is a problem's fastest row."
 _TILE = ("tile_m", "tile_n")
 
 
-def _points(group: Group, title: str, x: str, y: str, x_unit: float = 1) -> View:
-    winners = group.winners
-    tile = winners["tile_m"].astype(str) + "x" + winners["tile_n"].astype(str)
-    wins = tile.value_counts()
-    series = tile.where(tile.isin(wins.index[: len(_MARKERS)]), "other")
-    drawn = thinned(winners.assign(series=series), (x, y), _MOST_POINTS)
-    markers = dict(zip(wins.index, _MARKERS, strict=False)) | {"other": {"color": GREY}}
+def _points(group: Group, rows: pd.DataFrame, x: str, y: str) -> tuple[list[Any], list[str]]:
+    """Traces of `rows`, whose legend counts all the group's wins, and remarks on them."""
+    wins = group.winners.value_counts(list(_TILE))
+    drawn = thinned(rows, (x, y), _MOST_POINTS)
+    ranks = wins.index.get_indexer(pd.MultiIndex.from_frame(drawn[list(_TILE)]))
+    names = [f"{m}x{n} ({wins[m, n]:,})" for m, n in wins.index[: len(_MARKERS)]]
+    names.append(f"other ({wins.iloc[len(_MARKERS) :].sum():,})")
+    hover = details(drawn)
+    columns = {"x": drawn[x].tolist(), "y": drawn[y].tolist()}
+    columns |= {key: hover[key] for key in ("hovertext", "customdata")}
     traces = [
         {
             "type": "scatter",
             "mode": "markers",
-            "name": f"{name} ({(series == name).sum():,})",
-            "x": (rows[x].to_numpy(dtype=float) / x_unit).tolist(),
-            "y": rows[y].to_numpy(dtype=float).tolist(),
-            "marker": marker | {"size": 6 if len(drawn) > 300 else 9, "opacity": 0.8},
-            **details(rows),
+            "name": names[rank],
+            "marker": marker | {"size": 6 if len(drawn) > 300 else 9, "opacity": 0.85},
+            "hoverinfo": "text",
+            **{key: [values[each] for each in at] for key, values in columns.items()},
         }
-        for name, marker in markers.items()
-        if len(rows := drawn[drawn["series"] == name])
+        for rank, marker in enumerate([*_MARKERS, {"color": GREY}])
+        if (at := np.flatnonzero(np.minimum(ranks, len(_MARKERS)) == rank).tolist())
     ]
-    remarks = ["A point is a problem's fastest row."]
-    if len(drawn) < len(winners):
-        remarks.append(f"Close points of one tile are merged: {len(drawn):,} are drawn.")
-    return View(title, traces, remarks)
+    merged = f"Close points of one tile are merged: {len(drawn):,} are drawn."
+    return traces, [merged] * (len(drawn) < len(rows))
 
 
-def _layout(x: str, y: str) -> dict[str, Any]:
-    def axis(text: str) -> dict[str, Any]:
-        return {
-            "title": {"text": text},
-            "type": "log",
-            "exponentformat": "none",
-            "separatethousands": True,
-        }
-
+def _layout(x: str, y: str, **ticks: Any) -> dict[str, Any]:
+    axis = {"type": "log", "tickformat": ",.12~r", "nticks": 8, **ticks}
     legend = {"title": {"text": "tile MxN (wins)"}, "font": {"size": 11}, "itemsizing": "constant"}
-    return {"xaxis": axis(x), "yaxis": axis(y), "legend": legend, "showlegend": True}
+    axes = {"xaxis": axis | {"title": {"text": x}}, "yaxis": axis | {"title": {"text": y}}}
+    return {**axes, "legend": legend, "showlegend": True}
 
 
 def throughput(frame: pd.DataFrame) -> go.Figure:
@@ -68,11 +63,14 @@ def throughput(frame: pd.DataFrame) -> go.Figure:
     'TFLOP/s'
     """
     title = "Rate against problem size"
+
+    def draw(group: Group) -> View:
+        rows = group.winners.assign(gflop=lambda winners: winners["flop"] / 1e9)
+        traces, remarks = _points(group, rows, "gflop", "tflops")
+        return View(title, traces, [_A_POINT, *remarks])
+
     selection = select(frame, (*_TILE, "flop", "tflops", "kernel"))
-    layout = _layout("problem size (GFLOP)", "TFLOP/s")
-    return chart(
-        title, selection, lambda group: _points(group, title, "flop", "tflops", 1e9), layout
-    )
+    return chart(title, selection, draw, _layout("problem size (GFLOP)", "TFLOP/s"))
 
 
 def winner_map(frame: pd.DataFrame) -> go.Figure:
@@ -85,11 +83,14 @@ def winner_map(frame: pd.DataFrame) -> go.Figure:
     title = "The winning tile by GEMM shape"
 
     def draw(group: Group) -> View:
-        view = _points(group, title, "gemm_m", "gemm_n")
-        return View(title, view.traces, [*view.remarks, "Problems that differ only in K overlap."])
+        traces, remarks = _points(group, usual_winners(group), "gemm_m", "gemm_n")
+        shared = "Where problems share M and N, the point is the tile that wins most of them."
+        return View(title, traces, [shared, *remarks])
 
     selection = select(frame, (*_TILE, "gemm_m", "gemm_n", "kernel"))
-    return chart(title, selection, draw, _layout("GEMM M (elements)", "GEMM N (elements)"))
+    powers_of_four = {"tick0": 0, "dtick": float(np.log10(4)), "tickformat": ",.0f"}
+    layout = _layout("GEMM M (elements)", "GEMM N (elements)", **powers_of_four)
+    return chart(title, selection, draw, layout)
 
 
 def _roof(group: Group) -> tuple[list[Mapping[str, Any]], str]:
@@ -105,6 +106,7 @@ def _roof(group: Group) -> tuple[list[Mapping[str, Any]], str]:
         "type": "scatter",
         "mode": "lines",
         "name": "roof",
+        "showlegend": False,
         "x": xs,
         "y": [min(top, slope * x) for x in xs],
         "line": {"color": GREY, "width": 2},
@@ -125,10 +127,13 @@ def roofline(frame: pd.DataFrame) -> go.Figure:
     """
 
     def draw(group: Group) -> View:
-        view = _points(group, "Roofline", "intensity", "tflops")
+        traces, remarks = _points(group, group.winners, "intensity", "tflops")
         roof, remark = _roof(group)
-        sizes = "Bytes are tensor sizes, not measured traffic."
-        return View(view.title, [*view.traces, *roof], [*view.remarks, remark, sizes])
+        sizes = (
+            "Bytes are tensor sizes, not traffic, so caches or a stride that skips input can lift "
+            "a point above the slope."
+        )
+        return View("Roofline", [*traces, *roof], [_A_POINT, *remarks, remark, sizes])
 
     selection = select(frame, (*_TILE, "intensity", "tflops", "kernel"))
     return chart(

@@ -15,6 +15,8 @@ from ck_explorer.analysis.selection import Group, Selection
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 GREY = "#8C8C8C"
 SCALE = "Viridis"
+# Timings may be confidential, and this button would upload them.
+MODEBAR = {"remove": ["sendChartToCloud", "sendDataToCloud"]}
 _CAPTION_WIDTH = 105
 _LINE_HEIGHT = 16
 _MOST_SOURCES = 3
@@ -36,7 +38,13 @@ def counted(number: int, noun: str) -> str:
 def empty(title: str, reason: str) -> go.Figure:
     note = {"text": wrapped(reason, 70), "showarrow": False, "xref": "paper", "yref": "paper"}
     hidden = {"visible": False}
-    layout = {"xaxis": hidden, "yaxis": hidden, "annotations": [note], "height": 260}
+    layout = {
+        "xaxis": hidden,
+        "yaxis": hidden,
+        "annotations": [note],
+        "height": 260,
+        "modebar": MODEBAR,
+    }
     return go.Figure(layout={"template": "plotly_white", "title": {"text": safe(title)}, **layout})
 
 
@@ -121,6 +129,7 @@ def chart(
             "margin": {"t": top, "b": 56, "l": 70, "r": 30},
             "hoverlabel": {"align": "left"},
             "hovermode": "closest",
+            "modebar": MODEBAR,
             **layout,
         },
     )

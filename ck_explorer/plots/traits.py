@@ -8,10 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ck_explorer.analysis.selection import Group, select
-from ck_explorer.analysis.trait_effects import TRAITS, Pairs, pairs, win_shares
+from ck_explorer.analysis.trait_effects import TRAITS, Pairs, pairs, trait_values, win_shares
 from ck_explorer.model.errors import InputError, quoted, unknown
 from ck_explorer.model.problem_fields import listed
-from ck_explorer.plots.hover import details, kernel_text
+from ck_explorer.plots.hover import details, ids, kernel_text
 from ck_explorer.plots.style import GREY, PALETTE, SCALE, View, chart, counted, safe
 from ck_explorer.timings.schema import require
 
@@ -93,7 +93,7 @@ def _shares_view(group: Group, trait: str) -> View:
         "marker": {"color": PALETTE[0]},
     }
     remark = (
-        f"No two kernels here differ in {trait} alone. A share of wins is not an effect: it also "
+        f"No problem has rivals that differ in {trait} alone. A share of wins is not an effect: it also "
         "reflects how many instances have each value."
     )
     layout = {**_axes("share of wins", log=False), "shapes": []}
@@ -143,6 +143,7 @@ def _parallel_view(group: Group, traits: Sequence[str], chosen: bool) -> View:
     column, unit = ("relative", "share of the best speed") if swept else ("tflops", "TFLOP/s")
     every = group.rows if swept else group.winners
     rows = _evenly(every, column, _MOST_LINES)
+    rows = rows.assign(pipeline_version=trait_values(rows, "pipeline_version"))
     names = [name for name in traits if chosen or rows[name].nunique(dropna=False) > 1]
     speed = _dimension(rows[column]) | {"label": "relative speed" if swept else unit}
     trace = {
@@ -154,6 +155,7 @@ def _parallel_view(group: Group, traits: Sequence[str], chosen: bool) -> View:
             "colorbar": {"title": {"text": unit, "side": "right"}, "thickness": 14},
         },
         "domain": {"x": [0, 0.97]},
+        "customdata": ids(rows),
     }
     remarks = ["Drag along an axis to select."]
     if not swept:
@@ -176,7 +178,7 @@ def parallel_coordinates(frame: pd.DataFrame, traits: Sequence[str] | None = Non
         raise InputError(
             f"traits is {quoted(traits)}. Give a list of columns, such as {_AXES[:3]}."
         )
-    columns = require(frame, _AXES, "ckx.join").columns
+    columns = require(frame, (*_AXES, "pipeline_kind"), "ckx.join").columns
     for name in names:
         if not isinstance(name, str) or name not in columns:
             raise unknown("trait", name, TRAITS)

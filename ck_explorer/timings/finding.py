@@ -68,8 +68,9 @@ def _format(source: Source) -> str | None:
     # A log can open with any amount of other output.
     before = b""
     for block in source.blocks(2**16):
+        text = (before + block).replace("\xa0".encode(), b" ")
         for name, marks in _BY_MARK.items():
-            if any(mark in before + block for mark in marks):
+            if any(mark in text for mark in marks):
                 return name
         if b"\0" in block and not before:
             break

@@ -148,7 +148,8 @@ def test_every_convolution_reads_back(problem):
     assert parse_problem(problem.to_ckprofiler()) == replace(problem, layout=problem.kernel_layout)
     written = []
     with suppress(InputError):
-        written = [problem.to_miopen_driver(), problem.to_find_db_key()]
+        written.append(problem.to_find_db_key())
+        written.append(problem.to_miopen_driver())
     assert all(parse_problem(text) == problem for text in written)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ck_explorer.model.ckprofiler_command import OPERATIONS
 from ck_explorer.model.errors import InputError
-from ck_explorer.model.parse_problem import parse_problems
-from ck_explorer.timings.readers.ckprofiler_run import TENSORS, Run, split_of, tensor
+from ck_explorer.model.parse_problem import parse_problems, stated_split_k
+from ck_explorer.timings.readers.ckprofiler_run import TENSORS, Run, tensor
 from ck_explorer.timings.readers.log_rows import FAILED, NUMBER, OK, UNSUPPORTED, LogRows, log_lines
 from ck_explorer.timings.source import Source
 
@@ -89,6 +89,8 @@ class _Log:
         if not 0 < time < inf:
             self.untimed.append(self.line)
             return
+        if self.run.is_other_problem(time * rate):
+            self.end_run()
         if self.run.rates is None:
             self.run.rates = time, rate, float(gbs or nan)
         self.rows.add(self.code(name), OK, time, rate)
@@ -127,7 +129,7 @@ class _Log:
         self.end_run()
         try:
             self.run.command = parse_problems(text, warn=False)[0]
-            self.run.split_k = split_of(self.run.command, text)
+            self.run.split_k = stated_split_k(text)
         except InputError as error:
             self.source.note(f"The command was not understood. {error}", self.line)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ck_explorer.model.errors import InputError
 from ck_explorer.model.problem_fields import element_type, input_layout
-from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
+from ck_explorer.model.problems import GemmProblem, Problem
 from ck_explorer.timings import schema
 
 # Each label's tensor: input, weights and output, or A, B and C.
@@ -60,7 +60,16 @@ class Run:
         valid = ({2},) if "_" in self.label else ({4}, {5}, {6})
         if len(self.tensors) < 3 or ranks not in valid:
             return None
-        return [self.tensors[at].lengths for at in range(3)]
+        a, b, c = (self.tensors[at].lengths for at in range(3))
+        if ranks == {2}:
+            return [a, b, c] if (a[1], c) == (b[0], (a[0], b[1])) else None
+        return [a, b, c] if (b[0], b[2], c[:3]) == (a[0], a[2], (*a[:2], b[1])) else None
+
+    def is_other_problem(self, gflop: float) -> bool:
+        """In a log that was filtered to its results, only their FLOP tell problems apart."""
+        if self.rates is None or self.command or self.tensors:
+            return False
+        return abs(self.rates[0] * self.rates[1] - gflop) > 1e-3 * gflop
 
     def command_fits(self) -> bool:
         """Whether the last command echoed is the one that printed these lengths."""
@@ -189,12 +198,3 @@ def tensor(lengths: str, strides: str) -> Tensor:
     if not sane:
         raise InputError("The tensor's lengths and strides are damaged.")
     return found
-
-
-def split_of(problem: Problem, command: str) -> int | None:
-    """Old builds print no split-K beside a result, but a backward-weight command ends in it."""
-    if not isinstance(problem, ConvProblem) or problem.direction != "backward_weight":
-        return None
-    numbers = re.search(r"bwd_weight\w*((?:\s+-?\d{1,12})+)(\s+all)?", command)
-    last = int(numbers[1].split()[-1]) if numbers and not numbers[2] else 0
-    return last if last > 0 else None

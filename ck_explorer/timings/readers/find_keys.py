@@ -3,6 +3,9 @@
 A key that this cannot read is left to `parse_problem`, which says why.
 """
 
+import re
+from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -13,7 +16,7 @@ import pyarrow.compute as pc
 
 from ck_explorer.model.conv_geometry import Axis, Geometry
 from ck_explorer.model.errors import InputError
-from ck_explorer.model.miopen_keys import read_tail
+from ck_explorer.model.miopen_keys import perf_key, read_tail
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import ConvProblem
 from ck_explorer.timings import schema
@@ -25,23 +28,37 @@ _FORMS = {
     )
     for rank in (2, 3)
 }
+_GROUPS = re.compile(r"_g([1-9]\d{0,8})(?!\d)")
 _SIZES = ("problem", "gemm_m", "gemm_n", "gemm_k", "gemm_count", "flop", "bytes")
 
 
-def _tail(text: str, rank: int) -> tuple[dict[str, Any], int, str]:
-    """The columns that the end of a key fixes, the groups, and how a perf-db key would end."""
+@lru_cache(maxsize=1024)
+def _ungrouped_tail(text: str, rank: int) -> tuple[dict[str, Any], str, str]:
     try:
-        arguments = read_tail(text, rank)
-        groups = arguments["groups"]
-        sample = ConvProblem(1, groups, groups, (1,) * rank, 1, **arguments)
-        # Only a key in the spelling that we write can stand for its problem as it is.
-        if not sample.to_find_db_key().endswith(f"-0-{text}"):
-            return {}, 1, ""
+        sample = ConvProblem(1, 1, 1, (1,) * rank, 1, **read_tail(text, rank))
+        find_key, perf = sample.to_find_db_key(), perf_key(sample)
     except InputError:
-        return {}, 1, ""
+        return {}, "", ""
     columns = {k: v for k, v in schema.problem_columns(sample).items() if k not in _SIZES}
-    layout, *_, types, direction = text.split("-")
-    return columns, groups, f"0x{groups}x{layout}x{types}x{direction[0]}"
+    return columns, find_key[find_key.index("N") :], perf[perf.index("N") :]
+
+
+def _tail(text: str, rank: int) -> tuple[dict[str, Any], int, str, str]:
+    """What the end of a key fixes, its groups, and how we end its find-db and perf-db keys."""
+    stated = _GROUPS.search(text)
+    groups = int(stated[1]) if stated else 1
+    columns, find_end, perf_end = _ungrouped_tail(_GROUPS.sub("", text, count=1), rank)
+    if groups > 1:
+        find_end = re.sub("(?<=-[FBW])(?=_|$)", f"_g{groups}", find_end)
+    return columns, groups, find_end, f"0x{groups}x{perf_end}"
+
+
+def _respelled(keys: Any, stated: Sequence[str], ours: Sequence[str]) -> Any:
+    """So that one problem has one text, whichever MIOpen wrote its key."""
+    for theirs, end in zip(stated, ours, strict=True):
+        if end and theirs != end:
+            keys = pc.replace_substring_regex(keys, f"-0-{theirs}$", f"-0-{end}")
+    return keys
 
 
 def _perf_keys(fields: list[Any], rank: int, endings: Any) -> Any:
@@ -65,8 +82,8 @@ def _of_rank(keys: Any, rank: int) -> pd.DataFrame:
     fields = [parts.take(np.arange(at, len(parts), count + 1)) for at in range(count + 1)]
     encoded = fields[-1].dictionary_encode()
     codes = encoded.indices.to_numpy()
-    tails = [_tail(text, rank) for text in encoded.dictionary.to_pylist()]
-    facts, group_counts, endings = zip(*tails, strict=True)
+    stated = [text.replace("_c-", "_cx") for text in encoded.dictionary.to_pylist()]
+    facts, group_counts, ours, endings = zip(*(_tail(t, rank) for t in stated), strict=True)
     groups = np.array(group_counts)[codes]
 
     numbers = iter(field.cast(pa.int64()).to_numpy() for field in fields)
@@ -108,6 +125,7 @@ def _of_rank(keys: Any, rank: int) -> pd.DataFrame:
             "flop": prod(wide.flop_factors()),
             "bytes": sum(size * width for size, width in zip(elements, widths, strict=True)),
             "perf_key": pd.arrays.ArrowExtensionArray(perf_keys),
+            "problem": pd.arrays.ArrowExtensionArray(_respelled(keys, stated, ours)),
             "valid": valid,
         },
         copy=False,
@@ -123,5 +141,5 @@ def key_columns(keys: Any) -> pd.DataFrame:
             frame = _of_rank(keys.take(at), rank).assign(position=at)
             frames.append(frame[frame.pop("valid")])
     if not any(len(frame) for frame in frames):
-        return pd.DataFrame({"perf_key": []})
+        return pd.DataFrame({"perf_key": [], "problem": []})
     return schema.concat(frames).set_index("position")

@@ -66,9 +66,7 @@ def _find_db(source: Source) -> pd.DataFrame:
             cause = str(error)
         text = f"{len(unread)} CK times were left out for their keys. The first: {cause}"
         source.note(text, int(times["line"][unread[0]]))
-    encoded = keys.dictionary_encode()
-    problem = pd.Categorical.from_codes(encoded.indices.to_numpy(), encoded.dictionary.to_pandas())
-    return times.assign(problem=problem).join(problems, how="inner")
+    return times.join(problems, how="inner")
 
 
 def _positions(times: pd.DataFrame, entries: pd.DataFrame) -> Any:

@@ -121,7 +121,7 @@ def _problem_columns(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     """What follows from the `problem` column, for the rows that have one."""
     text = frame["problem"].astype("string").fillna("")
     keys = key_columns(pa.array(text, pa.large_string()).cast(pa.large_string()))
-    keys = keys.drop(columns="perf_key").assign(problem=text[keys.index].array)
+    keys = keys.drop(columns="perf_key")
     rest = frame.loc[(text != "") & ~frame.index.isin(keys.index), ["problem", "direction"]]
     parsed = _each(table, rest, lambda *given: schema.problem_columns(parse_problem(*given)))
     parts = [schema.frame_of(dict(keys.items()), len(keys)), schema.frame_of(parsed, len(rest))]  # type: ignore[arg-type]

@@ -53,6 +53,12 @@ def test_a_command_holds_for_one_run_only(read):
     assert pd.isna(last.gemm_m)
 
 
+def test_a_log_filtered_to_its_results_keeps_problems_apart(read):
+    text = conv_log() + conv_log(replace(SMALL, batch=5))
+    frame = read([line for line in text.splitlines() if "Perf" in line])
+    assert frame["run"].tolist() == [1, 1, 2, 2]
+
+
 def test_a_command_of_another_problem_is_ignored(read):
     with pytest.warns(UserWarning, match="line 1: The command does not fit"):
         frame = read(replace(SMALL, batch=9).to_ckprofiler() + "\n" + conv_log(command=False))

@@ -44,6 +44,18 @@ def test_a_pair_as_it_is_saved(tmp_path, change):
     assert frame[SHOWN].values.tolist() == EXPECTED
 
 
+def test_one_problem_has_one_text_whatever_the_keys_spelling(tmp_path):
+    frame = ckx.read_timings(*pair(tmp_path, FIND.replace("NCHW", "NCHW-NCHW-NCHW")))
+    assert frame[SHOWN].values.tolist() == EXPECTED
+
+
+def test_tf32_has_keys_and_a_peak_of_its_own(tmp_path):
+    find = FIND.replace("FP16", "FP32").replace("_g2=", "_g2_cxTF32=")
+    row = ckx.read_timings(*pair(tmp_path, find, PERF.replace("FP16xW", "FP32xWxTF32"))).iloc[0]
+    assert ckx.parse_problem(row.problem) == replace(PROBLEM, data_type="tf32")
+    assert row.peak_share == row.tflops / 653.7
+
+
 def test_the_old_find_db_form(tmp_path):
     old = f"{PROBLEM}=miopenConvolutionBwdWeightsAlgoImplicitGEMM:{SOLVER},0.5,64,a,<unused>\n"
     assert ckx.read_timings(*pair(tmp_path, old))[SHOWN].values.tolist() == EXPECTED
@@ -138,7 +150,7 @@ def test_columns_of_keys_agree_with_single_problems(problem):
     for _, row in found.iterrows():
         expected = problem_columns(problem) | {"perf_key": perf_key(problem)}
         assert row.dropna().to_dict() == {
-            key: value for key, value in expected.items() if value is not None and key != "problem"
+            key: value for key, value in expected.items() if value is not None
         }
 
 
