@@ -93,8 +93,8 @@ def _shares_view(group: Group, trait: str) -> View:
         "marker": {"color": PALETTE[0]},
     }
     remark = (
-        f"No problem has rivals that differ in {trait} alone. A share of wins is not an effect: it also "
-        "reflects how many instances have each value."
+        f"No problem has rivals that differ in {trait} alone. A share of wins is not an effect: "
+        "it also reflects how many instances have each value."
     )
     layout = {**_axes("share of wins", log=False), "shapes": []}
     return View(f"Share of wins by {trait}", [trace], [remark], layout)

@@ -57,7 +57,7 @@ def test_a_name_is_matched_within_the_signature(old):
 
 def test_every_kind_of_match(old):
     kernels = [FORWARD.replace(", 1>", ">"), FORWARD.replace("128, 128", "48, 80"), "what"]
-    rows = pd.concat(joined(old, STEM, kernel) for kernel in kernels)
+    rows = ckx.join(pd.DataFrame({"problem": str(STEM), "kernel": kernels, "time_ms": 9.0}), old)
     assert rows["match"].tolist() == ["renamed", "name_only", "unknown"]
     assert rows["tile_n"].tolist() == [128, 80, pd.NA]
     assert rows["id"].notna().tolist() == [True, False, False]

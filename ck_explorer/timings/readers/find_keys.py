@@ -141,5 +141,5 @@ def key_columns(keys: Any) -> pd.DataFrame:
             frame = _of_rank(keys.take(at), rank).assign(position=at)
             frames.append(frame[frame.pop("valid")])
     if not any(len(frame) for frame in frames):
-        return pd.DataFrame({"perf_key": [], "problem": []})
+        return pd.DataFrame({"perf_key": [], "problem": []}, dtype=object)
     return schema.concat(frames).set_index("position")

@@ -49,10 +49,10 @@ def _times(source: Source) -> tuple[Any, pd.DataFrame]:
     kept = whole & np.array([bool(_CK_SOLVER.fullmatch(name)) for name in names], dtype=bool)[codes]
     columns = {
         "solver": pd.Categorical.from_codes(codes[kept], names),
-        "time_ms": text.filter(kept).cast(pa.float64()).to_numpy(),
+        "time_ms": text.filter(pa.array(kept)).cast(pa.float64()).to_numpy(),
         "line": records.lines[kept],
     }
-    return records.keys.filter(kept), pd.DataFrame(columns)
+    return records.keys.filter(pa.array(kept)), pd.DataFrame(columns)
 
 
 def _find_db(source: Source) -> pd.DataFrame:
