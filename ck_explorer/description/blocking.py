@@ -1,0 +1,73 @@
+"""Figures that follow from a kernel's arguments: its waves, and its use of LDS."""
+
+from dataclasses import dataclass
+
+from ck_explorer.description.subject import Subject
+from ck_explorer.model.gpus import find_gpu
+from ck_explorer.reflect.instance import Instance
+from ck_explorer.reflect.lds import lds_bytes, workgroups_per_cu
+
+_USUAL_GPUS = {64: ("MI300X", "MI355X"), 32: ("RX 7900 XTX",)}
+#: The MX GEMMs give a wave two neighbouring instruction tiles at a time.
+_MX_PACK = 2
+
+
+@dataclass(frozen=True)
+class Axis:
+    """M or N of the block tile: `repeats` times `waves` times one instruction's `size`."""
+
+    size: int
+    waves: int
+    repeats: int
+    pack: int = 1
+
+    @property
+    def cells(self) -> int:
+        return self.waves * self.repeats
+
+    def wave_at(self, cell: int) -> int:
+        """The waves take turns: a wave's instruction tiles do not lie side by side."""
+        return cell // self.pack % self.waves
+
+
+def wave_grid(subject: Subject) -> tuple[Axis, Axis] | None:
+    """None where the kernel has no matrix instructions, or they do not divide its tile."""
+    axes = []
+    for side in "mn":
+        length, size = subject.number(side), subject.number(f"warp_{side}")
+        given = subject.number(f"repeat_{side}") or subject.number(f"waves_{side}")
+        if not (length and size and given) or min(length, size, given) < 0:
+            return None
+        other, rest = divmod(length, size * given)
+        if rest:
+            return None
+        waves, repeats = (other, given) if f"repeat_{side}" in subject.by_role else (given, other)
+        is_packed = "GemmMX" in subject.template and repeats % _MX_PACK == 0
+        axes.append(Axis(size, waves, repeats, _MX_PACK if is_packed else 1))
+    return axes[0], axes[1]
+
+
+def wave_size(subject: Subject) -> int:
+    """That of the GPUs which the kernel is written for."""
+    instruction = subject.traits and subject.traits.instruction
+    return 32 if instruction in ("wmma", "dpp") else 64
+
+
+@dataclass(frozen=True)
+class LdsUse:
+    gpu: str
+    size: int
+    workgroups: int
+
+
+def lds_use(subject: Subject) -> list[LdsUse]:
+    """On the usual GPUs for the kernel. Empty where its use of LDS is not modelled."""
+    instance = subject.instance
+    if instance is None:
+        return []
+    if wrapped := instance._class.wrapped(instance.args[-1]):
+        instance = Instance(*wrapped)
+    gpus = map(find_gpu, _USUAL_GPUS[wave_size(subject)])
+    kernel = instance.template, instance.params, instance._class.facts
+    sizes = ((gpu, lds_bytes(*kernel, gpu.arch)) for gpu in gpus)
+    return [LdsUse(gpu.name, size, workgroups_per_cu(size, gpu)) for gpu, size in sizes if size]

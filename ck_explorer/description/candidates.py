@@ -1,0 +1,142 @@
+"""The description of a text that stands for several kernels."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ck_explorer.description import glossary, markup
+from ck_explorer.description.description import Description, string_of
+from ck_explorer.description.explanation import explanation, wrapped
+from ck_explorer.description.html_tree import html_tree
+from ck_explorer.description.origins import origins, some
+from ck_explorer.description.outline import brief, outline
+from ck_explorer.description.side_by_side import differences
+from ck_explorer.description.subject import Subject
+from ck_explorer.description.tree import Node, in_ascii
+from ck_explorer.reflect.instance import Instance
+
+_MOST_LISTED = 100
+_MOST_TREES = 8
+_MOST_COLUMNS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Candidates(Description):
+    """The instances that one name fits, or the rows of one paste."""
+
+    _subjects: tuple[Subject, ...]
+    _remarks: tuple[str, ...]
+    #: Rows were each asked for, so each is described in full.
+    _are_rows: bool = False
+    #: The catalogues that have each, where the look-up knows that already.
+    _found_in: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def instances(self) -> tuple[Instance, ...]:
+        return tuple(subject.instance for subject in self._subjects if subject.instance)
+
+    @property
+    def catalogs(self) -> tuple[str, ...]:
+        found = self._found_in or [[p.catalog for p in s.places] for s in self._subjects]
+        return tuple(dict.fromkeys(name for names in found for name in names))
+
+    def brief(self) -> str:
+        kinds = Counter(map(brief, self._subjects))
+        listed = [kind if len(kinds) == 1 else f"{kind} ({n})" for kind, n in kinds.items()]
+        noun = "kernels" if self._are_rows else "candidates"
+        return f"{len(self._subjects):,} {noun}: {some(listed)}"
+
+    def detailed(self, ascii: bool = False) -> str:
+        root = Node(self.brief())
+        varying = root.add("They differ in", "")
+        for name, values in self._differences.items():
+            varying.add(name, some(list(dict.fromkeys(values))))
+        head, *rows = self._table
+        widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
+        table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (head, *rows))
+        parts = [root.text(), "\n".join([*table, *self._left_out(_MOST_LISTED, "listed")])]
+        if self._are_rows:
+            parts += [f"Row {n}: {outline(s).text()}" for n, s in enumerate(self._subjects, 1)]
+        text = "\n\n".join([*parts, "\n".join(self._notes())]).rstrip()
+        return in_ascii(text) if ascii else text
+
+    def instance_string(self) -> str:
+        """One line for each distinct string."""
+        return "\n".join(dict.fromkeys(filter(None, map(string_of, self._subjects))))
+
+    def explain(self) -> str:
+        if self._are_rows:
+            numbered = enumerate(self._subjects, 1)
+            return "\n\n".join(f"Row {number}. {explanation(one)}" for number, one in numbered)
+        meanings = {f.name: glossary.meaning(f) for s in self._subjects for f in s.fields}
+        varying = (
+            f"  {name} is {some(list(dict.fromkeys(values)))}. {meanings.get(name, '')}".rstrip()
+            for name, values in self._differences.items()
+        )
+        opening = wrapped([f"{self.brief()}. {' '.join(self._notes())}", "They differ in:"])
+        return "\n".join([opening, *varying, "", f"All of them: {explanation(self._common)}"])
+
+    def _kernels(self) -> tuple[Subject, ...]:
+        return self._subjects
+
+    def _notes(self) -> list[str]:
+        return list(self._remarks)
+
+    def _repr_html_(self) -> str:
+        head, *rows = self._table
+        varying = "".join(
+            markup.line(f"{markup.code(name)}: {markup.text(some(list(dict.fromkeys(values))))}")
+            for name, values in self._differences.items()
+        )
+        listing = markup.table(map(markup.text, head), (map(markup.text, row) for row in rows))
+        listing += markup.notes(self._left_out(_MOST_LISTED, "listed"))
+        trees = "".join(
+            markup.branch(markup.text(row[0]), html_tree(subject, list(origins(subject))))
+            for row, subject in zip(rows[:_MOST_TREES], self._subjects, strict=False)
+        )
+        trees += markup.notes(self._left_out(_MOST_TREES, "shown"))
+        count = len(self._differences)
+        parts = (
+            markup.notes(self._notes()),
+            markup.branch(f"<b>They differ in {count} of their parameters</b>", varying, True),
+            markup.branch("<b>Each of them</b>", listing, len(rows) <= 5 * _MOST_TREES),
+            markup.branch("<b>What they share</b>", html_tree(self._common, ())),
+            markup.branch("<b>Their trees</b>", trees, self._are_rows),
+        )
+        return markup.page(
+            markup.branch(f"<b>{markup.text(self.brief())}</b>", "".join(parts), True)
+        )
+
+    @cached_property
+    def _differences(self) -> dict[str, tuple[str, ...]]:
+        return differences(self._subjects)
+
+    @cached_property
+    def _common(self) -> Subject:
+        first, *others = self._subjects
+        values = [{(f.roles or f.name, f.value) for f in other.fields} for other in others]
+        shared = (f for f in first.fields if all((f.roles or f.name, f.value) in v for v in values))
+        return Subject(first.template, told=tuple(shared))
+
+    @cached_property
+    def _table(self) -> list[tuple[str, ...]]:
+        """A heading and a row for each, with the fewest parameters that tell them apart."""
+        count = len(self._subjects)
+        columns: dict[str, tuple[str, ...]] = {}
+        kinds = 1
+        for name, values in self._differences.items():
+            finer = len(set(zip(*columns.values(), values, strict=True)))
+            if finer > kinds and len(columns) < _MOST_COLUMNS:
+                columns[name], kinds = values, finer
+        if len(set(self._found_in)) > 1:
+            columns["catalogue"] = tuple(", ".join(names) for names in self._found_in)
+        if self._are_rows:
+            columns = {"row": tuple(f"Row {n + 1}" for n in range(count)), **columns}
+        else:
+            columns = {"id": tuple(instance.id for instance in self.instances), **columns}
+        return [tuple(columns), *list(zip(*columns.values(), strict=True))[:_MOST_LISTED]]
+
+    def _left_out(self, most: int, verb: str) -> Iterator[str]:
+        if len(self._subjects) > most:
+            yield f"{len(self._subjects) - most:,} more are not {verb}; .instances has them all."

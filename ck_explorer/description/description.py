@@ -1,0 +1,168 @@
+"""The description of one kernel."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from ck_explorer.description import markup
+from ck_explorer.description.explanation import explanation
+from ck_explorer.description.html_tree import html_tree
+from ck_explorer.description.origins import origins
+from ck_explorer.description.outline import brief, outline
+from ck_explorer.description.subject import Subject
+from ck_explorer.description.tree import in_ascii
+from ck_explorer.model.errors import InputError
+from ck_explorer.reflect.declarations import write_declarations
+from ck_explorer.reflect.instance import Instance
+from ck_explorer.reflect.instance_strings import write_instance_string
+
+
+class Description(ABC):
+    """What `describe` returns. A notebook shows it as an expandable tree.
+
+    >>> import ck_explorer as ckx
+    >>> instance = next(iter(ckx.load_catalog().filter(direction="backward_data", spatial_dim=3)))
+    >>> description = ckx.describe(instance)
+    >>> description.brief()
+    '3D Backward Data convolution'
+    >>> ckx.describe(description.cpp()).instance == instance
+    True
+    """
+
+    @property
+    @abstractmethod
+    def instances(self) -> tuple[Instance, ...]:
+        """All that the text can mean. There is none for a name that no catalogue holds."""
+
+    @property
+    def instance(self) -> Instance:
+        """The one instance that is meant. It is an `InputError` if there are several, or none."""
+        if len(self.instances) != 1:
+            raise InputError(f"This is not one instance. {' '.join(self._notes())}")
+        return self.instances[0]
+
+    @property
+    @abstractmethod
+    def catalogs(self) -> tuple[str, ...]:
+        """The names of the catalogues that answered."""
+
+    @abstractmethod
+    def brief(self) -> str:
+        """One line, such as `2D Forward convolution`."""
+
+    @abstractmethod
+    def detailed(self, ascii: bool = False) -> str:
+        """The tree as text, in the format of CK's own `detailed()`."""
+
+    @abstractmethod
+    def instance_string(self) -> str:
+        """The class with all its arguments, as CK's `instance_string()` spells them."""
+
+    def cpp(self) -> str:
+        """The includes, and for each instance a `using` declaration with labelled arguments."""
+        return write_declarations(self.instances or (self.instance,))
+
+    @abstractmethod
+    def explain(self) -> str:
+        """What each choice means and costs, in sentences."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that `json.dumps` takes. `kernels` has an entry for each that is meant."""
+        return {
+            "version": 1,
+            "brief": self.brief(),
+            "catalogs": list(self.catalogs),
+            "notes": self._notes(),
+            "kernels": [_data(subject) for subject in self._kernels()],
+        }
+
+    @abstractmethod
+    def _kernels(self) -> tuple[Subject, ...]: ...
+
+    @abstractmethod
+    def _notes(self) -> list[str]: ...
+
+    @abstractmethod
+    def _repr_html_(self) -> str: ...
+
+    def __repr__(self) -> str:
+        return self.detailed()
+
+
+def string_of(subject: Subject) -> str | None:
+    return subject.string or (write_instance_string(subject.instance) if subject.instance else None)
+
+
+def _data(subject: Subject) -> dict[str, Any]:
+    whole = None if subject.open_fields else subject.instance
+    return {
+        "id": whole and whole.id,
+        "template": subject.template,
+        "brief": brief(subject),
+        "type_string": whole and whole.type_string,
+        "instance_string": string_of(subject),
+        "params": {one.name: None if one.is_open else one.value for one in subject.fields},
+        "open": {one.name: str(one.value) for one in subject.open_fields},
+        "defined": [
+            {"catalog": p.catalog, "id": p.instance.id, "file": p.file, "line": p.line}
+            for p in subject.places
+        ],
+    }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelDescription(Description):
+    """Of any class. A reduction, a normalization and their like have no more than this."""
+
+    _subject: Subject
+    #: What the look-up has to say, such as that the name is another version's.
+    _remarks: tuple[str, ...] = ()
+
+    @property
+    def instances(self) -> tuple[Instance, ...]:
+        return (self._subject.instance,) if self._subject.instance else ()
+
+    @property
+    def catalogs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(place.catalog for place in self._subject.places))
+
+    def brief(self) -> str:
+        return brief(self._subject)
+
+    def detailed(self, ascii: bool = False) -> str:
+        text = outline(self._subject).text()
+        if string_of(self._subject) is None:
+            text = "\n".join([text, "", *self._notes()])
+        return in_ascii(text) if ascii else text
+
+    def instance_string(self) -> str:
+        return string_of(self._subject) or write_instance_string(self.instance)
+
+    def explain(self) -> str:
+        return explanation(self._subject)
+
+    def _kernels(self) -> tuple[Subject, ...]:
+        return (self._subject,)
+
+    def _notes(self) -> list[str]:
+        return [*self._remarks, *origins(self._subject)]
+
+    def _repr_html_(self) -> str:
+        return markup.page(html_tree(self._subject, self._notes()))
+
+    def __repr__(self) -> str:
+        tree = outline(self._subject).text()
+        return "\n".join([tree, "", self._subject.template, *self._notes()])
+
+
+class ConvDescription(KernelDescription):
+    """Of a convolution, grouped or not."""
+
+
+class GemmDescription(KernelDescription):
+    """Of a GEMM in any of its forms."""
+
+
+def description_of(subject: Subject, remarks: tuple[str, ...] = ()) -> Description:
+    kinds = {"conv": ConvDescription, "gemm": GemmDescription}
+    return kinds.get(subject.family.operation, KernelDescription)(subject, remarks)

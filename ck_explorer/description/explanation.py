@@ -1,0 +1,236 @@
+"""What each of a kernel's choices means and costs, in sentences with its own numbers."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from ck_explorer.description import glossary
+from ck_explorer.description.blocking import lds_use, wave_grid, wave_size
+from ck_explorer.description.outline import brief, shown_field
+from ck_explorer.description.subject import Subject
+from ck_explorer.model.enums import Direction
+from ck_explorer.model.traits import ConvTraits, GemmTraits
+from ck_explorer.reflect.spelling import TYPE_BYTES, elements
+
+_Traits = ConvTraits | GemmTraits
+_WIDTH = 100
+_AS_GEMM = {
+    Direction.FORWARD: (
+        "M is the batch times the output pixels, N the output channels, and K the input channels "
+        "times the filter taps"
+    ),
+    Direction.BACKWARD_DATA: (
+        "M is the batch times the input pixels, N the input channels, and K the output channels "
+        "times the filter taps; a stride above 1 splits that into several smaller GEMMs"
+    ),
+    Direction.BACKWARD_WEIGHT: (
+        "M is the output channels, N the input channels times the filter taps, and K the batch "
+        "times the output pixels"
+    ),
+}
+#: Which of input, weight and output are the GEMM's A, B and C.
+_OPERANDS = {Direction.BACKWARD_DATA: (2, 1, 0), Direction.BACKWARD_WEIGHT: (2, 0, 1)}
+
+
+def wrapped(paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(
+        textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        for text in paragraphs
+    )
+
+
+def explanation(subject: Subject) -> str:
+    traits, topics = subject.traits, []
+    if traits:
+        topics = [
+            (title, " ".join(filter(None, write(subject, traits)))) for title, write in _TOPICS
+        ]
+    summary = " ".join([f"{brief(subject)}, {subject.template}.", *_openings(subject)])
+    arguments = (
+        textwrap.fill(
+            f"{one.name} = {shown_field(one)}. {glossary.meaning(one)}",
+            _WIDTH,
+            initial_indent="  ",
+            subsequent_indent="      ",
+            break_long_words=False,
+        )
+        for one in subject.fields
+    )
+    prose = wrapped([summary, *(f"{title}. {text}" for title, text in topics if text)])
+    return "\n".join([prose, "", "Arguments:", *arguments]) if subject.fields else prose
+
+
+def _openings(subject: Subject) -> Iterator[str]:
+    if opened := dict.fromkeys(str(one.value) for one in subject.open_fields):
+        yield f"Left open: {', '.join(opened)}."
+
+
+def _listed(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _sizes(traits: _Traits) -> list[int | None]:
+    """Bytes of one element of A, B and C. None for a type that packs several into a byte."""
+    direction = traits.direction if isinstance(traits, ConvTraits) else Direction.FORWARD
+    types = (traits.tensor_types[index] or "" for index in _OPERANDS.get(direction, (0, 1, 2)))
+    return [None if "pk" in name else TYPE_BYTES.get(name) for name in types]
+
+
+def _tensors(subject: Subject, traits: _Traits) -> Iterator[str]:
+    is_conv = isinstance(traits, ConvTraits)
+    names = ("the input", "the weights", "the output") if is_conv else ("A", "B", "C")
+    known = zip(names, traits.tensor_types, traits.layout, strict=True)
+    told = [f"{name} as {' '.join(filter(None, rest))}" for name, *rest in known if any(rest)]
+    if told:
+        yield f"It keeps {_listed(told)}."
+    computed = [name for name in dict.fromkeys(traits.compute_types) if name]
+    if computed:
+        yield f"It multiplies in {_listed(computed)}."
+        stored = {entry for name in traits.tensor_types if name for entry in elements(name)}
+        if stored and not stored.issuperset(computed):
+            yield glossary.cost("a_compute")
+    if traits.accumulator_type:
+        yield f"It sums in {traits.accumulator_type}."
+    operations = zip(names, traits.element_ops, strict=True)
+    if fused := [f"{op} to {name}" for name, op in operations if op not in (None, "PassThrough")]:
+        extra = _count(len(traits.d_types), "extra tensor")
+        reading = f", reading {extra} ({', '.join(map(str, traits.d_types))})"
+        yield f"It applies {_listed(fused)}{reading if traits.d_types else ''}."
+        yield glossary.cost("output_op")
+
+
+def _problems(subject: Subject, traits: _Traits) -> Iterator[str]:
+    if isinstance(traits, ConvTraits):
+        if traits.tile_dims.m:
+            yield f"Each group is computed as a GEMM: {_AS_GEMM[traits.direction]}."
+        if (specialization := traits.conv_specialization) is not None:
+            yield f"The specialization is {specialization}."
+            yield glossary.value_meaning("specialization", specialization)
+        if (merged := traits.num_groups_to_merge) and merged > 1:
+            yield f"It merges {merged} groups, so their number must be a multiple of {merged}."
+            yield glossary.cost("groups_merged")
+        elif merged:
+            yield "It merges no groups."
+        if any((layout or "").startswith("NG") for layout in traits.layout):
+            yield "Its channels-first tensors are transposed by helper kernels."
+            yield glossary.cost("transpose_src")
+        pads = {"M": traits.do_pad_gemm_m, "N": traits.do_pad_gemm_n}
+        if padded := [side for side, flag in pads.items() if flag]:
+            yield f"{_listed(padded)} may end in a partial tile."
+    if (padding := traits.gemm_padding) is not None:
+        padded = list(padding.removesuffix("Padding")) if padding.endswith("Padding") else []
+        yield f"The GEMM padding is {padding}."
+        if padded:
+            yield f"{_listed(padded)} may end in a partial tile."
+            yield glossary.cost("gemm_padding")
+        if unpadded := [side for side in "MNK" if side not in padded]:
+            yield (
+                f"With no padding of {_listed(unpadded)} it saves bounds checks, and may refuse a "
+                "problem that does not fill its tiles; ckx.support() gives the exact rule."
+            )
+
+
+def _tile(subject: Subject, traits: _Traits) -> Iterator[str]:
+    tile, threads = traits.tile_dims, traits.thread_block_size
+    if not (tile.m and tile.n):
+        return
+    who = f"A workgroup of {_count(threads, 'thread')}" if threads else "A workgroup"
+    steps = f", in steps of {tile.k} along K" if tile.k else ""
+    yield f"{who} computes {tile.m}×{tile.n} of the result{steps}."
+    a, b, _ = _sizes(traits)
+    if tile.k and a and b and (loaded := (tile.m * a + tile.n * b) * tile.k):
+        flop = 2 * tile.m * tile.n * tile.k
+        yield f"A step loads {loaded:,} bytes for {flop:,} operations, {flop / loaded:.1f} a byte."
+    yield glossary.cost("m")
+
+
+def _waves(subject: Subject, traits: _Traits) -> Iterator[str]:
+    threads, tile = traits.thread_block_size, traits.tile_dims
+    if traits.instruction == "dl":
+        yield (
+            "It uses no matrix instructions: each thread multiplies its own piece, which works on "
+            "any GPU at a fraction of their rate."
+        )
+    elif grid := wave_grid(subject):
+        rows, columns = grid
+        waves, kind = rows.waves * columns.waves, (traits.instruction or "matrix")
+        yield (
+            f"The tile is shared by {_count(waves, 'wave')}, {rows.waves} along M by "
+            f"{columns.waves} along N. Each computes {rows.repeats}×{columns.repeats} tiles of a "
+            f"{rows.size}×{columns.size} {kind if kind == 'matrix' else kind.upper()} instruction."
+        )
+        if threads and threads not in (waves * wave_size(subject), waves * 32, waves * 64):
+            yield f"Those waves are not {threads} threads; ckx.lint() says what follows."
+        yield glossary.cost("repeat_m")
+    if threads and tile.m and tile.n and tile.m * tile.n % threads == 0:
+        yield f"Each thread keeps {_count(tile.m * tile.n // threads, 'sum')} in registers."
+
+
+def _memory(subject: Subject, traits: _Traits) -> Iterator[str]:
+    result = traits.c_tile_transfer
+    widths = (
+        traits.a_tile_transfer.src_scalar_per_vector,
+        traits.b_tile_transfer.src_scalar_per_vector,
+        result.scalar_per_vector,
+    )
+    accesses = [
+        f"{verb} {_count(width, 'element')}{f' ({width * size} bytes)' if size else ''} of {side}"
+        for verb, side, width, size in zip(
+            ("loads", "loads", "stores"), "ABC", widths, _sizes(traits), strict=True
+        )
+        if isinstance(width, int)
+    ]
+    if accesses:
+        yield f"At a time, a thread {_listed(accesses)}."
+        yield glossary.cost("a_vector")
+    if result.m_gemms_per_shuffle and result.n_gemms_per_shuffle:
+        tiles = f"{result.m_gemms_per_shuffle}×{result.n_gemms_per_shuffle}"
+        yield f"The result leaves through LDS, {tiles} instruction tiles of each wave at a time."
+        yield glossary.cost("shuffle_m")
+
+
+def _pipeline(subject: Subject, traits: _Traits) -> Iterator[str]:
+    kind, version, scheduler = (
+        traits.pipeline_kind,
+        traits.pipeline_version,
+        traits.pipeline_scheduler,
+    )
+    if traits.instruction == "dl":
+        return
+    if version:
+        is_classic = subject.template.startswith(("Device", "Gemm"))
+        name = {"block_gemm": "block-GEMM ", "gridwise": "gridwise "}.get(kind or "", "")
+        yield f"It runs the {name if is_classic else 'CK Tile '}pipeline {version}."
+        yield glossary.value_meaning(kind, version) if is_classic else ""
+    if scheduler:
+        yield f"The scheduler is {scheduler}. {glossary.value_meaning('scheduler', scheduler)}"
+    if stages := traits.num_gemm_k_prefetch_stage:
+        yield f"It prefetches {_count(stages, 'K step')}. {glossary.cost('prefetch')}"
+    if traits.direct_load:
+        yield f"It loads tiles directly into LDS. {glossary.cost('direct_load')}"
+
+
+def _lds(subject: Subject, traits: _Traits) -> Iterator[str]:
+    uses = lds_use(subject)
+    for use in uses:
+        yield (
+            f"On {use.gpu} it declares {use.size:,} bytes, which leaves room for "
+            f"{_count(use.workgroups, 'workgroup')} a CU."
+        )
+    if uses:
+        yield "Registers may allow fewer."
+
+
+_TOPICS = (
+    ("Tensors", _tensors),
+    ("Problems", _problems),
+    ("Tile", _tile),
+    ("Waves", _waves),
+    ("Memory", _memory),
+    ("Pipeline", _pipeline),
+    ("LDS", _lds),
+)

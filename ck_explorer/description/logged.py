@@ -1,0 +1,123 @@
+"""A logged name to the instances that it can mean, or to what the name itself tells."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.description.candidates import Candidates
+from ck_explorer.description.description import Description, description_of
+from ck_explorer.description.relatives import same_in
+from ck_explorer.description.search import Search
+from ck_explorer.description.subject import Subject
+from ck_explorer.reflect.fields import Field
+from ck_explorer.reflect.instance import Instance
+from ck_explorer.reflect.name_formats import LABELS
+from ck_explorer.reflect.names import LoggedName
+
+_Found = dict[Instance, list[str]]
+_MORE_LABELS = {
+    **{f"{t}_type": f"{n}DataType" for t, n in (("input", "In"), ("weight", "Wei"))},
+    **{f"waves_{side}": f"{side.upper()}Warp" for side in "mnk"},
+    **{f"scale_{side}": f"ScaleBlock{side.upper()}" for side in "mnk"},
+    **{f"{side}_in_lds": f"{side.upper()}EnableLds" for side in "ab"},
+    "warp_k": "KWarpTile",
+}
+#: A name's fields that are no argument of the class.
+_NO_ARGUMENTS = ("again", "pipeline_kind", "instruction")
+_NOT_FOR_NARROWING = ("type_string", "tile", "lds_bytes")
+_MOST_NEAREST = 3
+
+
+def describe_name(name: LoggedName, search: Search) -> Description | None:
+    """None if no instance fits. Catalogues that print the name as it is go before the others."""
+    exact: _Found = {}
+    renamed: _Found = {}
+    catalogs = search.catalogs
+    for catalog, keep in search.masks:
+        rows, as_logged = catalog._names.lookup(name.text, keep)
+        for instance_id in catalog.instances.index[rows]:
+            instance = catalog[instance_id]
+            (exact if as_logged else renamed).setdefault(instance, []).append(catalog.name)
+    found = merged(exact or renamed, catalogs)
+    if not found:
+        return None
+    remarks = [f"It was logged with split-K {name.split_k}."] if name.split_k is not None else []
+    if not exact:
+        today = next(iter(found)).type_string
+        remarks.append(f"The name is from another CK version. Here it reads {today}")
+    elif others := _also(found, renamed):
+        remarks.append(f"Under another form of the name, {others}.")
+    return description_of_found(found, catalogs, remarks)
+
+
+def _also(found: _Found, renamed: _Found) -> str:
+    counts = Counter(name for one, names in renamed.items() if one not in found for name in names)
+    return " and ".join(f"{name} has {count:,} that fit" for name, count in counts.items())
+
+
+def merged(found: _Found, catalogs: Sequence[Catalog]) -> _Found:
+    """One entry for a kernel that has two ids, because CK appended a parameter to its class."""
+    by_name = {catalog.name: catalog for catalog in catalogs}
+    result = {instance: list(names) for instance, names in found.items()}
+    answered = dict.fromkeys(name for names in found.values() for name in names)
+    newest = next(iter(answered), None)
+    for instance, names in found.items():
+        if newest is not None and newest not in names:
+            twins = [one for one in same_in(by_name[newest], instance) if one in result]
+            if twins and twins[0] != instance:
+                result[twins[0]] += result.pop(instance)
+    return result
+
+
+def description_of_found(
+    found: _Found, catalogs: tuple[Catalog, ...], remarks: Sequence[str] = ()
+) -> Description:
+    subjects = tuple(Subject.of(instance, catalogs) for instance in found)
+    if len(subjects) == 1:
+        return description_of(subjects[0], tuple(remarks))
+    counts = Counter(name for names in found.values() for name in names)
+    where = " and ".join(f"{count:,} in {name}" for name, count in counts.items())
+    notes = (f"It fits {where}.", *remarks, _narrowing(found, catalogs))
+    return Candidates(subjects, notes, _found_in=tuple(map(tuple, found.values())))
+
+
+def _narrowing(found: _Found, catalogs: Sequence[Catalog]) -> str:
+    """A call that narrows down to the first candidate, as far as columns can."""
+    ids = [instance.id for instance in found]
+    frames = [one.instances[one.instances.index.isin(ids)].astype(object) for one in catalogs]
+    frame = pd.concat([part for part in frames if len(part)]).fillna("")
+    frame = frame[~frame.index.duplicated()].drop(columns=list(_NOT_FOR_NARROWING))
+    first, chosen = frame.loc[ids[0]], []
+    for column in frame.columns:
+        same = frame[column] == first[column]
+        if not same.all():
+            chosen.append(f"{column}={first[column] if first[column] != '' else None!r}")
+            frame = frame[same]
+    by_id = f"describe({ids[0]!r})"
+    if not chosen:
+        return f"No column tells them apart. Pick one by its id: {by_id}."
+    return (
+        f"Narrow down with columns, as in describe(name, {', '.join(chosen)}), or by id: {by_id}."
+    )
+
+
+def describe_unknown(name: LoggedName, search: Search) -> Description:
+    subject = Subject(name.template, told=tuple(_told(name)))
+    if not name.template.startswith(("Device", "Gemm")):
+        remark = "This is a CK Tile kernel, which no catalogue holds. Its name tells this much."
+        return description_of(subject, (remark,))
+    told = "The name itself tells this much." if subject.told else "Its fields cannot be read."
+    remarks = [f"No instance of {search} has this name. {told}"]
+    for catalog, keep in search.masks:
+        nearest = catalog._names.nearest(name.text, keep, _MOST_NEAREST)
+        remarks += [f"Nearest in {catalog.name}: {text}" for text in nearest]
+    return description_of(subject, tuple(remarks))
+
+
+def _told(name: LoggedName) -> Iterator[Field]:
+    for role, value in name.fields.items():
+        label = LABELS.get(role) or _MORE_LABELS.get(role) or role.title().replace("_", "")
+        if role not in _NO_ARGUMENTS:
+            yield Field(label, value, ("a_k1", "b_k1") if role == "k1" else (role,))

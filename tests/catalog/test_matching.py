@@ -1,0 +1,79 @@
+import pytest
+
+from ck_explorer.catalog.matching import match
+from ck_explorer.catalog.signature import Signature
+from tests.outside import truth
+
+XDL = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle"
+SMALL = "64, 64, 32, 16, Filter1x1Pad0, 32, 32, 2, 1, 4, 4"
+V3 = "<256, 128, 128, 64, Default, 32, 32, 2, 2, 8, 8, 8, 1, 1, "
+LABELLED = "BlkGemmPipelineScheduler: Interwave, BlkGemmPipelineVersion: v1>"
+
+
+def forward(data_type):
+    return Signature("conv", "forward", 2, data_type, "NHWGC")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"{XDL}<{SMALL}, 4, 1, 1>",
+        f"DeviceGroupedConvFwdMultipleD_Xdl_CShuffle<{SMALL}, 4, 1, 1>",
+        f"DeviceGroupedConvFwdMultipleD_Xdl_CShuffle<{SMALL}, 1, 1>",
+        f"{XDL}_WmmaPorted<{SMALL}, 4, 1, 1, 1>",
+    ],
+)
+def test_case_3_another_versions_name_is_renamed(old, name):
+    found = match(old, name, forward("fp32"))
+    assert (found.kind, found.traits["type_string"]) == ("renamed", f"{XDL}<{SMALL}, 4, 1, 1, 1>")
+
+
+def test_case_4_labels_and_the_rdna_suffix_name_one_instance(new):
+    names = [f"{XDL}_V3{V3}{LABELLED}", f"{XDL}_V3{V3}Interwave, v1>"]
+    names += [f"{XDL}_V3_WmmaPorted{V3}{LABELLED}", f"{XDL}_V3{V3}{LABELLED[:-1]}, 1>"]
+    found = [match(new, name, forward("fp16")) for name in names]
+    assert [each.kind for each in found] == ["exact", "renamed", "exact", "renamed"]
+    assert len({each.ids for each in found}) == 1
+
+
+@pytest.mark.parametrize(
+    "name", [f"{XDL}_V3{V3}{LABELLED[:-1]}, 8>", f"{XDL}_V3_DirectLoad{V3}{LABELLED}"]
+)
+def test_a_later_setting_that_is_not_the_default_is_another_instance(old, name):
+    found = match(old, name, forward("fp16"))
+    assert (found.kind, found.traits["tile"]) == ("name_only", "128x128x64")
+
+
+def test_an_ambiguous_name_keeps_only_what_its_candidates_agree_on(old):
+    found = match(old, f"{XDL}<{SMALL}, 4, 1, 1, 1>")
+    assert (found.kind, found.traits["tile_m"]) == ("ambiguous", 64)
+    assert "input_layout" not in found.traits
+
+
+def test_what_is_no_name_is_unknown(old):
+    assert {match(old, text).kind for text in ("", "Device<", "hello", "x" * 10**6)} == {"unknown"}
+
+
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_every_instance_is_found_by_its_type_string(request, name):
+    catalog = request.getfixturevalue(name)
+    groups = catalog.instances.reset_index().groupby("type_string", observed=True).indices
+    for text, rows in groups.items():
+        found, as_logged = catalog._names.lookup(text)
+        assert as_logged
+        assert found.tolist() == rows.tolist()
+
+
+def test_names_on_rdna_equal_the_compilers(new):
+    rows = new.registrations.astype({"file": str, "function": str})
+    ids = rows.set_index(["file", "function", "index"])["id"].to_dict()
+    samples = [row for row in truth("type_strings", "2026-05") if "type_string_gfx1100" in row]
+    assert len(samples) > 20
+    for row in samples:
+        instance = new[ids[row["file"], row["function"], row["index"]]]
+        assert instance._class.type_strings([instance.args], 32) == [row["type_string_gfx1100"]]
+
+
+def test_nearest_names_differ_least(old):
+    (nearest,) = old._names.nearest(f"{XDL}<{SMALL}, 2, 1, 1, 1>", most=1)
+    assert nearest == f"{XDL}<{SMALL}, 4, 1, 1, 1>"
