@@ -37,7 +37,7 @@ def support_funnel(table: pd.DataFrame) -> go.Figure:
     >>> stem = ckx.ConvProblem(64, 3, 64, (224, 224), (7, 7), stride=2, padding=3)
     >>> table = ckx.support_funnel(ckx.support(catalog, stem, "MI300X"))
     >>> ckx.plots.support_funnel(table).layout.title.text
-    "5 of the 284 instances with the problem's signature run it"
+    "5 of 284 instances with the problem's signature run it"
     """
     _expect(table, "support_funnel", "removed", "remaining", "reason")
     steps = table[~table.index.isin(["all", "signature"])]
@@ -72,7 +72,7 @@ def support_funnel(table: pd.DataFrame) -> go.Figure:
     )
     return _figure(
         [kept, lost],
-        f"{remaining[-1]:,} of the {counted(fitting, 'instance')} with the problem's signature run it",
+        f"{remaining[-1]:,} of {counted(fitting, 'instance')} with the problem's signature run it",
         f"Of {counted(int(start.iloc[0]), 'instance')} in all. Each counts under the first rule "
         "that it fails. Worked out from CK's source, not measured.",
         180 + 34 * len(names),
@@ -116,16 +116,18 @@ def support_sweep(table: pd.DataFrame) -> go.Figure:
         name="none runs",
         mode="markers",
         marker={"color": _RED, "symbol": "x", "size": 7},
+        cliponaxis=False,
         customdata=[wrapped(reason, 60) for reason in holes["reason"]],
-        hovertemplate=at + "none runs. Most often:<br>%{customdata}<extra></extra>",
+        hovertemplate=at + "none runs. The nearest miss:<br>%{customdata}<extra></extra>",
     )
     values = f"{counted(len(table), 'value')} of {size}"
+    verb = "is known to run" if holes["unknown"].any() else "runs"
     caption = "Available instances whose checks pass. Worked out from CK's source, not measured."
     if undecided := int(table["unknown"].max()):
         caption += f" Up to {undecided:,} more are undecided."
     return _figure(
         [runs, crosses],
-        f"No instance runs at {len(holes):,} of {values}"
+        f"No instance {verb} at {len(holes):,} of {values}"
         if len(holes)
         else f"Some instance runs at all {values}",
         caption,

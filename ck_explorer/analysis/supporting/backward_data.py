@@ -86,7 +86,7 @@ def _gridwise(q: Question[Conv], in_place: Array = False) -> Checks:
 
 def xdl(q: Question[Conv]) -> Checks:
     in_place = _in_place(q)
-    yield from devices.xdl(q)
+    yield from devices.instruction(q, q.args["warp_m"], q.args["warp_n"])
     if q.says("takes_split_k"):
         yield devices.no_split_k_on(q, "gfx11", "gfx12")
         yield devices.bf16_split_k(q)
@@ -95,7 +95,10 @@ def xdl(q: Question[Conv]) -> Checks:
         yield devices.no_split_k(q)
     yield from conv.specialization(q)
     yield from _vectors(q, in_place)
-    yield from _gridwise(q, in_place)
+    # Where the waves do not fit the tile, this class skips its GEMM's checks instead of refusing.
+    skipped = devices.repeats_n(q) == 0 if q.says("derives_repeats") else False
+    for check in _gridwise(q, in_place):
+        yield check.unless(skipped)
 
 
 def wmma(q: Question[Conv]) -> Checks:

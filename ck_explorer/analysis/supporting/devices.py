@@ -51,7 +51,7 @@ def waves_fit(q: Question[S], repeats: Array) -> Check:
     return Check("architecture", repeats == 0, text, values)
 
 
-def _instruction(q: Question[S], m: Array, n: Array) -> Checks:
+def instruction(q: Question[S], m: Array, n: Array) -> Checks:
     a = q.args
     yield runs_on(q, q.archs("xdl"), "XDL kernels")
     if q.says("xdl_on_wmma") and q.on("gfx11", "gfx12"):
@@ -67,7 +67,7 @@ def _instruction(q: Question[S], m: Array, n: Array) -> Checks:
 
 
 def xdl(q: Question[S]) -> Checks:
-    yield from _instruction(q, q.args["warp_m"], q.args["warp_n"])
+    yield from instruction(q, q.args["warp_m"], q.args["warp_n"])
     if q.says("derives_repeats"):
         yield waves_fit(q, repeats_n(q))
 
@@ -78,7 +78,7 @@ def forward_xdl(q: Question[S], plain_layout: bool) -> Checks:
     narrow = (a.bytes("compute_a") == 2) & (a.bytes("compute_b") == 2)
     common = narrow & a.among("specialization", "Default", "Filter1x1Stride1Pad0") & plain_layout
     edge = np.where(common, 16, np.maximum(a["warp_m"], a["warp_n"]))
-    yield from _instruction(q, edge, edge)
+    yield from instruction(q, edge, edge)
     if q.gpu.arch == "gfx908":
         yield accumulator(q, "fp32", "s32")
     if q.says("xdl_on_wmma"):

@@ -79,8 +79,8 @@ def support_sweep(
     """How many available instances run the problem as one size takes each of the values.
 
     `size` is a field of the problem, or `split_k`. `runs` counts the verdicts `yes`, and `unknown`
-    the undecided. Where none runs, `rule` and `reason` are the commonest among the instances that
-    the GPU does not rule out.
+    the undecided. Where none runs, `rule` and `reason` are of the instance that gets furthest
+    through the rules.
 
     >>> import ck_explorer as ckx
     >>> catalog = ckx.load_catalog("2024-10").filter(family="gemm_universal")
@@ -116,10 +116,10 @@ def support_sweep(
     if not len(rows):
         rule[:], reason[:] = "signature", "no available instance has the problem's signature"
     elif len(holes):
-        # A rule that holds for every size says nothing about this one.
-        weights = np.where(np.isin(RULES, ("signature", "architecture", *UNDECIDED)), 1e-9, 1)
-        commonest = (counts[holes, :-1] * weights).argmax(axis=1)
-        shown = rows[(codes[holes] == commonest[:, None]).argmax(axis=1)]
+        # Of those that get furthest, the one that runs at most of the other sizes.
+        furthest = np.where(codes[holes] < len(REFUSING), codes[holes], -1)
+        usually = (codes == len(RULES)).mean(axis=0)
+        shown = rows[(furthest + usually / 2).argmax(axis=1)]
         told = judge(catalog, problems, holes, shown, device, np.array(splits)[holes], reasons=True)
         rule[holes], reason[holes] = told["rule"], told["reason"]
     index = pd.Index(listed, name=size, tupleize_cols=False)
