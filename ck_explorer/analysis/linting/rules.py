@@ -37,7 +37,6 @@ STAGES = (
         Rule(hardware.architecture, UNUSABLE, final=True),
     ),
     (
-        Rule(hardware.instruction, ERROR, _MATRIX),
         Rule(tiling.tile, ERROR, _MATRIX),
         Rule(tiling.pipeline, ERROR, _MATRIX),
         Rule(hardware.data_type, UNUSABLE, _MATRIX, final=True),
@@ -49,6 +48,7 @@ STAGES = (
         Rule(transfers.shuffle_skipped, UNUSABLE, _XDL, final=True),
     ),
     (
+        Rule(hardware.instruction, ERROR, _MATRIX),
         Rule(tiling.waves, ERROR, _MATRIX),
         Rule(tiling.dl_threads, ERROR, ("dl",)),
         Rule(tiling.k_tile, ERROR, _XDL),
@@ -104,12 +104,23 @@ def examine(wired: Wiring, values: Values, arch: str) -> Report:
     return Report((*errors, *report.findings), host.skipped)
 
 
+def _in_class(rule: Rule, kernel: Blocking, findings: list[Finding]) -> bool:
+    """A block-GEMM pipeline makes some checks in its class, which an empty kernel needs too."""
+    stops = {finding.rule.check for finding in findings if finding.rule.final}
+    if "lint_pipelines" not in kernel.facts or stops & {tiling.size, hardware.architecture}:
+        return False
+    if rule.check is tiling.k_tile:
+        return kernel.wave == 64 and stops == {hardware.needs_gfx950}
+    return rule.check is hardware.instruction
+
+
 def _one_pass(kernel: Blocking) -> Report:
     findings: list[Finding] = []
     skipped = []
+    stopped = False
     for stage in STAGES:
         for rule in stage:
-            if kernel.kind not in rule.kinds:
+            if kernel.kind not in rule.kinds or (stopped and not _in_class(rule, kernel, findings)):
                 continue
             try:
                 for fault in rule.check(kernel):
@@ -120,6 +131,5 @@ def _one_pass(kernel: Blocking) -> Report:
                 # Only arguments that another rule has refused leave nothing to divide by.
                 if not findings:
                     skipped.append((rule.name, "a size that comes to zero"))
-        if any(finding.rule.final for finding in findings):
-            break
+        stopped = any(finding.rule.final for finding in findings)
     return Report(tuple(findings), tuple(skipped))

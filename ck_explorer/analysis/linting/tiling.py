@@ -214,10 +214,10 @@ def pipeline(kernel: Blocking) -> Faults:
 
 
 def prefetch(kernel: Blocking) -> Faults:
-    if "lint_stages" not in kernel.facts or kernel.word("version", "v1") != "v1":
+    if "lint_stages" not in kernel.facts or "stages" not in kernel.values:
         return
     valid = [int(stages) for stages in str(kernel.facts["lint_stages"]).split()]
-    if kernel.number("stages", valid[0]) not in valid:
+    if kernel.number("stages") not in valid and kernel.word("version", "v1") == "v1":
         yield Fault(
             f"Pipeline v1 has no form for {stated(kernel, 'stages')}, only for "
             f"{' and '.join(map(str, valid))}.",

@@ -3,10 +3,11 @@ import random
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.reflect.spelling import text_of
 from tests.analysis.linting.bases import base, fixed
 from tests.outside import tree
 
-COLUMNS = ["id", "severity", "rule", "reason", "fix"]
+COLUMNS = ["id", "severity", "rule", "reason", "fix", "type_string"]
 
 
 @pytest.mark.parametrize("gpu", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"])
@@ -52,6 +53,18 @@ def test_an_empty_kernel_asserts_nothing(new):
     wide = base(new, "gemm").replace(AK1=32, BK1=32, KPerBlock=1024)
     assert list(ckx.lint(wide, "MI300X")["rule"]) == ["needs_gfx950"]
     assert "lds_size" in set(ckx.lint(wide, "MI355X")["rule"])
+
+
+def test_a_pipeline_asserts_its_k_tile_even_in_an_empty_kernel(new):
+    found = ckx.lint(base(new, "gemm").replace(AK1=32, BK1=32, KPerBlock=32), "MI300X")
+    assert list(found["rule"]) == ["k_tile", "needs_gfx950"]
+
+
+def test_only_a_pipeline_needs_its_instruction_when_the_kernel_is_empty(new):
+    changes = {"MPerXDL": 16, "BlockSize": 64}
+    for name, rules in (("conv", []), ("conv_v3", ["instruction"])):
+        found = ckx.lint(base(new, name).replace(**changes), "MI300X")
+        assert list(found["rule"]) == [*rules, "no_repeat_fits"]
 
 
 def test_gfx950_has_room_for_more_lds(new):
@@ -117,6 +130,7 @@ def test_any_numbers_get_an_answer_and_a_fix_mends_its_fault(request, which):
         (b"DeviceGemmXdl<>", "MI300X", {}, "an Instance, a Catalog or pasted text"),
         ("DeviceGemmXdl<>", "H100", {}, "H100"),
         ("DeviceGemmXdl<>", "MI300X", {"catalog": 3}, "must be a Catalog"),
+        ("", "MI300X", {}, "no kernel"),
     ],
 )
 def test_bad_input(what, gpu, keywords, message):
@@ -128,3 +142,40 @@ def test_a_ck_that_does_not_assert_whole_loads_gets_advice():
     found = ckx.lint(ckx.scan(tree("rocm-5.7.0")), "gfx90a")
     assert set(found["severity"]) == {"advice"}
     assert "vector_remainder" in set(found["rule"])
+
+
+def test_catalog_is_for_text_only(old, new):
+    with pytest.raises(ckx.InputError, match="knows its own CK"):
+        ckx.lint(base(old, "conv"), "MI300X", catalog=new)
+
+
+@pytest.mark.parametrize("form", ["cpp", "instance_string"])
+def test_pasted_text_is_judged_by_the_catalogue_that_is_named(old, new, form):
+    edited = base(old, "conv").replace(MPerBlock=256, NPerBlock=256)
+    text = getattr(ckx.describe(edited), form)()
+    assert ckx.lint(text, "MI300X", catalog=old).equals(ckx.lint(edited, "MI300X"))
+    assert list(ckx.lint(text, "MI300X", catalog=new)["severity"]) == ["advice"]
+    either = ckx.lint(text, "MI300X")
+    assert list(either["rule"]) == ["waves", "repeat_ignored"]
+    assert either.loc[0, "reason"].startswith("With CK 2024-10: ")
+    assert set(either["type_string"]) == {edited.type_string}
+
+
+def test_text_that_only_the_newer_ck_reads_gets_no_error_of_the_older(new):
+    edited = base(new, "tf32").replace(MXdlPerWave=2)
+    assert list(ckx.lint(ckx.describe(edited).cpp(), "MI300X")["severity"]) == ["advice"]
+
+
+def test_pasted_rows_with_open_names(old):
+    def row(instance, **open_names):
+        params = {**instance.params, **open_names}
+        return f"{instance.template}<{', '.join(map(text_of, params.values()))}>,\n"
+
+    sound = base(old, "gemm")
+    broken = sound.replace(ABlockTransferSrcScalarPerVector=16)
+    text = row(sound, GemmSpec="Spec") + row(broken, GemmSpec="Spec", BlkGemmPipeSched="Sched")
+    found = ckx.lint(text, "MI300X", catalog=old)
+    assert list(found["rule"]) == ["vector_load", "not_checked"]
+    assert found["id"].nunique() == 1
+    assert found.loc[0, "fix"] == "ABlockTransferSrcScalarPerVector=8"
+    assert "BlkGemmPipeSched. These rules were skipped: pipeline." in found.loc[1, "reason"]
