@@ -1,0 +1,1 @@
+"""The explorer and the magics: all that needs IPython or widgets."""

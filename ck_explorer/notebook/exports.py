@@ -1,0 +1,68 @@
+"""A view as the bytes of a file."""
+
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+
+from ck_explorer.model.errors import InputError
+from ck_explorer.notebook.report import report
+from ck_explorer.notebook.scene import Scene
+from ck_explorer.notebook.script import script
+
+MOST_DECLARATIONS = 5_000
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _inert(text: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if isinstance(text, str) and text.startswith(_FORMULA_STARTS) else text
+
+
+def _csv(scene: Scene) -> bytes:
+    frame = scene.frame(scene.ordered, measured=True)
+    text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+    return frame.assign(**{str(name): frame[name].map(_inert) for name in text}).to_csv().encode()
+
+
+def _parquet(scene: Scene) -> bytes:
+    scene.frame(scene.ordered, measured=True).to_parquet(file := BytesIO())
+    return file.getvalue()
+
+
+def _cpp(scene: Scene) -> bytes:
+    from ck_explorer.reflect.declarations import write_declarations
+
+    rows = scene.positions(scene.view.selected)
+    rows = rows if len(rows) else scene.ordered
+    if not 0 < len(rows) <= MOST_DECLARATIONS:
+        raise InputError(
+            f"C++ is written for 1 to {MOST_DECLARATIONS:,} instances, and there are "
+            f"{len(rows):,}. Select some, or change the filter."
+        )
+    return write_declarations([scene.catalog[each] for each in scene.ids[rows]]).encode()
+
+
+def _notebook(scene: Scene) -> bytes:
+    import nbformat
+
+    v4: Any = nbformat.v4
+    cells = [
+        v4.new_markdown_cell("# CK instances\n\nRun the cells to rebuild the explorer's view."),
+        v4.new_code_cell(script(scene)),
+        v4.new_code_cell("explorer.frame"),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return str(v4.writes(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}))).encode()
+
+
+#: By the suffix of the file.
+FORMATS: dict[str, Callable[[Scene], bytes]] = {
+    ".csv": _csv,
+    ".parquet": _parquet,
+    ".hpp": _cpp,
+    ".cpp": _cpp,
+    ".ipynb": _notebook,
+    ".html": lambda scene: report(scene).encode(),
+}

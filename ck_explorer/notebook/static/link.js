@@ -1,0 +1,80 @@
+// Requests to the kernel, and the line on which their errors appear.
+
+import { button, h } from "./dom.js";
+
+const PATIENCE_MS = 8000;
+
+export function connect(model, root) {
+  const waiting = new Map();
+  const notice = h("div.notice", { role: "alert", hidden: true });
+
+  function tell(text, kind) {
+    notice.hidden = !text;
+    notice.dataset.kind = kind;
+    const close = button("×", () => tell(""), { "aria-label": "Dismiss" });
+    notice.replaceChildren(h("span", {}, text), close);
+  }
+
+  function receive({ ticket, error, warning }, buffers) {
+    // Every view of one explorer hears every answer.
+    const request = waiting.get(ticket);
+    if (!request) return;
+    waiting.delete(ticket);
+    clearTimeout(request.timer);
+    root.setAttribute("aria-busy", waiting.size > 0);
+    if (error || warning) tell(error || warning, error ? "error" : "warning");
+    else if (notice.dataset.kind === "slow") tell("");
+    request.resolve(error ? null : (buffers?.[0] ?? true));
+  }
+  model.on("msg:custom", receive);
+
+  /** Resolves to the answer's bytes, to true if it has none, or to null after an error. */
+  function ask(name, args = {}) {
+    const ticket = Math.random().toString(36);
+    const slow = "Waiting for the kernel. If it has been restarted, run this cell again.";
+    const timer = setTimeout(() => notice.hidden && tell(slow, "slow"), PATIENCE_MS);
+    root.setAttribute("aria-busy", true);
+    return new Promise((resolve) => {
+      waiting.set(ticket, { resolve, timer });
+      model.send({ ticket, name, arguments: args });
+    });
+  }
+
+  async function askText(name, args) {
+    const bytes = await ask(name, args);
+    return bytes && new TextDecoder().decode(bytes);
+  }
+
+  /** Keeps `draw` supplied with the answer to `name`, asking again whenever its stamp changes. */
+  function follow(name, delay, draw) {
+    let wanted, timer, running;
+    async function fetchLatest() {
+      if (running) return;
+      running = true;
+      const stamp = wanted;
+      try {
+        const text = await askText(name);
+        if (text && stamp === wanted) await draw(JSON.parse(text));
+      } catch (error) {
+        tell(`The ${name} could not be drawn: ${error.message}`, "error");
+      }
+      running = false;
+      if (stamp !== wanted) fetchLatest();
+    }
+    return (stamps) => {
+      if (stamps[name] === wanted) return false;
+      clearTimeout(timer);
+      timer = setTimeout(fetchLatest, wanted === undefined ? 0 : delay);
+      wanted = stamps[name];
+      return true;
+    };
+  }
+
+  function act(name, args) {
+    tell("");
+    return ask(name, args);
+  }
+
+  const close = () => model.off("msg:custom", receive);
+  return { notice, tell, ask, askText, act, follow, close };
+}

@@ -1,0 +1,55 @@
+// The screen, put together from its parts.
+
+import { charts } from "./charts.js";
+import { details } from "./details.js";
+import { h } from "./dom.js";
+import { facets } from "./facets.js";
+import { connect } from "./link.js";
+import { chips, query } from "./query.js";
+import { table } from "./table.js";
+import { toolbar } from "./toolbar.js";
+
+function render({ model, el }) {
+  const root = h("div.explorer", { tabIndex: -1 });
+  // JupyterLab would take the arrow keys, and read "d d" as "delete the cell". It keeps the keys
+  // that save the notebook and hide the file browser.
+  root.onkeydown = ({ ctrlKey, metaKey, key }) => {
+    const passes = (ctrlKey || metaKey) && ["s", "b"].includes(key);
+    root.toggleAttribute("data-lm-suppress-shortcuts", !passes);
+  };
+  const link = connect(model, root);
+  const grid = h("div.panels");
+  const board = charts(link, grid);
+  const selection = details(link, grid, { onSelection: board.mark, onResize: board.paint });
+  const [top, boxes, side, active, rows] = [toolbar, query, facets, chips, table].map((make) =>
+    make(link),
+  );
+  grid.append(selection.element);
+  root.append(
+    top.element,
+    boxes.element,
+    link.notice,
+    h(
+      "div.body",
+      {},
+      side.element,
+      h("div.main", {}, active.element, rows.element),
+      h("div.lower", {}, board.element, grid),
+    ),
+  );
+  el.append(root);
+
+  function update() {
+    const screen = model.get("screen");
+    for (const part of [rows, active, side, top, boxes, selection, board]) part.update(screen);
+  }
+  model.on("change:screen", update);
+  update();
+  return () => {
+    model.off("change:screen", update);
+    board.close();
+    link.close();
+  };
+}
+
+export default { render };

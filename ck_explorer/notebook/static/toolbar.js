@@ -1,0 +1,100 @@
+// Which catalogue, timings and GPU are shown; loading one's own; and the ways out.
+
+import { button, counted, h, labelled, menu, setOptions } from "./dom.js";
+
+function loadMenu(link) {
+  const timings = h("textarea", { rows: 2, placeholder: "Files, folders or globs, one a line" });
+  const catalog = h("input", { type: "text", placeholder: "A .ckcat file, or a CK checkout" });
+  const gpu = h("select");
+  const submit = h("button.primary", { type: "submit" }, "Load");
+  async function onsubmit(event) {
+    event.preventDefault();
+    element.open = false;
+    const paths = { timings: timings.value, catalog: catalog.value, gpu: gpu.value };
+    if (await link.act("load", paths)) timings.value = catalog.value = "";
+  }
+  const element = menu(
+    "Load",
+    h(
+      "form.form",
+      { onsubmit },
+      labelled("Path of timings", timings),
+      labelled("Measured on", gpu),
+      labelled("Path of a catalogue", catalog),
+      h("p.muted", {}, "Paths are on the machine where the kernel runs."),
+      submit,
+    ),
+  );
+  function update(screen) {
+    const products = screen.gpus.map(([name]) => [name, name]);
+    setOptions(gpu, [["", "as the files state"], ...products], gpu.value);
+  }
+  return { element, update };
+}
+
+function exportMenu(link) {
+  const item = (text, suffix) =>
+    button(text, async () => {
+      element.open = false;
+      const bytes = await link.act("export", { suffix });
+      if (!bytes) return;
+      const href = URL.createObjectURL(new Blob([bytes]));
+      h("a", { href, download: `ck-instances${suffix}` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    });
+  const cpp = item("", ".hpp");
+  const element = menu(
+    "Export",
+    h(
+      "div.items",
+      {},
+      item("Table as CSV", ".csv"),
+      item("Table as Parquet", ".parquet"),
+      cpp,
+      item("Notebook that rebuilds this view", ".ipynb"),
+      item("HTML report", ".html"),
+    ),
+  );
+  function update({ selected, table }) {
+    cpp.textContent = `C++ of ${counted(selected || table.total, selected ? "selected row" : "row")}`;
+  }
+  return { element, update };
+}
+
+function codeMenu(link) {
+  const code = h("textarea.code", { readOnly: true, rows: 12, "aria-label": "Python code" });
+  function copy() {
+    code.select();
+    // The newer clipboard interface is missing on a server reached over plain HTTP.
+    document.execCommand("copy");
+  }
+  const element = menu("Code", h("div.form", {}, code, button("Copy", copy)));
+  async function update() {
+    if (element.open) code.value = (await link.askText("code")) ?? "";
+  }
+  element.addEventListener("toggle", update);
+  return { element, update };
+}
+
+export function toolbar(link) {
+  const choose = (name) =>
+    h("select", { onchange: ({ target }) => link.act(name, { number: Number(target.value) }) });
+  const [catalog, timings] = [choose("use_catalog"), choose("use_timings")];
+  const gpu = h("select", { onchange: () => link.act("change", { gpu: gpu.value }) });
+  const menus = [loadMenu(link), codeMenu(link), exportMenu(link)];
+  const element = h(
+    "div.toolbar",
+    {},
+    labelled("Catalogue", catalog),
+    labelled("Timings", timings),
+    labelled("GPU", gpu),
+    h("div.menus", {}, menus.map((each) => each.element)),
+  );
+  function update(screen) {
+    setOptions(catalog, [...screen.catalogs.entries()], screen.catalog);
+    setOptions(timings, [...screen.timing_sets.entries()], screen.timings);
+    setOptions(gpu, screen.gpus, screen.gpu);
+    for (const each of menus) each.update(screen);
+  }
+  return { element, update };
+}
