@@ -35,6 +35,32 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _frame(caption_lines: int, headroom: int, height: int) -> dict[str, Any]:
+    top = 48 + caption_lines * _LINE_HEIGHT + headroom
+    total = height + top + 56
+    title = {"x": 0.01, "y": 1 - 26 / total, "yanchor": "bottom", "font": {"size": 16}}
+    return {
+        "template": "plotly_white",
+        "title": title | {"subtitle": {"font": {"size": 11}}},
+        "height": total,
+        "margin": {"t": top, "b": 56, "l": 70, "r": 30},
+        "hoverlabel": {"align": "left"},
+        "hovermode": "closest",
+        "modebar": MODEBAR,
+    }
+
+
+def figure(
+    traces: Sequence[Any], title: str, caption: str, height: int = 400, **layout: Any
+) -> go.Figure:
+    """One view, with its legend above it. `height` is that of the plotting area."""
+    text = wrapped(caption)
+    frame = _frame(text.count("<br>") + 1, 32, height)
+    frame["title"]["text"], frame["title"]["subtitle"]["text"] = safe(title), text
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
+    return go.Figure(list(traces), {**frame, "legend": legend, **layout})
+
+
 def empty(title: str, reason: str) -> go.Figure:
     note = {"text": wrapped(reason, 70), "showarrow": False, "xref": "paper", "yref": "paper"}
     hidden = {"visible": False}
@@ -116,23 +142,8 @@ def chart(
         for view, caption in zip(views, captions, strict=True)
     ]
     lines = max(caption.count("<br>") + 1 for caption in captions)
-    top = 48 + lines * _LINE_HEIGHT + headroom + 36 * (len(views) > 1)
-    total = height + top + 56
+    frame = _frame(lines, headroom + 36 * (len(views) > 1), height)
     traces = [{**trace, "visible": view is views[0]} for view in views for trace in view.traces]
-    title = {"x": 0.01, "y": 1 - 26 / total, "yanchor": "bottom", "font": {"size": 16}}
-    figure = go.Figure(
-        traces,
-        {
-            "template": "plotly_white",
-            "title": title | {"subtitle": {"font": {"size": 11}}},
-            "height": total,
-            "margin": {"t": top, "b": 56, "l": 70, "r": 30},
-            "hoverlabel": {"align": "left"},
-            "hovermode": "closest",
-            "modebar": MODEBAR,
-            **layout,
-        },
-    )
     if len(views) > 1:
-        figure.layout.updatemenus = [_menu(groups, views, layouts) | {"pad": {"b": headroom}}]
-    return figure.update_layout(layouts[0])
+        frame["updatemenus"] = [_menu(groups, views, layouts) | {"pad": {"b": headroom}}]
+    return go.Figure(traces, {**frame, **layout}).update_layout(layouts[0])

@@ -60,16 +60,21 @@ def split_params(params: str) -> tuple[str, int | None] | None:
     return found and (found[1], int(found[2]) if found[2] else None)
 
 
+def in_memory(data: bytes) -> sqlite3.Connection:
+    """A copy of a SQLite file, which can neither change it nor leave a journal beside it."""
+    database = sqlite3.connect(":memory:")
+    # The two bytes turn write-ahead logging off, which a database in memory cannot use.
+    database.deserialize(data[:18] + b"\1\1" + data[20:])
+    return database
+
+
 def _sqlite_records(source: Source, data: bytes) -> Records:
     query = (
         f"SELECT {_KEY_COLUMNS}, solver, params, perf_db.id FROM perf_db "
         "JOIN config ON config.id = perf_db.config WHERE solver LIKE ? ORDER BY perf_db.id"
     )
     try:
-        # A copy in memory can neither change the file nor leave a journal beside it. The two
-        # bytes turn write-ahead logging off, which a database in memory cannot use.
-        with closing(sqlite3.connect(":memory:")) as database:
-            database.deserialize(data[:18] + b"\1\1" + data[20:])
+        with closing(in_memory(data)) as database:
             rows = database.execute(query, (f"{CK_SOLVERS}%",)).fetchall()
     except sqlite3.Error as error:
         raise source.error(f"It is SQLite, but not a whole MIOpen perf-db: {error}.") from error
