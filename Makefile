@@ -1,19 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TESTS := --nbval-lax --nbval-current-env tests ck_explorer notebooks
+MEASUREMENTS ?= ../shared/measurements
 
-.PHONY: lab test lint data
+.PHONY: lab test test-oldest lint data
 
 lab: .venv/.user
-	$(BIN)/jupyter lab $(LAB_FLAGS) $(firstword $(sort $(wildcard notebooks/*.ipynb)))
+	$(BIN)/ck-explorer lab notebooks $(LAB_FLAGS)
 
 test: lint
-	$(BIN)/pytest --nbval-lax --nbval-current-env tests ck_explorer notebooks
+	$(BIN)/pytest $(TESTS)
+
+# The same tests on the oldest version of each dependency that pyproject.toml allows.
+test-oldest: .venv-oldest/.dev
+	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest $(TESTS) --ignore tests/test_install.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+data: .venv/.user
+	@test -d "$(CK_TREES)" -a -d "$(MEASUREMENTS)" || \
+	  { echo "Set CK_TREES and MEASUREMENTS as data/README.md says."; exit 2; }
+	$(BIN)/python tools/build_catalogs.py "$(CK_TREES)"
+	$(BIN)/python -m ck_explorer.timings.bundling "$(MEASUREMENTS)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -25,3 +37,10 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.user
+
+.venv-oldest/.dev: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	sed -nE 's/.*"([a-z]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml | grep -v hatchling \
+	  > .venv-oldest/constraints.txt
+	.venv-oldest/bin/pip install --quiet -c .venv-oldest/constraints.txt --editable '.[test]'
+	touch $@

@@ -7,41 +7,98 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ck_explorer import plots as plots
+    from ck_explorer.analysis.auditing import audit as audit
+    from ck_explorer.analysis.comparing import Comparison as Comparison
+    from ck_explorer.analysis.comparing import compare as compare
+    from ck_explorer.analysis.diffing import Diff as Diff
+    from ck_explorer.analysis.diffing import diff as diff
+    from ck_explorer.analysis.linting import lint as lint
+    from ck_explorer.analysis.pruning import Pruning as Pruning
+    from ck_explorer.analysis.pruning import prune as prune
+    from ck_explorer.analysis.recommending import recommend as recommend
+    from ck_explorer.analysis.supporting import support as support
+    from ck_explorer.analysis.supporting import support_funnel as support_funnel
+    from ck_explorer.analysis.supporting import support_sweep as support_sweep
+    from ck_explorer.catalog.catalog import Catalog as Catalog
+    from ck_explorer.catalog.scanning import scan as scan
+    from ck_explorer.catalog.storage import load_catalog as load_catalog
+    from ck_explorer.description.description import ConvDescription as ConvDescription
+    from ck_explorer.description.description import Description as Description
+    from ck_explorer.description.description import GemmDescription as GemmDescription
+    from ck_explorer.description.descriptor import (
+        ImplementationDescriptor as ImplementationDescriptor,
+    )
+    from ck_explorer.description.lookup import describe as describe
+    from ck_explorer.model.enums import ConvBwdDataSpecialization as ConvBwdDataSpecialization
+    from ck_explorer.model.enums import ConvBwdWeightSpecialization as ConvBwdWeightSpecialization
+    from ck_explorer.model.enums import ConvFwdSpecialization as ConvFwdSpecialization
+    from ck_explorer.model.enums import DataType as DataType
+    from ck_explorer.model.enums import Direction as Direction
+    from ck_explorer.model.enums import GemmPadding as GemmPadding
+    from ck_explorer.model.enums import PipelineKind as PipelineKind
+    from ck_explorer.model.enums import PipelineScheduler as PipelineScheduler
+    from ck_explorer.model.enums import PipelineVersion as PipelineVersion
     from ck_explorer.model.errors import InputError as InputError
+    from ck_explorer.model.parse_problem import parse_problem as parse_problem
+    from ck_explorer.model.problems import ConvProblem as ConvProblem
+    from ck_explorer.model.problems import GemmProblem as GemmProblem
+    from ck_explorer.model.traits import ConvTraits as ConvTraits
+    from ck_explorer.model.traits import GemmTraits as GemmTraits
+    from ck_explorer.notebook.explorer import Explorer as Explorer
+    from ck_explorer.notebook.explorer import explore as explore
+    from ck_explorer.reflect.instance import Instance as Instance
+    from ck_explorer.timings.bundled import load_timings as load_timings
+    from ck_explorer.timings.dataset import Dataset as Dataset
+    from ck_explorer.timings.dataset import ingest as ingest
+    from ck_explorer.timings.joining import join as join
+    from ck_explorer.timings.reading import read_timings as read_timings
 
 # Each name is imported on first use, so that a command pays only for what it needs.
-_HOMES = {
-    "InputError": "model.errors",
-    "ConvProblem": "model.problems",
-    "GemmProblem": "model.problems",
-    "parse_problem": "model.parse_problem",
-    "ConvTraits": "model.traits",
-    "GemmTraits": "model.traits",
-    "scan": "catalog.scanning",
-    "load_catalog": "catalog.storage",
-    "Catalog": "catalog.catalog",
-    "Instance": "reflect.instance",
-    "describe": "description.lookup",
-    "ImplementationDescriptor": "description.descriptor",
-    "read_timings": "timings.reading",
-    "load_timings": "timings.bundled",
-    "Dataset": "timings.dataset",
-    "join": "timings.joining",
-    "ingest": "timings.dataset",
-    "support": "analysis.supporting",
-    "support_funnel": "analysis.supporting",
-    "support_sweep": "analysis.supporting",
-    "lint": "analysis.linting",
-    "diff": "analysis.diffing",
-    "audit": "analysis.auditing",
-    "compare": "analysis.comparing",
-    "prune": "analysis.pruning",
-    "recommend": "analysis.recommending",
-    "explore": "notebook.explorer",
-    "Explorer": "notebook.explorer",
+_MODULES = {
+    "model.errors": ("InputError",),
+    "model.enums": (
+        "ConvBwdDataSpecialization",
+        "ConvBwdWeightSpecialization",
+        "ConvFwdSpecialization",
+        "DataType",
+        "Direction",
+        "GemmPadding",
+        "PipelineKind",
+        "PipelineScheduler",
+        "PipelineVersion",
+    ),
+    "model.traits": ("ConvTraits", "GemmTraits"),
+    "model.problems": ("ConvProblem", "GemmProblem"),
+    "model.parse_problem": ("parse_problem",),
+    "reflect.instance": ("Instance",),
+    "catalog.catalog": ("Catalog",),
+    "catalog.scanning": ("scan",),
+    "catalog.storage": ("load_catalog",),
+    "description.description": ("ConvDescription", "Description", "GemmDescription"),
+    "description.descriptor": ("ImplementationDescriptor",),
+    "description.lookup": ("describe",),
+    "timings.bundled": ("load_timings",),
+    "timings.reading": ("read_timings",),
+    "timings.joining": ("join",),
+    "timings.dataset": ("Dataset", "ingest"),
+    "analysis.supporting": ("support", "support_funnel", "support_sweep"),
+    "analysis.linting": ("lint",),
+    "analysis.diffing": ("Diff", "diff"),
+    "analysis.auditing": ("audit",),
+    "analysis.comparing": ("Comparison", "compare"),
+    "analysis.pruning": ("Pruning", "prune"),
+    "analysis.recommending": ("recommend",),
+    "notebook.explorer": ("Explorer", "explore"),
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = [*_HOMES]
+__all__ = [*_HOMES, "plots"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext ck_explorer` calls."""
+    shell.register_magics(import_module(f"{__name__}.notebook.magics").CkMagics)
 
 
 def __getattr__(name: str) -> Any:

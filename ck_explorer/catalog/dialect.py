@@ -53,6 +53,7 @@ def install(evaluator: Evaluator) -> None:
             **standard.type_functions(evaluator, "ck"),
             **{f"ck::math::{name}": partial(apply, name) for name in ("min", "max", "gcd", "lcm")},
             "ck::make_tuple": lambda *values: Type("ck::Tuple", values),
+            "ck::type_list": standard.TUPLE,
             "ck::Number": Template(number),
             "ck::declval": Template(lambda given: lambda: given[0]),
             "ck::static_for": Template(static_for),

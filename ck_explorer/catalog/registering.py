@@ -104,8 +104,10 @@ class Program:
         elif parsed.template:
             return None
         parameters = definition.parsed.parameters
-        if not name.startswith("add_") or len(parameters) != 1 or parameters[0].type is None:
+        if not name.startswith("add_"):
             return None
+        if len(parameters) != 1 or parameters[0].type is None:
+            raise CppError(f"{name} does not take just one vector of instances")
         names = evaluator.bind(definition, values)
         vector = evaluator.evaluate(parameters[0].type, Frame(definition, names))
         interface = vector

@@ -1,7 +1,7 @@
 """Template arguments, defaults, specializations and class members."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from ck_explorer.cpp.declarations import Declaration
@@ -149,7 +149,7 @@ class Templates(ABC):
 
     def _conversions(
         self, template: Declaration, shape: tuple[type, ...]
-    ) -> Iterator[tuple[int, type]]:
+    ) -> Iterator[tuple[int, Callable[[Value], Value]]]:
         for index, parameter in enumerate(template.parsed.template or ()):
             wanted, given = self.parameter_type(template, parameter), shape[index]
             if given in _UNCHECKED or wanted is UNKNOWN or wanted is self.intern("auto"):
@@ -157,14 +157,14 @@ class Templates(ABC):
             if wanted is None:
                 fits = given in (Type, Template)
             elif wanted.declaration:
-                fits = given is Enumerator
+                if fits := given is Enumerator:
+                    yield index, partial(_of_enum, template, parameter, wanted)
             elif fits := given in (int, bool):
                 convert = bool if wanted.name == "bool" else int
                 if convert is not given:
                     yield index, convert
             if not fits:
-                kind = "a type" if wanted is None else f"a value of type {wanted.name}"
-                raise CppError(f"the argument {parameter.name} of {template.name} must be {kind}")
+                raise _mismatch(template, parameter, wanted)
 
     def bind(self, template: Declaration, values: tuple[Value, ...]) -> dict[str, Value]:
         parameters = template.parsed.template or ()
@@ -272,6 +272,17 @@ class Templates(ABC):
                 (True, Frame(primary, self.bind(primary, values), owner.outer)),
             ]
         return owner.bodies
+
+
+def _mismatch(template: Declaration, parameter: Parameter, wanted: Type | None) -> CppError:
+    kind = "a type" if wanted is None else f"a value of type {wanted.name}"
+    return CppError(f"the argument {parameter.name} of {template.name} must be {kind}")
+
+
+def _of_enum(template: Declaration, parameter: Parameter, enum: Type, value: Enumerator) -> Value:
+    if value.enum != enum.name:
+        raise _mismatch(template, parameter, enum)
+    return value
 
 
 def _is_expansion(node: Node) -> bool:

@@ -5,9 +5,11 @@ from ck_explorer.plots.scatters import roofline, throughput, winner_map
 from ck_explorer.plots.support import support_funnel, support_sweep
 from ck_explorer.plots.tiles import tile_heatmap
 from ck_explorer.plots.traits import parallel_coordinates, trait_effect
+from ck_explorer.plots.upgrades import changes
 
 __all__ = [
     "candidates",
+    "changes",
     "parallel_coordinates",
     "roofline",
     "support_funnel",

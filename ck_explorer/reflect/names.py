@@ -35,6 +35,7 @@ _LABELLED = {
     r"WaveTile:\s*(\d+)x(\d+)": "warp_m warp_n",
     r"WaveMap:\s*(\d+)x(\d+)": "repeat_m repeat_n",
     r"\bK1:\s*(\d+)x(\d+)": "a_k1 b_k1",
+    r"AK1:\s*(\d+),\s*BK1:\s*(\d+)": "a_k1 b_k1",
     r"VmemReadVec:\s*(\d+)x(\d+)": "a_vector b_vector",
     r"BlkGemmPipelineScheduler:\s*(\w+)": "block_scheduler",
     r"BlkGemmPipelineVersion:\s*(\w+)": "block_version",
@@ -60,7 +61,7 @@ class LoggedName:
     values: tuple[str, ...] = ()
     #: What the name tells, by role. `name_formats.LABELS` has CK's names for them.
     fields: Mapping[str, Arg] = field(default_factory=dict)
-    #: Whether `fields` accounts for every one of `values`.
+    #: Whether the name is in a format whose fields all have roles.
     known_format: bool = False
 
     @property
@@ -128,7 +129,8 @@ def read_name(line: str) -> LoggedName:
         told = {}
     if told and head.startswith("DeviceConv") and "BwdData" in head:
         told.setdefault("specialization", "Default")
-    return LoggedName(text, split_k, head, tuple(values), fields | told, bool(told))
+    labelled = {"m", "a_vector", "block_version", "input_layout"} <= fields.keys()
+    return LoggedName(text, split_k, head, tuple(values), fields | told, bool(told) or labelled)
 
 
 def _labelled(text: str) -> dict[str, Arg]:

@@ -88,7 +88,8 @@ def test_ids_are_digests_of_class_and_arguments(old):
 
 
 def test_changing_a_loaded_frame_does_not_reach_the_next_caller():
-    ckx.load_catalog().instances["tile_m"] = 0
+    instances = ckx.load_catalog().instances
+    instances["tile_m"] = 0
     assert ckx.load_catalog().instances["tile_m"].max() > 0
 
 

@@ -19,7 +19,6 @@ def forward(data_type):
     [
         f"{XDL}<{SMALL}, 4, 1, 1>",
         f"DeviceGroupedConvFwdMultipleD_Xdl_CShuffle<{SMALL}, 4, 1, 1>",
-        f"DeviceGroupedConvFwdMultipleD_Xdl_CShuffle<{SMALL}, 1, 1>",
         f"{XDL}_WmmaPorted<{SMALL}, 4, 1, 1, 1>",
     ],
 )
@@ -28,11 +27,19 @@ def test_case_3_another_versions_name_is_renamed(old, name):
     assert (found.kind, found.traits["type_string"]) == ("renamed", f"{XDL}<{SMALL}, 4, 1, 1, 1>")
 
 
+def test_a_name_from_before_a_field_was_inserted_can_mean_any_value_of_it(old):
+    found = match(
+        old, f"DeviceGroupedConvFwdMultipleD_Xdl_CShuffle<{SMALL}, 1, 1>", forward("fp32")
+    )
+    assert sorted(old.instances.loc[list(found.ids), "vector_c"]) == [1, 4]
+
+
 def test_case_4_labels_and_the_rdna_suffix_name_one_instance(new):
     names = [f"{XDL}_V3{V3}{LABELLED}", f"{XDL}_V3{V3}Interwave, v1>"]
     names += [f"{XDL}_V3_WmmaPorted{V3}{LABELLED}", f"{XDL}_V3{V3}{LABELLED[:-1]}, 1>"]
     found = [match(new, name, forward("fp16")) for name in names]
-    assert [each.kind for each in found] == ["exact", "renamed", "exact", "renamed"]
+    assert [each.as_logged for each in found] == [True, False, True, False]
+    assert found[0].ids
     assert len({each.ids for each in found}) == 1
 
 
@@ -75,5 +82,5 @@ def test_names_on_rdna_equal_the_compilers(new):
 
 
 def test_nearest_names_differ_least(old):
-    (nearest,) = old._names.nearest(f"{XDL}<{SMALL}, 2, 1, 1, 1>", most=1)
+    (nearest,) = old._names.nearest(f"{XDL}<{SMALL}, 5, 1, 1, 1>", most=1)
     assert nearest == f"{XDL}<{SMALL}, 4, 1, 1, 1>"

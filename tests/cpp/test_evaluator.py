@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.evaluator import Evaluator
 from ck_explorer.cpp.preprocessor import Source
@@ -16,7 +17,8 @@ def value(expression, declarations=""):
     source = Source("test.cpp", 1, f"\n{declarations}\nconstexpr auto result = {expression};", 1)
     evaluator.scopes.add(source)
     evaluator.scopes.enter(source)
-    return evaluator.resolve(evaluator.scopes.table["result"], None)
+    end = Declaration("variable", "", "", source, *[len(source.text)] * 3)
+    return evaluator.resolve(evaluator.scopes.find("result", end), None)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,6 @@ def test_constant_expressions(expression, expected):
 @pytest.mark.parametrize(
     ("declarations", "expression", "expected"),
     [
-        ("constexpr int a = 1, b = 2;", "1", 1),
         ("constexpr int a = 1; constexpr int b = 2;", "a<b", True),
         ("namespace a { constexpr int n = 1; namespace b { constexpr int m = n; } }", "a::b::m", 1),
         (

@@ -1,0 +1,165 @@
+"""Each command, from its parsed arguments to a result."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+import ck_explorer as ckx
+from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.selection import column_named
+from ck_explorer.catalog.typed import open_catalog, typed_filter
+from ck_explorer.cli.lab import open_lab
+from ck_explorer.cli.result import Result, table
+from ck_explorer.model.errors import InputError
+
+_LISTED = "direction,spatial_dim,data_type,input_layout,fused_op,type_string"
+#: Above the limit on pasted text, so that the message about it is the one that users get.
+_MOST_READ = 20_000_000
+
+
+def _catalog(options: Namespace) -> Catalog:
+    words = getattr(options, "filters", []) + getattr(options, "where", [])
+    return open_catalog(options.catalog).filter(**typed_filter(words))
+
+
+def _timings(paths: list[str] | None, gpu: str | None = None) -> pd.DataFrame:
+    return ckx.read_timings(*paths, gpu=gpu) if paths else ckx.load_timings()
+
+
+def _text(given: str) -> str:
+    """The argument itself, or the file or standard input that it names."""
+    try:
+        if given == "-":
+            return sys.stdin.read(_MOST_READ)
+        if os.path.isfile(given):  # noqa: PTH113 (pasted C++ is too long for a file's name)
+            with Path(given).open(encoding="utf-8-sig") as file:
+                return file.read(_MOST_READ)
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read {given} as UTF-8 text: {error}.") from error
+    return given
+
+
+def _lab(options: Namespace) -> Result:
+    open_lab(options.folder, options.rest)
+
+
+def _scan(options: Namespace) -> Result:
+    defines: dict[str, object] = {
+        name: value if equals else 1
+        for name, equals, value in (word.partition("=") for word in options.define)
+    }
+    catalog = ckx.scan(options.checkout, defines=defines | dict.fromkeys(options.undefine))
+    if options.output:
+        catalog.save(options.output)
+    lines = [f"{file}:{line}: skipped: {why}" for file, line, why in catalog.skipped.to_numpy()]
+    data = {
+        "name": catalog.name,
+        "instances": len(catalog),
+        "registrations": len(catalog.registrations),
+        "skipped": catalog.skipped,
+    }
+    return Result("\n".join([*lines, repr(catalog)[1:-1]]), catalog.skipped, not catalog, data)
+
+
+def _list(options: Namespace) -> Result:
+    catalog = _catalog(options)
+    frame = (catalog.find(options.kernel) if options.kernel else catalog).instances
+    names = options.columns or (_LISTED if options.format == "text" else ",".join(frame.columns))
+    columns = dict.fromkeys(column_named(frame, name.strip()) for name in names.split(","))
+    frame = frame[[name for name in columns if name != "id"]]
+    return Result(lambda: table(frame) if len(frame) else "No instance fits.", frame, frame.empty)
+
+
+def _describe(options: Namespace) -> Result:
+    catalog = open_catalog(options.catalog) if options.catalog else None
+    found = ckx.describe(_text(options.what), catalog, **typed_filter(options.filters))
+    texts: dict[str | None, Callable[[], str]] = {
+        None: lambda: str(found),
+        "brief": found.brief,
+        "detailed": found.detailed,
+        "ascii": lambda: found.detailed(ascii=True),
+        "explain": found.explain,
+        "cpp": found.cpp,
+        "instance-string": found.instance_string,
+    }
+    rows = [{"id": i.id, "template": i.template, **i.params} for i in found.instances]
+    return Result(texts[options.show], pd.DataFrame(rows), False, found.to_dict())
+
+
+def _why(options: Namespace) -> Result:
+    from ck_explorer.analysis.answers import why
+
+    found = why(_catalog(options), options.problem, options.gpu, options.split_k, options.kernel)
+    return Result(found.text, found.verdicts, not found.runs)
+
+
+def _lint(options: Namespace) -> Result:
+    from ck_explorer.analysis.answers import lint_text
+
+    if options.kernels is None:
+        findings = ckx.lint(_catalog(options), options.gpu)
+    else:
+        catalog = _catalog(options) if options.catalog or options.where else None
+        findings = ckx.lint(_text(options.kernels), options.gpu, catalog=catalog)
+    return Result(lint_text(findings), findings, bool((findings["severity"] == "error").any()))
+
+
+def _ingest(options: Namespace) -> Result:
+    done = ckx.ingest(options.paths, options.output, gpu=options.gpu)
+    rows = [
+        *((str(path), "added", "") for path in done.added),
+        *((str(path), "skipped", "") for path in done.skipped),
+        *((str(path), "failed", error) for path, error in done.errors.items()),
+    ]
+    return Result(
+        str(done), pd.DataFrame(rows, columns=["file", "status", "error"]), bool(done.errors)
+    )
+
+
+def _diff(options: Namespace) -> Result:
+    wanted = typed_filter(options.where)
+    old, new = (open_catalog(source).filter(**wanted) for source in (options.old, options.new))
+    found = ckx.diff(old, new)
+    tables = {"instances": found.frame, "lost_signatures": found.lost_signatures}
+    return Result(str(found), found.frame, bool(found), tables | {"classes": found.classes})
+
+
+def _audit(options: Namespace) -> Result:
+    from ck_explorer.analysis.auditing import STALE
+
+    found = ckx.audit(options.perf_db, _catalog(options), options.gpu, repaired=options.repaired)
+    return Result(found.attrs["summary"], found, bool(found["status"].isin(STALE).any()))
+
+
+def _compare(options: Namespace) -> Result:
+    a, b = (_timings([path], options.gpu) for path in (options.a, options.b))
+    found = ckx.compare(a, b, tolerance=options.tolerance)
+    figures = {"speedup": found.speedup, "regressions": len(found.regressions)}
+    tables = {"problems": found.frame, "only_a": found.only_a, "only_b": found.only_b}
+    return Result(str(found), found.frame, not found.regressions.empty, {**figures, **tables})
+
+
+def _prune(options: Namespace) -> Result:
+    found = ckx.prune(_timings(options.timings, options.gpu), _catalog(options), options.tolerance)
+    figures = {"kept": found.kept, "minimal": found.minimal, "loss": found.loss}
+    tables = {"kernels": found.frame, "curve": found.curve, "lines": found.lines}
+    return Result(str(found), found.frame, False, {**figures, **tables})
+
+
+def _recommend(options: Namespace) -> Result:
+    timings = _timings(options.timings, options.gpu)
+    found = ckx.recommend(options.problem, timings, _catalog(options), options.gpu, options.top)
+    return Result(found.attrs["summary"], found, found.empty)
+
+
+_COMMANDS = (_lab, _scan, _list, _describe, _why, _lint, _ingest)
+_DECISIONS = (_diff, _audit, _compare, _prune, _recommend)
+
+
+def run(options: Namespace) -> Result:
+    commands = {command.__name__: command for command in (*_COMMANDS, *_DECISIONS)}
+    return commands[f"_{options.command}"](options)

@@ -1,0 +1,39 @@
+"""`ck-explorer lab`: the user's own copy of the notebooks, in JupyterLab."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from ck_explorer._paths import NOTEBOOKS
+from ck_explorer.model.errors import InputError
+
+
+def copy_notebooks(folder: Path) -> list[Path]:
+    """Their paths in `folder`, in order. One that is there already stays as it is."""
+    notebooks = sorted(NOTEBOOKS.glob("*.ipynb"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for notebook in notebooks:
+            with suppress(FileExistsError), (folder / notebook.name).open("xb") as copy:
+                copy.write(notebook.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot copy the notebooks to {folder}: {error.strerror}.") from error
+    return [folder / notebook.name for notebook in notebooks]
+
+
+def open_lab(folder: str, options: list[str]) -> NoReturn:
+    first = copy_notebooks(Path(folder).expanduser().resolve())[0]
+    # Jupyter refuses to start as root without the flag, and ROCm's containers run as root.
+    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    places = [
+        f"--ServerApp.root_dir={first.parent}",
+        f"--LabApp.default_url=/lab/tree/{first.name}",
+    ]
+    # This environment comes first, so that a notebook's kernel is one that has the package.
+    os.environ["PATH"] = os.pathsep.join(
+        [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
+    )
+    print(f"Opening {first.name}. Press Shift+Enter there to start the explorer.", flush=True)
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *places, *as_root, *options])

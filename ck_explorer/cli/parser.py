@@ -1,0 +1,151 @@
+"""The arguments and the help of each command."""
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+_NAME = "DeviceGroupedConvBwdWeight_Dl<256, 128, 128, 16, Default, 1>"
+_PROBLEM = "MIOpenDriver convfp16 -n 64 -c 3 -H 224 -W 224 -k 64 -y 7 -x 7 -u 2 -v 2 -F 1"
+_STATUS = "Exit status: 0, or 1 where a command's help says so, or 2 for bad input."
+_CATALOGUE = "2024-10, 2026-05, a saved catalogue or a CK checkout"
+_TIMINGS = "files, folders or globs; the bundled timings if left out"
+
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "--catalog": {"metavar": "SOURCE", "help": f"{_CATALOGUE}; by default the newest bundled"},
+    "--gpu": {"help": "a product such as MI300X, or an architecture such as gfx942"},
+    "--split-k": {"type": int, "help": "by default the one that a ckProfiler command states, or 1"},
+    "--kernel": {"metavar": "NAME", "help": "only the instances of this logged name"},
+    "--tolerance": {"type": float, "default": 0.05, "help": "a share of the time; 0.05 by default"},
+    "filters": {"nargs": "*", "metavar": "COLUMN=VALUE", "help": "such as data_type=fp16,bf16"},
+    "--where": {"action": "append", "default": [], "metavar": "COLUMN=VALUE", "help": "a filter"},
+    "problem": {"help": "a MIOpenDriver or ckProfiler command, or a find-db key, in quotes"},
+    "checkout": {"help": "a CK checkout, or a monorepo that holds one"},
+    "-o --output": {"metavar": "PATH", "help": "where to save the result"},
+    "-D --define": {
+        "action": "append",
+        "default": [],
+        "metavar": "NAME[=VALUE]",
+        "help": "a macro",
+    },
+    "-U --undefine": {"action": "append", "default": [], "metavar": "NAME", "help": "drop a macro"},
+    "--columns": {"metavar": "A,B", "help": "the columns to print"},
+    "what": {"help": "an id, a logged name, an instance string or C++; - reads standard input"},
+    "--show": {"choices": ("brief", "detailed", "ascii", "explain", "cpp", "instance-string")},
+    "kernels": {
+        "nargs": "?",
+        "help": "C++ or a name, a file of it, or -; else the whole catalogue",
+    },
+    "paths": {"nargs": "+", "help": "files, folders or globs"},
+    "timings": {"nargs": "*", "help": _TIMINGS},
+    "--timings": {"nargs": "+", "metavar": "PATH", "help": _TIMINGS},
+    "old": {"help": _CATALOGUE},
+    "new": {"help": "likewise"},
+    "a": {"help": "the earlier timings: a file, folder or glob"},
+    "b": {"help": "the later ones"},
+    "perf_db": {"help": "a MIOpen perf-db, as text or SQLite"},
+    "--repaired": {"metavar": "PATH", "help": "write a copy with the replacements made"},
+    "--top": {"type": int, "default": 5, "help": "how many kernels; 5 by default"},
+    "folder": {"nargs": "?", "default": "ck-notebooks", "help": "ck-notebooks by default"},
+}
+
+# Each command: what it does, its arguments (with ! if an option is required), and an example.
+_COMMANDS = {
+    "lab": (
+        "Copy the notebooks to a folder, overwriting nothing, and open JupyterLab there.\n"
+        "Other options go to JupyterLab.",
+        ("folder",),
+        "~/ck-notebooks --no-browser",
+    ),
+    "scan": (
+        "Read the instances of a CK checkout. Exits with 1 if it finds none.",
+        ("checkout", "-o --output", "-D --define", "-U --undefine"),
+        "~/composable_kernel -o mine.ckcat",
+    ),
+    "list": (
+        "List instances. Exits with 1 if none fits.",
+        ("filters", "--catalog", "--kernel", "--columns"),
+        "direction=forward data_type=fp16 scheduler=interwave --catalog 2024-10",
+    ),
+    "describe": (
+        "Describe a kernel.",
+        ("what", "filters", "--catalog", "--show"),
+        f"'{_NAME}' layout=NHWGC data_type=fp16",
+    ),
+    "why": (
+        "Say why instances cannot run a problem. Exits with 1 if none can.",
+        ("problem", "--gpu!", "--catalog", "--split-k", "--kernel", "--where"),
+        f"'{_PROBLEM}' --gpu MI300X",
+    ),
+    "lint": (
+        "Check whether instances compile and run on a GPU. Exits with 1 on an error.",
+        ("kernels", "--gpu!", "--catalog", "--where"),
+        "--gpu MI300X --where family=gemm_universal",
+    ),
+    "ingest": (
+        "Add timing files to a Parquet data set. Exits with 1 if a file could not be read.",
+        ("paths", "-o --output!", "--gpu"),
+        "'logs/*.txt' -o timings --gpu MI300X",
+    ),
+    "diff": (
+        "Say what changed between two catalogues. Exits with 1 if anything did.",
+        ("old", "new", "--where"),
+        "2024-10 2026-05 --where family=grouped_conv",
+    ),
+    "audit": (
+        "Check a MIOpen perf-db against a catalogue. Exits with 1 if an entry is stale.",
+        ("perf_db", "--catalog", "--gpu", "--repaired"),
+        "gfx942130.db.txt --catalog 2026-05 --repaired repaired.db.txt",
+    ),
+    "compare": (
+        "Compare two sets of timings. Exits with 1 if a problem slows by more than the tolerance.",
+        ("a", "b", "--gpu", "--tolerance"),
+        "before/ after/ --tolerance 0.1",
+    ),
+    "prune": (
+        "Find the fewest kernels that stay within a tolerance of the best times.",
+        ("timings", "--catalog", "--gpu", "--tolerance"),
+        "sweep.csv --gpu MI355X --format csv",
+    ),
+    "recommend": (
+        "Suggest kernels for a problem from similar measured ones. Exits with 1 if it cannot.",
+        ("problem", "--gpu!", "--timings", "--catalog", "--top"),
+        f"'{_PROBLEM}' --gpu MI300X --catalog 2024-10",
+    ),
+}
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    parser = ArgumentParser(
+        prog="ck-explorer",
+        description="Explore the kernel instances of AMD's Composable Kernel, and their timings.",
+        epilog=f"`ck-explorer COMMAND --help` has an example. {_STATUS}",
+    )
+    parser.add_argument("--version", action="version", version=version("ck-explorer"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, wanted, example) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary.partition(". ")[0].partition(".\n")[0].rstrip("."),
+            description=summary,
+            epilog=f"example:\n  ck-explorer {name} {example}",
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        for argument in wanted:
+            key = argument.rstrip("!")
+            command.add_argument(*key.split(), **_ARGUMENTS[key]).required |= argument != key
+        command.set_defaults(format="text")
+        if name != "lab":
+            command.add_argument("--format", choices=("text", "json", "csv"), default="text")
+            command.add_argument("--json", action="store_const", dest="format", const="json")
+    options, rest = parser.parse_known_args(arguments)
+    options.rest = rest
+    if hasattr(options, "filters"):
+        # argparse takes no more positional arguments after an option.
+        options.filters += [word for word in options.rest if not word.startswith("-")]
+        options.rest = [word for word in options.rest if word.startswith("-")]
+    if options.rest and options.command != "lab":
+        hint = " Put the problem in quotes." if hasattr(options, "problem") else ""
+        commands.choices[options.command].error(f"not understood: {' '.join(options.rest)}.{hint}")
+    return options

@@ -1,0 +1,101 @@
+"""A wheel and a git URL, each installed into a new environment outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+USE = """
+import sys, ck_explorer as ckx
+assert ckx.__file__.startswith(sys.prefix), ckx.__file__
+explorer = ckx.explore()
+explorer.set_filter(direction="forward", spatial_dim=2, data_type="fp16", layout="NHWGC",
+                    scheduler="Interwave", specialization="Filter1x1Stride1Pad0")
+explorer.export("report.html")
+assert "<details" in ckx.describe(explorer.frame.index[0])._repr_html_()
+print(len(explorer.frame), len(ckx.load_timings()) > 3000)
+"""
+
+
+def run(*command, cwd=None):
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=clean, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    venv.create(folder, with_pip=True)
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, environment):
+    if request.param == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    source = (
+        request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{ROOT.as_uri()}"
+    )
+    run(environment / "pip", "install", "--quiet", "--no-compile", source)
+    yield environment
+    run(environment / "pip", "uninstall", "--quiet", "--yes", "ck-explorer")
+
+
+def test_the_wheel_has_the_data_and_the_notebooks_and_nothing_stray(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    bundled = {name.removeprefix("ck_explorer/_bundled/") for name in names if "_bundled" in name}
+    files = (path for folder in ("data", "notebooks") for path in (ROOT / folder).iterdir())
+    assert bundled == {path.relative_to(ROOT).as_posix() for path in files if path.is_file()}
+
+
+def test_the_explorer_runs_on_the_bundled_data(installed, tmp_path):
+    assert run(installed / "python", "-c", USE, cwd=tmp_path).split() == ["23", "True"]
+
+
+def test_lab_serves_the_users_copy_of_the_notebooks(installed, tmp_path):
+    homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
+    command = [
+        installed / "ck-explorer",
+        "lab",
+        "mine",
+        "--no-browser",
+        "--ip=127.0.0.1",
+        "--port=0",
+    ]
+    settings = os.environ | {name: str(tmp_path / name) for name in homes}
+    with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.DEVNULL) as lab:
+        try:
+            found = served(tmp_path / "JUPYTER_RUNTIME_DIR" / f"jpserver-{lab.pid}.json", lab)
+        finally:
+            lab.terminate()
+    assert found == sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+
+
+def served(info, lab):
+    for _ in range(600):
+        assert lab.poll() is None
+        try:
+            server = json.loads(info.read_text())
+            url = f"http://127.0.0.1:{server['port']}/api/contents?token={server['token']}"
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+                return sorted(entry["name"] for entry in json.load(reply)["content"])
+        except (OSError, ValueError):
+            time.sleep(0.2)
+    pytest.fail("JupyterLab did not start")
