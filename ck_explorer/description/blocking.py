@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from ck_explorer.catalog.build_groups import instance_group
 from ck_explorer.description.subject import Subject
 from ck_explorer.model.gpus import find_gpu
-from ck_explorer.reflect.instance import Instance
-from ck_explorer.reflect.lds import lds_bytes, workgroups_per_cu
+from ck_explorer.reflect.lds import has_kernel, wired_bytes, workgroups_per_cu
 
 _USUAL_GPUS = {64: ("MI300X", "MI355X"), 32: ("RX 7900 XTX",)}
 #: The MX GEMMs give a wave two neighbouring instruction tiles at a time.
@@ -62,12 +62,10 @@ class LdsUse:
 
 def lds_use(subject: Subject) -> list[LdsUse]:
     """On the usual GPUs for the kernel. Empty where its use of LDS is not modelled."""
-    instance = subject.instance
-    if instance is None:
+    wired = instance_group(subject.instance).wired if subject.instance else None
+    if wired is None:
         return []
-    if wrapped := instance._class.wrapped(instance.args[-1]):
-        instance = Instance(*wrapped)
     gpus = map(find_gpu, _USUAL_GPUS[wave_size(subject)])
-    kernel = instance.template, instance.params, instance._class.facts
-    sizes = ((gpu, lds_bytes(*kernel, gpu.arch)) for gpu in gpus)
+    built = (gpu for gpu in gpus if has_kernel(wired[0].facts, gpu.arch))
+    sizes = ((gpu, wired_bytes(*wired, gpu.arch)) for gpu in built)
     return [LdsUse(gpu.name, size, workgroups_per_cu(size, gpu)) for gpu, size in sizes if size]

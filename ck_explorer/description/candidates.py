@@ -18,7 +18,6 @@ from ck_explorer.reflect.instance import Instance
 
 _MOST_LISTED = 100
 _MOST_TREES = 8
-_MOST_COLUMNS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,18 +116,17 @@ class Candidates(Description):
         first, *others = self._subjects
         values = [{(f.roles or f.name, f.value) for f in other.fields} for other in others]
         shared = (f for f in first.fields if all((f.roles or f.name, f.value) in v for v in values))
-        return Subject(first.template, told=tuple(shared))
+        start = first.template
+        while not all(other.template.startswith(start) for other in others):
+            start = start[:-1]
+        is_one_class = all(other.template == first.template for other in others)
+        return Subject(start if is_one_class else f"{start}...", told=tuple(shared))
 
     @cached_property
     def _table(self) -> list[tuple[str, ...]]:
-        """A heading and a row for each, with the fewest parameters that tell them apart."""
+        """A heading and a row for each."""
         count = len(self._subjects)
-        columns: dict[str, tuple[str, ...]] = {}
-        kinds = 1
-        for name, values in self._differences.items():
-            finer = len(set(zip(*columns.values(), values, strict=True)))
-            if finer > kinds and len(columns) < _MOST_COLUMNS:
-                columns[name], kinds = values, finer
+        columns = _telling(self._differences)
         if len(set(self._found_in)) > 1:
             columns["catalogue"] = tuple(", ".join(names) for names in self._found_in)
         if self._are_rows:
@@ -140,3 +138,18 @@ class Candidates(Description):
     def _left_out(self, most: int, verb: str) -> Iterator[str]:
         if len(self._subjects) > most:
             yield f"{len(self._subjects) - most:,} more are not {verb}; .instances has them all."
+
+
+def _telling(varying: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """A few of the parameters that tell as many rows apart as all of them do."""
+    chosen: set[str] = set()
+    kinds = 1
+    while len(chosen) < len(varying):
+        known = [varying[name] for name in chosen]
+        finer = {name: len(set(zip(*known, row, strict=True))) for name, row in varying.items()}
+        best = max(finer, key=finer.__getitem__)
+        if finer[best] == kinds:
+            break
+        chosen.add(best)
+        kinds = finer[best]
+    return {name: row for name, row in varying.items() if name in chosen}

@@ -38,7 +38,8 @@ class Description(ABC):
     def instance(self) -> Instance:
         """The one instance that is meant. It is an `InputError` if there are several, or none."""
         if len(self.instances) != 1:
-            raise InputError(f"This is not one instance. {' '.join(self._notes())}")
+            count = len(self.instances) or "no"
+            raise InputError(" ".join([f"The text stands for {count} instances.", *self._notes()]))
         return self.instances[0]
 
     @property

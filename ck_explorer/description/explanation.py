@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from ck_explorer._wording import counted
 from ck_explorer.description import glossary
 from ck_explorer.description.blocking import lds_use, wave_grid, wave_size
 from ck_explorer.description.outline import brief, shown_field
@@ -69,10 +70,6 @@ def _listed(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _sizes(traits: _Traits) -> list[int | None]:
     """Bytes of one element of A, B and C. None for a type that packs several into a byte."""
     direction = traits.direction if isinstance(traits, ConvTraits) else Direction.FORWARD
@@ -97,7 +94,7 @@ def _tensors(subject: Subject, traits: _Traits) -> Iterator[str]:
         yield f"It sums in {traits.accumulator_type}."
     operations = zip(names, traits.element_ops, strict=True)
     if fused := [f"{op} to {name}" for name, op in operations if op not in (None, "PassThrough")]:
-        extra = _count(len(traits.d_types), "extra tensor")
+        extra = counted(len(traits.d_types), "extra tensor")
         reading = f", reading {extra} ({', '.join(map(str, traits.d_types))})"
         yield f"It applies {_listed(fused)}{reading if traits.d_types else ''}."
         yield glossary.cost("output_op")
@@ -138,7 +135,7 @@ def _tile(subject: Subject, traits: _Traits) -> Iterator[str]:
     tile, threads = traits.tile_dims, traits.thread_block_size
     if not (tile.m and tile.n):
         return
-    who = f"A workgroup of {_count(threads, 'thread')}" if threads else "A workgroup"
+    who = f"A workgroup of {counted(threads, 'thread')}" if threads else "A workgroup"
     steps = f", in steps of {tile.k} along K" if tile.k else ""
     yield f"{who} computes {tile.m}×{tile.n} of the result{steps}."
     a, b, _ = _sizes(traits)
@@ -159,15 +156,18 @@ def _waves(subject: Subject, traits: _Traits) -> Iterator[str]:
         rows, columns = grid
         waves, kind = rows.waves * columns.waves, (traits.instruction or "matrix")
         yield (
-            f"The tile is shared by {_count(waves, 'wave')}, {rows.waves} along M by "
+            f"The tile is shared by {counted(waves, 'wave')}, {rows.waves} along M by "
             f"{columns.waves} along N. Each computes {rows.repeats}×{columns.repeats} tiles of a "
             f"{rows.size}×{columns.size} {kind if kind == 'matrix' else kind.upper()} instruction."
         )
-        if threads and threads not in (waves * wave_size(subject), waves * 32, waves * 64):
-            yield f"Those waves are not {threads} threads; ckx.lint() says what follows."
+        if threads and threads != (needed := waves * wave_size(subject)):
+            yield (
+                f"At {wave_size(subject)} threads a wave that makes {needed:,} threads, not "
+                f"{threads:,}; ckx.lint() says what follows on a given GPU."
+            )
         yield glossary.cost("repeat_m")
     if threads and tile.m and tile.n and tile.m * tile.n % threads == 0:
-        yield f"Each thread keeps {_count(tile.m * tile.n // threads, 'sum')} in registers."
+        yield f"Each thread keeps {counted(tile.m * tile.n // threads, 'sum')} in registers."
 
 
 def _memory(subject: Subject, traits: _Traits) -> Iterator[str]:
@@ -178,7 +178,7 @@ def _memory(subject: Subject, traits: _Traits) -> Iterator[str]:
         result.scalar_per_vector,
     )
     accesses = [
-        f"{verb} {_count(width, 'element')}{f' ({width * size} bytes)' if size else ''} of {side}"
+        f"{verb} {counted(width, 'element')}{f' ({width * size} bytes)' if size else ''} of {side}"
         for verb, side, width, size in zip(
             ("loads", "loads", "stores"), "ABC", widths, _sizes(traits), strict=True
         )
@@ -202,14 +202,14 @@ def _pipeline(subject: Subject, traits: _Traits) -> Iterator[str]:
     if traits.instruction == "dl":
         return
     if version:
-        is_classic = subject.template.startswith(("Device", "Gemm"))
+        is_classic = not subject.is_ck_tile
         name = {"block_gemm": "block-GEMM ", "gridwise": "gridwise "}.get(kind or "", "")
         yield f"It runs the {name if is_classic else 'CK Tile '}pipeline {version}."
         yield glossary.value_meaning(kind, version) if is_classic else ""
     if scheduler:
         yield f"The scheduler is {scheduler}. {glossary.value_meaning('scheduler', scheduler)}"
     if stages := traits.num_gemm_k_prefetch_stage:
-        yield f"It prefetches {_count(stages, 'K step')}. {glossary.cost('prefetch')}"
+        yield f"It prefetches {counted(stages, 'K step')}. {glossary.cost('prefetch')}"
     if traits.direct_load:
         yield f"It loads tiles directly into LDS. {glossary.cost('direct_load')}"
 
@@ -219,7 +219,7 @@ def _lds(subject: Subject, traits: _Traits) -> Iterator[str]:
     for use in uses:
         yield (
             f"On {use.gpu} it declares {use.size:,} bytes, which leaves room for "
-            f"{_count(use.workgroups, 'workgroup')} a CU."
+            f"{counted(use.workgroups, 'workgroup')} a CU."
         )
     if uses:
         yield "Registers may allow fewer."

@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.name_index import distance
 from ck_explorer.description.candidates import Candidates
 from ck_explorer.description.description import Description, description_of
 from ck_explorer.description.relatives import same_in
-from ck_explorer.description.search import Search
+from ck_explorer.description.search import Search, bundled
 from ck_explorer.description.subject import Subject
 from ck_explorer.reflect.fields import Field
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.name_formats import LABELS
-from ck_explorer.reflect.names import LoggedName
+from ck_explorer.reflect.names import LoggedName, read_name
 
 _Found = dict[Instance, list[str]]
 _MORE_LABELS = {
@@ -49,7 +51,7 @@ def describe_name(name: LoggedName, search: Search) -> Description | None:
         remarks.append(f"The name is from another CK version. Here it reads {today}")
     elif others := _also(found, renamed):
         remarks.append(f"Under another form of the name, {others}.")
-    return description_of_found(found, catalogs, remarks)
+    return description_of_found(found, search, remarks)
 
 
 def _also(found: _Found, renamed: _Found) -> str:
@@ -71,22 +73,23 @@ def merged(found: _Found, catalogs: Sequence[Catalog]) -> _Found:
     return result
 
 
-def description_of_found(
-    found: _Found, catalogs: tuple[Catalog, ...], remarks: Sequence[str] = ()
-) -> Description:
+def description_of_found(found: _Found, search: Search, remarks: Sequence[str] = ()) -> Description:
+    catalogs = search.catalogs
     subjects = tuple(Subject.of(instance, catalogs) for instance in found)
     if len(subjects) == 1:
         return description_of(subjects[0], tuple(remarks))
     counts = Counter(name for names in found.values() for name in names)
     where = " and ".join(f"{count:,} in {name}" for name, count in counts.items())
-    notes = (f"It fits {where}.", *remarks, _narrowing(found, catalogs))
+    notes = (f"It fits {where}.", *remarks, _narrowing(found, search))
     return Candidates(subjects, notes, _found_in=tuple(map(tuple, found.values())))
 
 
-def _narrowing(found: _Found, catalogs: Sequence[Catalog]) -> str:
+def _narrowing(found: _Found, search: Search) -> str:
     """A call that narrows down to the first candidate, as far as columns can."""
     ids = [instance.id for instance in found]
-    frames = [one.instances[one.instances.index.isin(ids)].astype(object) for one in catalogs]
+    frames = [
+        one.instances[one.instances.index.isin(ids)].astype(object) for one in search.catalogs
+    ]
     frame = pd.concat([part for part in frames if len(part)]).fillna("")
     frame = frame[~frame.index.duplicated()].drop(columns=list(_NOT_FOR_NARROWING))
     first, chosen = frame.loc[ids[0]], []
@@ -98,22 +101,32 @@ def _narrowing(found: _Found, catalogs: Sequence[Catalog]) -> str:
     by_id = f"describe({ids[0]!r})"
     if not chosen:
         return f"No column tells them apart. Pick one by its id: {by_id}."
-    return (
-        f"Narrow down with columns, as in describe(name, {', '.join(chosen)}), or by id: {by_id}."
-    )
+    catalog = [] if search.catalogs is bundled() else ["catalog"]
+    call = ", ".join(["text", *catalog, *search.given, *chosen])
+    return f"Narrow down with columns, as in describe({call}), or by id: {by_id}."
 
 
 def describe_unknown(name: LoggedName, search: Search) -> Description:
     subject = Subject(name.template, told=tuple(_told(name)))
-    if not name.template.startswith(("Device", "Gemm")):
-        remark = "This is a CK Tile kernel, which no catalogue holds. Its name tells this much."
-        return description_of(subject, (remark,))
+    if subject.is_ck_tile:
+        return description_of(subject)
     told = "The name itself tells this much." if subject.told else "Its fields cannot be read."
     remarks = [f"No instance of {search} has this name. {told}"]
-    for catalog, keep in search.masks:
-        nearest = catalog._names.nearest(name.text, keep, _MOST_NEAREST)
-        remarks += [f"Nearest in {catalog.name}: {text}" for text in nearest]
+    nearest: dict[str, list[str]] = {}
+    for catalog, keep in search.masks if subject.family.operation != "other" else ():
+        for text in catalog._names.nearest(name.text, keep, _MOST_NEAREST):
+            nearest.setdefault(text, []).append(catalog.name)
+    ranked = sorted(nearest, key=lambda text: _remoteness(name, read_name(text)))[:_MOST_NEAREST]
+    remarks += [f"Nearest, in {' and '.join(nearest[text])}: {text}" for text in ranked]
+    if not ranked:
+        classes = {one.name for catalog in search.catalogs for one in catalog._library.classes}
+        near = get_close_matches(name.template[:200], sorted(classes), _MOST_NEAREST)
+        remarks += [f"Nearest class: {template}" for template in near]
     return description_of(subject, tuple(remarks))
+
+
+def _remoteness(name: LoggedName, other: LoggedName) -> tuple[bool, float]:
+    return name.template != other.template, distance(name, other)
 
 
 def _told(name: LoggedName) -> Iterator[Field]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ck_explorer._files import PathLike
 from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.cpp.tokens import strip_comments
 from ck_explorer.description.candidates import Candidates
 from ck_explorer.description.description import Description, description_of
 from ck_explorer.description.logged import (
@@ -13,6 +14,7 @@ from ck_explorer.description.logged import (
     description_of_found,
     merged,
 )
+from ck_explorer.description.origins import some
 from ck_explorer.description.pastes import PasteReader
 from ck_explorer.description.search import Search, bundled
 from ck_explorer.description.subject import Subject
@@ -23,12 +25,13 @@ from ck_explorer.reflect.pasted import MAX_PASTE_LENGTH
 
 _ID = re.compile(r"""["'`]?([0-9a-f]{12})["'`]?""", re.I)
 _KERNEL = re.compile(r"\bDevice[A-Z]\w*+\s*+<")
+_COMMENTED_OUT = re.compile(r"^([ \t]*+)//([ \t]*+Device)", re.M)
 # No type string has a list, a data type or a layout between its brackets.
 _ARGUMENTS = re.compile(
     r"\b(?:S|Sequence)\s*+<|(?<!x)Seq\(|\bGroupedConvolution[A-Za-z]+?Kernel\s*+<"
 )
 _TYPES = re.compile(
-    r"::|Layout\b|DataType\b|\b(?:B?F\d+|I8|fp\d+|bf\d+|s8|float|double|Row|Col|G?ND?H?WG?C)\b"
+    r"::|(?:Layout|Type|_t)\b|\b(?:(?:B?F|I|fp|bf|s)\d+|int|float|double|Row|Col|G?ND?H?WG?C)\b"
 )
 _VALID = (
     "Give an Instance, an id, a logged name or its log line, an instance string, or C++ that "
@@ -61,9 +64,12 @@ def describe(
         raise InputError(f"A paste has at most {MAX_PASTE_LENGTH:,} characters, not {len(what):,}.")
     if match := _ID.fullmatch(what.strip("\ufeff \t\r\n\xa0")):
         return _of_id(match[1].lower(), search)
-    if _ARGUMENTS.search(what) and (subjects := _pasted(what, search)):
-        return _of_subjects(subjects, search)
-    return _of_name(what, search)
+    code = strip_comments(what.replace("\r", "\n"))
+    if not _KERNEL.search(code) and _KERNEL.search(what):
+        # Somebody who pastes only rows that are commented out means those rows.
+        what = code = _COMMENTED_OUT.sub(r"\1  \2", what)
+    pasted = _of_paste(what, search) if _ARGUMENTS.search(code) else None
+    return pasted or _of_name(what, code, search)
 
 
 def instances_of(text: Instance | str, catalog: Catalog | PathLike | None = None) -> list[Instance]:
@@ -72,9 +78,11 @@ def instances_of(text: Instance | str, catalog: Catalog | PathLike | None = None
     return list(description.instances or [description.instance])
 
 
-def _pasted(text: str, search: Search) -> list[Subject]:
+def _of_paste(text: str, search: Search) -> Description | None:
     others = () if search.catalogs is bundled() else bundled()
-    return PasteReader(text, search.catalogs, others).subjects()
+    subjects, passed_over = PasteReader(text, search.catalogs, others).read()
+    remarks = [f"No catalogue has a kernel class {some(passed_over)}."] if passed_over else []
+    return _of_subjects(subjects, search, remarks) if subjects else None
 
 
 def _of_id(instance_id: str, search: Search) -> Description:
@@ -86,19 +94,16 @@ def _of_id(instance_id: str, search: Search) -> Description:
     raise InputError(f"No instance of {search} has the id {instance_id}. {hint}")
 
 
-def _of_name(text: str, search: Search) -> Description:
-    kernel = _KERNEL.search(text)
-    is_code = bool(kernel and _TYPES.search(text[kernel.end() :].partition(">")[0]))
-    if is_code and len(text) > MAX_NAME_LENGTH and (subjects := _pasted(text, search)):
-        return _of_subjects(subjects, search)
-    name = read_name(text)
-    description = describe_name(name, search) if text.strip() else None
-    if description is None and is_code and (subjects := _pasted(text, search)):
-        return _of_subjects(subjects, search)
+def _of_name(text: str, code: str, search: Search) -> Description:
+    kernel = _KERNEL.search(code)
+    is_code = bool(kernel and _TYPES.search(code[kernel.end() :].partition(">")[0]))
+    name = read_name(text) if not is_code or len(text) <= MAX_NAME_LENGTH else read_name("")
+    description = describe_name(name, search) if name.text else None
+    is_cut = kernel is not None and name.text.count("<") > name.text.count(">")
+    if description is None and (is_code or is_cut) and (pasted := _of_paste(text, search)):
+        return pasted
     if description is None and not name.template:
         raise InputError(f"There is no kernel in {quoted(text.strip())}. {_VALID}")
-    if description is None and name.text.count("<") > name.text.count(">"):
-        _pasted(text, search)
     _expect_one_name(text.splitlines())
     return description or describe_unknown(name, search)
 
@@ -112,13 +117,15 @@ def _expect_one_name(lines: Iterable[str]) -> None:
         )
 
 
-def _of_subjects(subjects: Sequence[Subject], search: Search) -> Description:
+def _of_subjects(
+    subjects: Sequence[Subject], search: Search, remarks: Sequence[str] = ()
+) -> Description:
     if len(subjects) > 1 and not search.columns:
-        return Candidates(tuple(subjects), (), _are_rows=True)
+        return Candidates(tuple(subjects), tuple(remarks), _are_rows=True)
     if not search.columns and not subjects[0].rivals:
-        return description_of(subjects[0])
+        return description_of(subjects[0], tuple(remarks))
     meant = (one for s in subjects for one in s.rivals or [place.instance for place in s.places])
     found = {one: names for one in meant if (names := search.holding(one))}
     if not found:
         raise InputError(f"No instance of {search} has these arguments.")
-    return description_of_found(merged(found, search.catalogs), search.catalogs)
+    return description_of_found(merged(found, search.catalogs), search, remarks)

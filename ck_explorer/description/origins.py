@@ -19,6 +19,8 @@ def some(values: Sequence[str], most: int = _MOST_VALUES) -> str:
 def origins(subject: Subject) -> Iterator[str]:
     instance = subject.instance
     if instance is None:
+        if subject.is_ck_tile:
+            yield "This is a CK Tile kernel, which no catalogue holds. Its name tells this much."
         return
     names = [catalog.name for catalog in subject.catalogs]
     if names and not subject.places:
@@ -27,7 +29,9 @@ def origins(subject: Subject) -> Iterator[str]:
         places = [place for place in subject.places if place.catalog == name]
         ids = list(dict.fromkeys(place.instance.id for place in places))
         where = some(list(dict.fromkeys(f"{p.file}:{p.line}" for p in places)), _MOST_PLACES)
-        if subject.open_fields:
+        if places[0].instance.template != subject.template:
+            yield f"In {name} it is the GEMM inside {some(ids)}, defined at {where}."
+        elif subject.open_fields:
             yield f"In {name}, {len(ids):,} of the instances fit it, defined at {where}."
         else:
             yield f"In {name} it is {some(ids)}, defined at {where}."
@@ -47,6 +51,7 @@ def _filled_in(instance: Instance, subject: Subject) -> Iterator[str]:
 
 
 def _values_at(instance: Instance, index: int, places: Sequence[Place]) -> dict[str, None]:
+    places = [place for place in places if place.instance.template == instance.template]
     classes = {place.instance._class for place in places}
     columns = {one: counterparts(instance._class, one).get(index) for one in classes}
     return {

@@ -200,8 +200,8 @@ class _Writer:
 
     def memory(self, node: Node, traits: ConvTraits | GemmTraits) -> None:
         for use in lds_use(self.subject):
-            label = f"LDS on {use.gpu}, and the workgroups a CU that it allows"
-            node.add(label, f"{use.size:,} B, {use.workgroups}", extra=True)
+            node.add(f"LDS on {use.gpu} (derived)", f"{use.size:,} bytes", extra=True)
+            node.add(f"Workgroups a CU on {use.gpu}, by LDS", str(use.workgroups), extra=True)
         self.transfer(node.add("A Tile transfer", ""), "a", traits.a_tile_transfer)
         self.transfer(node.add("B Tile transfer", ""), "b", traits.b_tile_transfer)
         node, result = node.add("C Tile transfer", ""), traits.c_tile_transfer

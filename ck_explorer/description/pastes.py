@@ -1,6 +1,5 @@
 """Pasted C++ and instance strings to subjects: each row gets the class that suits it best."""
 
-import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
@@ -21,8 +20,6 @@ from ck_explorer.reflect.name_formats import RENAMED_CLASSES
 from ck_explorer.reflect.pasted import Paste, Row, pointing_into
 from ck_explorer.reflect.tile_strings import TILE_KERNEL, read_tile_string
 
-_CPP_ONLY = re.compile(r"<|::")
-
 
 class PasteReader:
     """`catalogs` are asked for instances. `others` only lend the classes that those lack."""
@@ -31,40 +28,48 @@ class PasteReader:
         self._paste = Paste(text)
         self._catalogs = catalogs
         self._others = others
+        self._groups: dict[str, list[list[KernelClass]]] = {}
 
-    def subjects(self) -> list[Subject]:
+    def read(self) -> tuple[list[Subject], list[str]]:
+        """The kernels, and the names of other templates that stand beside them."""
         with pointing_into(self._paste.text):
-            return [self._subject(row) for row in self._paste.rows()]
+            rows = self._paste.rows()
+            known = {row.name: self._is_known(row.name) for row in rows}
+            kernels = [row for row in rows if known[row.name]] or rows
+            return list(map(self._subject, kernels)), [name for name in known if not known[name]]
+
+    def _is_known(self, name: str) -> bool:
+        return name.startswith(TILE_KERNEL) or any(self._classes(name))
 
     def _subject(self, row: Row) -> Subject:
         code = self._paste.code[row.start : row.end + 1]
         if row.name.startswith(TILE_KERNEL):
             return Subject(row.name, told=read_tile_string(row), string="".join(code.split()))
-        is_string = not _CPP_ONLY.search(code.partition("<")[2])
+        is_string = "Seq(" in code
         errors: list[CppError] = []
         for classes in self._classes(row.name):
-            as_string = [c for c in classes if is_string and _prints(c, row)]
-            if subject := self._best(row, as_string, errors, as_string=True):
-                return subject
             # A string of the wrong length must not pass for a declaration that uses defaults.
-            if not as_string and "Seq(" not in code and (found := self._best(row, classes, errors)):
-                return found
+            fitting = [c for c in classes if not is_string or _prints(c, row)]
+            if subject := self._best(row, fitting, errors, is_string):
+                return subject
         if errors:
             raise max(errors, key=lambda error: error.position or 0)
         raise self._no_class(row)
 
-    def _classes(self, name: str) -> Iterator[list[KernelClass]]:
+    def _classes(self, name: str) -> list[list[KernelClass]]:
         """The classes that a name can mean, in groups from the most to the least likely."""
         name = RENAMED_CLASSES.get(name, name)
-        groups = [
-            [c for one in catalogs for c in one._library.classes if name in _names(c)]
-            for catalogs in (self._catalogs, self._others)
-        ]
-        yield from groups
-        yield [later for group in groups for c in group for later in later_versions(c)]
+        if name not in self._groups:
+            groups = [
+                [c for c in _all_classes(catalogs) if name in (c.name, printed_name(c.name))]
+                for catalogs in (self._catalogs, self._others)
+            ]
+            later = [grown for group in groups for c in group for grown in later_versions(c)]
+            self._groups[name] = [*groups, later]
+        return self._groups[name]
 
     def _best(
-        self, row: Row, classes: list[KernelClass], errors: list[CppError], as_string: bool = False
+        self, row: Row, classes: list[KernelClass], errors: list[CppError], as_string: bool
     ) -> Subject | None:
         read = read_instance_string if as_string else read_declaration
         readings = []
@@ -89,9 +94,6 @@ class PasteReader:
 
     def _resolved(self, instance: Instance, row: Row) -> Subject:
         """A string is lossy. The one instance that prints it, if there is one, gives the rest."""
-        written = Subject.of(instance, self._catalogs)
-        if any(str(one.value) != one.name for one in written.open_fields):
-            return written
         string = "".join(self._paste.code[row.start : row.end + 1].split())
         found = [same_in(catalog, instance, as_printed=True) for catalog in self._catalogs]
         same_length = (some for some in found if some and len(some[0].args) == len(instance.args))
@@ -107,8 +109,7 @@ class PasteReader:
             expected = " or ".join(map(str, counts))
             found = len(row.arguments)
             return CppError(f"expected {expected} fields for {row.name}, found {found}", row.end)
-        catalogs = (*self._catalogs, *self._others)
-        names = {c.name for catalog in catalogs for c in catalog._library.classes}
+        names = {c.name for c in _all_classes((*self._catalogs, *self._others))}
         near = get_close_matches(row.name[:200], sorted(names), n=1)
         hint = f" Did you mean {near[0]}? For a" if near else " For a"
         return CppError(
@@ -118,8 +119,13 @@ class PasteReader:
         )
 
 
-def _names(kernel_class: KernelClass) -> tuple[str, str]:
-    return kernel_class.name, printed_name(kernel_class.name)
+def _all_classes(catalogs: Sequence[Catalog]) -> Iterator[KernelClass]:
+    """With the GEMMs that the library has only inside a convolution."""
+    for catalog in catalogs:
+        classes = catalog._library.classes
+        yield from classes
+        names = {one.name for one in classes}
+        yield from (c for outer in classes for c in outer.inner.values() if c.name not in names)
 
 
 def _prints(kernel_class: KernelClass, row: Row) -> bool:

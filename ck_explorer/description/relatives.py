@@ -23,7 +23,7 @@ class Place:
 
 
 def places_of(instance: Instance, catalog: Catalog) -> list[Place]:
-    found = {one.id: one for one in same_in(catalog, instance)}
+    found = {one.id: one for one in same_in(catalog, instance) or _around(catalog, instance)}
     if not found:
         return []
     rows = catalog.registrations
@@ -39,6 +39,24 @@ def same_in(catalog: Catalog, instance: Instance, as_printed: bool = False) -> l
     if instance in catalog and not as_printed:
         return [catalog[instance.id]]
     return [one for one in _fitting(catalog, instance, as_printed) if one in catalog]
+
+
+def _around(catalog: Catalog, gemm: Instance) -> Iterator[Instance]:
+    """The convolutions that have this GEMM inside."""
+    library = catalog._library
+    for code, outer in enumerate(library.classes):
+        if gemm.template in outer.inner:
+            rows = np.flatnonzero(library.class_codes == code)
+            codes = library.codes[rows, len(outer.names) - 1]
+            equal = [c for c in set(codes.tolist()) if _is(gemm, outer.wrapped(library.values[c]))]
+            around = map(library.instance, library.ids[rows[np.isin(codes, equal)]])
+            yield from (one for one in around if one in catalog)
+
+
+def _is(gemm: Instance, inside: tuple[KernelClass, tuple[Arg, ...]] | None) -> bool:
+    if inside is None or (inside[0].name, len(inside[1])) != (gemm.template, len(gemm.args)):
+        return False
+    return all(isinstance(a, Open) or a == b for a, b in zip(gemm.args, inside[1], strict=True))
 
 
 def _fitting(catalog: Catalog, instance: Instance, as_printed: bool) -> Iterator[Instance]:

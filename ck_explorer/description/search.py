@@ -53,6 +53,10 @@ class Search:
             if instance in catalog and keep[catalog.instances.index.get_loc(instance.id)]
         ]
 
+    @property
+    def given(self) -> list[str]:
+        return [f"{name}={quoted(value)}" for name, value in self.columns.items()]
+
     def __str__(self) -> str:
-        given = ", ".join(f"{name}={quoted(value)}" for name, value in self.columns.items())
+        given = ", ".join(self.given)
         return " or ".join(c.name for c in self.catalogs) + (f" with {given}" if given else "")

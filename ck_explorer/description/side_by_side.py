@@ -12,7 +12,7 @@ from ck_explorer.model.errors import InputError, quoted
 from ck_explorer.reflect.instance import Instance
 
 MOST_COMPARED = 16
-_ABSENT = "-"
+_ABSENT = "n/a"
 _LABEL_WIDTH, _STEP = 400, 14
 _LONG_VALUE = 20
 
@@ -111,7 +111,7 @@ class SideBySide:
             cell if value == values[0] else markup.span(f"<b>{cell}</b>", markup.MARKED)
             for value, cell in zip(values, cells, strict=True)
         ]
-        return self._row(f"<b>≠ {label}</b> {markup.code(names)}", cells, depth, node)
+        return self._row(f"<b>≠ {label}</b> {names and markup.code(names)}", cells, depth, node)
 
     def _row(self, label: str, cells: list[str], depth: int, node: Node | None = None) -> str:
         """Inline blocks line up across `<details>` elements, which the rows of a table cannot."""

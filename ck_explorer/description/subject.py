@@ -10,6 +10,7 @@ from ck_explorer.reflect.columns import Table
 from ck_explorer.reflect.families import Family, family_of
 from ck_explorer.reflect.fields import Field, fields_of
 from ck_explorer.reflect.instance import Instance
+from ck_explorer.reflect.tile_strings import TILE_KERNEL
 from ck_explorer.reflect.traits import traits_of
 
 
@@ -52,6 +53,10 @@ class Subject:
         return family_of(self.template)
 
     @property
+    def is_ck_tile(self) -> bool:
+        return self.template.startswith((TILE_KERNEL, "TileGemm"))
+
+    @property
     def open_fields(self) -> list[Field]:
         return [one for one in self.fields if one.is_open]
 
@@ -64,7 +69,3 @@ class Subject:
     def number(self, role: str) -> int | None:
         value = self.by_role[role].value if role in self.by_role else None
         return value if isinstance(value, int) else None
-
-    def word(self, role: str) -> str | None:
-        one = self.by_role.get(role)
-        return str(one.value) if one and not one.is_open else None

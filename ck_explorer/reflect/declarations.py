@@ -1,7 +1,7 @@
 """An instance as a C++ declaration, read and written with no checkout."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node, Operation
@@ -14,6 +14,8 @@ from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, elements
 _INDENT = "    "
 _WORD = re.compile(r"\w+")
 _SEQUENCE = re.compile(r"Lengths|Order$|ClusterSize_M_N$|ThreadCluster[MN]1Xs$|VectorSeq$")
+# Such a name says what an argument is for. Its value is each file's own, whatever the library's is.
+_PLACEHOLDER = re.compile(r"(?:Data(?:Type)?|Layout|ElementOp|Spec|PerBlock|BlockSize)$")
 _MEMORY_OPERATIONS = "ck::InMemoryDataOperationEnum"
 #: Structs whose `name` member is not their own name.
 PRINTED_NAMES = {"Silu": "SiLU"}
@@ -61,16 +63,19 @@ def read_argument(kernel_class: KernelClass, parameter: Parameter, node: Node, s
 def _expect_kind(kernel_class: KernelClass, parameter: Parameter, value: str) -> None:
     """An argument that is left out shifts the others, and this is where that shows first."""
     name, entries = decompose(value)
-    is_sequence = name == "Seq" and all(isinstance(entry, int) for entry in entries or ("",))
-    if _SEQUENCE.search(parameter.name) or name == "Seq":
+    vocabulary = kernel_class.vocabulary
+    is_layout = "::tensor_layout::" in vocabulary.words.get(name, "")
+    is_operation = "::element_wise::" in vocabulary.words.get(name, "")
+    is_type = name in vocabulary.words or not any(name in e for e in vocabulary.enums.values())
+    if _SEQUENCE.search(parameter.name):
         wanted = "a sequence of whole numbers, like S<4, 64, 1>"
-        fits = (is_sequence or value == "Seq()") and not parameter.name.endswith(
-            ("Layout", "DataType", "Operation")
-        )
+        fits = name == "Seq" and entries is not None and all(isinstance(e, int) for e in entries)
+    elif parameter.name.endswith(("Layout", "layout")):
+        wanted, fits = "a layout", is_layout or name == "Tuple"
+    elif parameter.name.endswith("DataType"):
+        wanted, fits = "a data type", is_type and not (is_layout or is_operation or name == "Seq")
     else:
-        wanted = "a type"
-        vocabulary = kernel_class.vocabulary
-        fits = name in vocabulary.words or not any(name in e for e in vocabulary.enums.values())
+        wanted, fits = "a type", is_type and not is_layout
     if not fits:
         raise InputError(f"{parameter.name} must be {wanted}, not {quoted(value)}.")
 
@@ -89,7 +94,8 @@ def _read(kernel_class: KernelClass, node: Node, start: int) -> Arg:
     if head.word == "make_default_loop_scheduler":
         return "Default"
     word = Name(None, _STRUCTS.get(head.word, head.word))
-    meaning = Open(head.word) if head.qualifier is OPEN else vocabulary.read(word)
+    is_open = head.qualifier is OPEN or _PLACEHOLDER.search(head.word)
+    meaning = Open(head.word) if is_open else vocabulary.read(word)
     if inside is None:
         return meaning
     values = tuple(_read(kernel_class, argument, start) for argument in inside)
@@ -136,7 +142,9 @@ def _headers(instance: Instance) -> Iterator[str]:
     yield kernel_class.header
     for parameter, value in zip(kernel_class.parameters, instance.args, strict=True):
         for word in _WORD.findall(str(value)) if parameter.type == TYPE else ():
-            qualified = parameter.words.get(word) or vocabulary.words.get(word, "")
+            qualified = _words(kernel_class, parameter, word).get(word) or vocabulary.words.get(
+                word, ""
+            )
             if header := vocabulary.headers.get(qualified):
                 yield header
 
@@ -198,4 +206,12 @@ def _qualified(kernel_class: KernelClass, parameter: Parameter, value: str) -> s
         entries = (_qualified(kernel_class, parameter, str(entry)) for entry in elements(value))
         return f"ck::Tuple<{', '.join(entries)}>"
     plain = value.rstrip("*")
-    return qualify(plain, parameter.words) + value[len(plain) :]
+    return qualify(plain, _words(kernel_class, parameter, plain)) + value[len(plain) :]
+
+
+def _words(kernel_class: KernelClass, parameter: Parameter, value: str) -> Mapping[str, str]:
+    """`Max` is a reduction in one place and an element-wise operation in another."""
+    operation = f"ck::tensor_operation::element_wise::{value}"
+    if "ElementwiseOp" in parameter.name and operation in kernel_class.vocabulary.headers:
+        return {value: operation}
+    return parameter.words

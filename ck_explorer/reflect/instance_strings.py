@@ -7,11 +7,12 @@ list of its arguments.
 from functools import lru_cache
 
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.model.errors import quoted, unknown
 from ck_explorer.reflect.declarations import PRINTED_NAMES, read_argument
 from ck_explorer.reflect.instance import Instance
-from ck_explorer.reflect.kernel_class import KernelClass
+from ck_explorer.reflect.kernel_class import BOOL, INT, KernelClass, Parameter
 from ck_explorer.reflect.pasted import Row
-from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, elements, text_of
+from ck_explorer.reflect.spelling import SCALARS, Arg, Open, compose, decompose, elements, text_of
 
 _GROUPED = "DeviceGroupedConv"
 _BACKWARD_DATA = f"{_GROUPED}BwdData"
@@ -69,6 +70,8 @@ def read_instance_string(kernel_class: KernelClass, row: Row) -> Instance:
             value: Arg = compose("Seq", (width,))
         else:
             value = read_argument(kernel_class, parameters[name], node, start)
+        if isinstance(value, Open):
+            value = _unknown_word(kernel_class, parameters[name], value, start)
         if params.setdefault(name, value) != value:
             raise CppError(f"expected {params[name]}, since this field repeats {name}", start)
     for name, parameter in parameters.items():
@@ -76,3 +79,21 @@ def read_instance_string(kernel_class: KernelClass, row: Row) -> Instance:
             default = kernel_class.default(parameter, params)
             params[name] = Open(name) if default is None else default
     return Instance(kernel_class, tuple(params[name] for name in parameters))
+
+
+def _unknown_word(kernel_class: KernelClass, parameter: Parameter, word: Open, start: int) -> str:
+    """A string leaves nothing open. Only an operation may be new: CK keeps adding them."""
+    name, vocabulary = parameter.name, kernel_class.vocabulary
+    if "ElementwiseOp" in name and word.isidentifier():
+        return str(word)
+    if parameter.type in vocabulary.enums:
+        reason = str(unknown(name, str(word), vocabulary.enums[parameter.type]))
+    elif name.endswith("Layout"):
+        layouts = (short for short, whole in vocabulary.words.items() if "tensor_layout" in whole)
+        reason = str(unknown(name, str(word), layouts))
+    elif "Type" in name:
+        reason = str(unknown(name, str(word), SCALARS.values()))
+    else:
+        wanted = {INT: "a whole number", BOOL: "true or false"}.get(parameter.type, "a sequence")
+        reason = f"expected {wanted} for {name}, found {quoted(str(word))}"
+    raise CppError(reason, start)

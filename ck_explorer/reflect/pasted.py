@@ -5,6 +5,7 @@ definitions are searched for, and only they have to be well formed.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ MAX_PARTS_IN_ALL = 500_000
 OPEN = Name(None, "open")
 
 _KERNEL = re.compile(r"\b(Device[A-Z]\w*+|GroupedConvolution[A-Za-z]+?Kernel)\s*+<")
+# What a list of instances points to is their abstract interface.
+_POINTER = re.compile(r"(?:_ptr|vector)\s*+<\s*+[\w:]*+$")
 _DEFINITION = re.compile(
     r"\busing\s++(\w++)\s*+=|\b(?:constexpr|const)\s++[\w:]++\s++(\w++)\s*+=|\btypedef\s"
 )
@@ -82,7 +85,7 @@ def _blank(match: re.Match[str]) -> str:
 
 class Paste:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text = text = re.sub(r"\r(?!\n)", "\n", text)
         # `strip_comments` shortens lines, and positions must stay those of the text.
         lines = _INVISIBLE.sub(_blank, text).split("\n")
         stripped = strip_comments("\n".join(lines)).split("\n")
@@ -99,8 +102,10 @@ class Paste:
         while match := _KERNEL.search(self.code, position):
             if len(rows) == MAX_ROWS:
                 raise LimitError(f"a paste has at most {MAX_ROWS:,} kernels", match.start())
-            rows.append(self._row(match))
-            position = rows[-1].end
+            position = match.end()
+            if not _POINTER.search(self.code, max(match.start() - 100, 0), match.start()):
+                rows.append(self._row(match))
+                position = rows[-1].end
         return rows
 
     def _row(self, match: re.Match[str]) -> Row:
@@ -131,12 +136,13 @@ class Paste:
 
     def _template_parameters(self, position: int) -> tuple[str, ...]:
         """Those of the statement around a position. A pack keeps its dots."""
-        head = _TEMPLATE.search(self.code, self.code.rfind(";", 0, position) + 1, position)
-        return self._heads.get(head.end(), ()) if head else ()
+        before = bisect(self._heads, position, key=lambda head: head[0])
+        start, names = self._heads[before - 1] if before else (0, ())
+        return names if self.code.find(";", start, position) < 0 else ()
 
     @cached_property
-    def _heads(self) -> dict[int, tuple[str, ...]]:
-        heads = {}
+    def _heads(self) -> list[tuple[int, tuple[str, ...]]]:
+        heads = []
         position = 0
         while head := _TEMPLATE.search(self.code, position):
             parser, depth, start, names = Parser(self.code, head.end()), 1, head.end(), []
@@ -147,7 +153,8 @@ class Paste:
                         names.append((declared[1] or "") + declared[2])
                     start = parser.end
                 parser.take()
-            heads[head.end()], position = tuple(names), parser.start
+            heads.append((head.end(), tuple(names)))
+            position = parser.start
         return heads
 
     @cached_property

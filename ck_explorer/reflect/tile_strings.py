@@ -1,5 +1,7 @@
 """The instance strings of CK Tile's convolution kernels, which no catalogue holds."""
 
+from collections.abc import Iterator
+
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node
 from ck_explorer.model.enums import Direction
@@ -40,24 +42,40 @@ _TENSORS = {
 }
 
 
+def _formats(direction: Direction) -> dict[int, list[str]]:
+    lists = (text.format(**_TENSORS[direction]).split() for text in _FORMATS[direction])
+    return {len(entries): entries for entries in lists}
+
+
+def _labels(entry: str) -> tuple[str, tuple[str, ...]]:
+    name, *roles = entry.removeprefix("*").split(":")
+    return name, tuple(roles)
+
+
+def tile_fields() -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The name and the roles of each field of each format."""
+    for direction in Direction:
+        for entries in _formats(direction).values():
+            yield from map(_labels, entries)
+
+
 def read_tile_string(row: Row) -> tuple[Field, ...]:
     direction = family_of(row.name).direction
     if direction is None:
         raise CppError("expected a Forward, BackwardData or BackwardWeight kernel", row.start)
-    lists = (text.format(**_TENSORS[direction]).split() for text in _FORMATS[direction])
-    formats = {len(entries): entries for entries in lists}
+    formats = _formats(direction)
     count = len(row.arguments)
     if count not in formats:
         counts = " or ".join(map(str, sorted(formats)))
         raise CppError(f"expected {counts} fields for {row.name}, found {count}", row.end)
     fields = []
     for entry, node, start in zip(formats[count], row.arguments, row.starts, strict=True):
-        name, *roles = entry.removeprefix("*").split(":")
+        name, roles = _labels(entry)
         value = _value(node, start)
         if isinstance(value, str) != entry.startswith("*"):
             wanted = "a name" if entry.startswith("*") else "a whole number"
             raise CppError(f"expected {wanted} for {name}, found {quoted(value)}", start)
-        fields.append(Field(name, value, tuple(roles)))
+        fields.append(Field(name, value, roles))
     return tuple(fields)
 
 

@@ -1,0 +1,84 @@
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+import ck_explorer as ckx
+from ck_explorer.description import glossary
+from ck_explorer.reflect.fields import fields_of
+from tests.description.samples import NAME, first, of_every_class, square
+
+#: What JupyterLab leaves of an untrusted notebook's output includes these.
+SAFE_TAGS = {"div", "span", "details", "summary", "b", "code", "table", "tr", "td", "th"}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text, self._open = set(), set(), "", []
+        self.feed(re.sub("<style>.*?</style>", "", html, flags=re.S))
+        assert not self._open
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attrs)
+        self._open.append(tag)
+
+    def handle_endtag(self, tag):
+        assert self._open.pop() == tag
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("name", ["2024-10", "2026-05"])
+def test_every_class_shows_each_parameter_with_its_meaning(name):
+    catalog = ckx.load_catalog(name)
+    for instance in of_every_class(catalog, 1):
+        description = ckx.describe(instance, catalog)
+        page, explained = Page(description._repr_html_()), " ".join(description.explain().split())
+        assert page.tags <= SAFE_TAGS and page.attributes <= {"style", "class", "title", "open"}
+        for field in fields_of(instance):
+            assert re.search(rf"{field.name}( =|:) \S", page.text), (instance, field)
+            assert glossary.meaning(field) and glossary.meaning(field) in page.text
+            assert glossary.meaning(field) in explained
+        assert f"In {name} it is {instance.id}, defined at library/" in page.text
+
+
+def test_only_values_that_differ_from_a_default_are_marked(old):
+    assert "default is" not in Page(ckx.describe(square(old))._repr_html_()).text
+    text = Page(ckx.describe(square(old).replace(NumGroupsToMerge=8))._repr_html_()).text
+    assert text.count("default is") == 1 and "NumGroupsToMerge = 8 default is 1" in text
+    assert "No instance of 2026-05 or 2024-10 has these arguments" in text
+
+
+def cells(instance):
+    table = re.search('<table class="ckx-tile".*?</table>', ckx.describe(instance)._repr_html_())
+    return ["".join(re.findall(r">(\d+)</td>", row)) for row in table[0].split("</tr>")[:-1]]
+
+
+def test_the_drawing_gives_each_instruction_tile_its_wave(old, new):
+    assert cells(square(old).replace(NPerBlock=64, NXdlPerWave=1)) == ["01", "23", "01", "23"]
+    packed = first(new, template="DeviceGemmMX_Xdl_CShuffleV3").replace(
+        MPerBlock=32, NPerBlock=128, MPerXDL=16, NPerXDL=16, MXdlPerWave=2, NXdlPerWave=4
+    )
+    assert cells(packed) == ["00110011"] * 2
+
+
+@pytest.mark.parametrize("changes", [{"MPerBlock": 100}, {"MPerXDL": 0}, {"MPerBlock": 2**30}])
+def test_a_tile_that_cannot_be_drawn_is_not(old, changes):
+    html = ckx.describe(square(old).replace(**changes))._repr_html_()
+    assert 'class="ckx-tile"' not in html and "Data tile size" in html
+
+
+def test_users_text_stays_text(old):
+    markup = "<img src=x onerror=alert(1)> $x$"
+    renamed = type(old)(markup, old.instances, old.registrations, old.skipped, old._library)
+    for description in (
+        ckx.describe(NAME, renamed),
+        ckx.describe(square(old), renamed),
+        ckx.describe("DeviceGemmXdlUniversal<Default, RCR> BlkSize: 1, <script>", renamed),
+    ):
+        html = description._repr_html_()
+        assert Page(html).tags <= SAFE_TAGS and markup in Page(html).text
+        assert "$x$" not in html
