@@ -93,14 +93,17 @@ def typed(values: Any, dtype: str, rows: int = 0) -> Any:
     if np.isscalar(values) or values is None:
         return typed([values], dtype).take(np.zeros(rows, dtype=np.intp))
     if dtype == REAL:
-        return pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+        if not isinstance(values, np.ndarray):
+            values = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
+        # pandas and Arrow hand out read-only views, and a caller may assign to a frame's cells.
+        return np.require(values, float, "W")
     if dtype != TEXT:
-        return pd.array(values, dtype=dtype)
+        return pd.array(values, dtype=dtype, copy=False)
     text = pd.Categorical(values)
     # Only categories of one type can be united, and a column with no values has no type.
     if text.categories.dtype == _TEXT_TYPE:
-        return text
-    return pd.Categorical.from_codes(text.codes, text.categories.astype(str), validate=False)
+        return text.copy()
+    return pd.Categorical.from_codes(text.codes.copy(), text.categories.astype(str), validate=False)
 
 
 def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:

@@ -38,11 +38,13 @@ def check_version(arrow_schema: Any, path: Path) -> None:
 
 
 def save(frame: pd.DataFrame, path: Path) -> None:
-    arrays = [pa.array(frame[each.name], from_pandas=True).cast(each.type) for each in _ARROW]
-    with replacing(path) as draft:
-        pq.write_table(
-            pa.Table.from_arrays(arrays, schema=_ARROW), draft, _GROUP_ROWS, compression="zstd"
-        )
+    with replacing(path) as draft, pq.ParquetWriter(draft, _ARROW, compression="zstd") as file:
+        for start in range(0, len(frame), _GROUP_ROWS):
+            rows = frame.iloc[start : start + _GROUP_ROWS]
+            arrays = [
+                pa.array(rows[each.name], from_pandas=True).cast(each.type) for each in _ARROW
+            ]
+            file.write_table(pa.Table.from_arrays(arrays, schema=_ARROW))
 
 
 def batches(path: Path, columns: Sequence[str] = tuple(schema.COLUMNS)) -> Iterator[pd.DataFrame]:

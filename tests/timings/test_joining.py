@@ -78,6 +78,14 @@ def test_joining_again_replaces_the_traits_and_keeps_the_rows(old, new):
     assert ckx.join(timings[:0], new).columns.equals(twice.columns)
 
 
+def test_every_cell_can_be_assigned_to(old, tmp_path):
+    read = ckx.read_timings(write(tmp_path, "log", conv_log()))
+    for frame in (ckx.join(read, old), ckx.load_timings(), read):
+        for column in frame.columns:
+            frame.loc[0, column] = frame.loc[1, column]
+        assert frame.iloc[0].equals(frame.iloc[1])
+
+
 def test_wrong_arguments(old):
     with pytest.raises(ckx.InputError, match="read_timings"):
         ckx.join("run.log", old)
