@@ -217,6 +217,12 @@ class ConvProblem(_Typed):
 
         return miopen_keys.find_key(self)
 
+    def to_perf_db_key(self) -> str:
+        """Its key in MIOpen's perf-db."""
+        from ck_explorer.model import miopen_keys
+
+        return miopen_keys.perf_key(self)
+
     def __str__(self) -> str:
         """Text that `parse_problem` reads back: the find-db key where there is one."""
         try:

@@ -44,6 +44,10 @@ def test_a_backward_key_swaps_the_tensors():
     key = "1024-14-14-1x1-512-27-27-1024-0x0-2x2-1x1-0-NHWC-NHWC-NHWC-FP16-B"
     problem = parse_problem(key)
     assert problem == ConvProblem(1024, 512, 1024, 27, 1, stride=2, direction="backward_data")
+    assert (
+        problem.to_perf_db_key()
+        == "2x1024x14x14x1x1x1x1x512x1024x0x0x0x2x2x0x1x1x0x0x1xNHWCxFP16xB"
+    )
     assert from_perf_key(perf_key(problem)) == (replace(problem, input=28), False)
 
 
