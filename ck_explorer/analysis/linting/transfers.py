@@ -226,6 +226,12 @@ def vector_width(kernel: Blocking) -> Faults:
                 choices(role, valid),
                 role,
             )
+        role = f"{copy.side}_store"
+        width = kernel.number(role)
+        if width.bit_count() > 1 and width not in widths and not kernel.number("direct", 0):
+            yield Fault(
+                f"CK has no vector type for {stated(kernel, role)}.", choices(role, _WIDTHS), role
+            )
 
 
 def _odd_shuffle(kernel: Blocking, side: str) -> Faults:

@@ -173,7 +173,7 @@ def test_pasted_rows_with_open_names(old):
 
     sound = base(old, "gemm")
     broken = sound.replace(ABlockTransferSrcScalarPerVector=16)
-    text = row(sound, GemmSpec="Spec") + row(broken, GemmSpec="Spec", BlkGemmPipeSched="Sched")
+    text = row(sound, GemmSpec="GemmSpec") + row(broken, BlkGemmPipeSched="BlkGemmPipeSched")
     found = ckx.lint(text, "MI300X", catalog=old)
     assert list(found["rule"]) == ["vector_load", "not_checked"]
     assert found["id"].nunique() == 1

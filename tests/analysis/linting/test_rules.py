@@ -71,6 +71,7 @@ CASES = [
     ("vector_axis", BOTH, "conv", "MI300X", {"BBlockTransferSrcVectorDim": 3}, "not among", True),
     ("vector_width", ["old"], "conv", "MI300X", {A_LOAD: 3}, "1, 2, 4, 8, 16", True),
     ("vector_width", ["new"], "conv", "MI300X", {A_LOAD: 32}, "32 is not a width", True),
+    ("vector_width", BOTH, "conv", "MI300X", {A_STORE: 24}, "no vector type", True),
     ("vector_load", BOTH, "conv", "MI300X", {A_LOAD: 16}, "copies 1x2x8 of A", True),
     ("shuffle", BOTH, "gemm", "MI300X", {N_SHUFFLE: 3}, "the 2 instructions", True),
     ("shuffle_cluster", BOTH, "gemm", "MI300X", {C_CLUSTER: (1, 24, 1, 8)}, "1x64x1x64", True),
