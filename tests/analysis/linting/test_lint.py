@@ -169,7 +169,9 @@ def test_text_that_only_the_newer_ck_reads_gets_no_error_of_the_older(new):
 def test_pasted_rows_with_open_names(old):
     def row(instance, **open_names):
         params = {**instance.params, **open_names}
-        return f"{instance.template}<{', '.join(map(text_of, params.values()))}>,\n"
+        listed = ", ".join(map(text_of, params.values()))
+        in_cpp = listed.replace("Seq(", "S<").replace(")", ">").replace("fp", "F")
+        return f"{instance.template}<{in_cpp}>,\n"
 
     sound = base(old, "gemm")
     broken = sound.replace(ABlockTransferSrcScalarPerVector=16)
