@@ -35,12 +35,20 @@ class Signature:
     @classmethod
     def of(cls, problem: Problem) -> "Signature":
         data, weight, output = map(str, problem._types)
-        compute = str(problem.compute_type or "default")
+        compute = computed_in(data, problem.compute_type)
         if not isinstance(problem, ConvProblem):
             return cls("gemm", None, None, data, problem.layout, weight, output, None, compute)
         layout, weight_layout, _ = problem._layouts
         shape = str(problem.direction), problem.spatial_dim
         return cls("conv", *shape, data, layout, weight, output, weight_layout, compute)
+
+
+def computed_in(data_type: str | None, compute_type: str | None) -> str:
+    """A problem's compute type, as the column `compute_type` has it."""
+    # CK's only such kernels multiply a bf8 gradient by an fp8 input.
+    if (data_type, compute_type) == ("fp16", "bf8"):
+        return "bf8/fp8"
+    return str(compute_type or "default")
 
 
 def fits(instances: pd.DataFrame, signature: Signature) -> NDArray[np.bool_]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from ck_explorer._wording import counted as counted
 from ck_explorer.analysis.selection import Group, Selection
 
 # Okabe and Ito's colours, without the black and the yellow that fail on one theme or the other.
@@ -29,10 +30,6 @@ def safe(text: object) -> str:
 
 def wrapped(text: object, width: int = _CAPTION_WIDTH) -> str:
     return "<br>".join(map(safe, textwrap.wrap(str(text)[:2000], width, break_on_hyphens=False)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _frame(caption_lines: int, headroom: int, height: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog, expect_catalog
 from ck_explorer.catalog.matching import match
-from ck_explorer.catalog.signature import Signature
+from ck_explorer.catalog.signature import Signature, computed_in
 from ck_explorer.reflect.columns import COLUMNS
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, first_rows, group_codes
@@ -28,12 +28,9 @@ _ADDED = {"match": schema.TEXT, "id": schema.TEXT} | {
 
 
 def _signature(stated: Mapping[str, Any]) -> Signature:
-    layout, compute = stated["layout"], stated["compute_type"] or "default"
+    layout, compute = stated["layout"], computed_in(stated["data_type"], stated["compute_type"])
     if layout and layout.startswith("NC"):
         layout = f"N{layout[2:]}GC"
-    if (stated["data_type"], compute) == ("fp16", "bf8"):
-        # CK's only such kernels multiply a bf8 gradient by an fp8 input.
-        compute = "bf8/fp8"
     return Signature(**{**stated, "layout": layout, "compute_type": compute})
 
 

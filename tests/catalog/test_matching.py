@@ -1,7 +1,8 @@
 import pytest
 
+import ck_explorer as ckx
 from ck_explorer.catalog.matching import match
-from ck_explorer.catalog.signature import Signature
+from ck_explorer.catalog.signature import Signature, fits
 from tests.outside import truth
 
 XDL = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle"
@@ -84,3 +85,9 @@ def test_names_on_rdna_equal_the_compilers(new):
 def test_nearest_names_differ_least(old):
     (nearest,) = old._names.nearest(f"{XDL}<{SMALL}, 5, 1, 1, 1>", most=1)
     assert nearest == f"{XDL}<{SMALL}, 4, 1, 1, 1>"
+
+
+def test_a_problem_computed_in_8_bits_has_the_signature_of_its_kernels(old):
+    problem = ckx.parse_problem("grouped_conv_bwd_weight 3 2 0 1 0 1 3 1 2 8 8 " + "1 " * 18 + "1")
+    found = old.instances[fits(old.instances, Signature.of(problem))]
+    assert set(found["compute_type"]) == {"bf8/fp8"}
