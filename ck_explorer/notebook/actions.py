@@ -121,5 +121,6 @@ def load(session: Session, catalog: str, timings: str, gpu: str) -> None:
     if paths:
         view = with_timings(view, sources.open_timings([*paths], gpu or None))
     if catalog.strip():
-        view = replace(view, catalog=sources.open_catalog(catalog.strip().strip("'\"")))
+        path = catalog.strip().strip("'\"")
+        view = replace(view, catalog=sources.given_catalog(path, session.bundled_catalogs))
     session.show(view)

@@ -28,9 +28,9 @@ class Kind:
 KINDS = {
     "wins": Kind("Wins by tile", "tile_heatmap", ("wins",)),
     "throughput": Kind("Rate against problem size", "throughput"),
-    "winner_map": Kind("Winning tile by GEMM shape", "winner_map"),
+    "winner_map": Kind("The winning tile by GEMM shape", "winner_map"),
     "roofline": Kind("Roofline", "roofline"),
-    "tflops": Kind("Highest rate by tile", "tile_heatmap", ("tflops",)),
+    "tflops": Kind("Highest measured rate by tile", "tile_heatmap", ("tflops",)),
     "relative": Kind("Relative speed by tile (sweeps)", "tile_heatmap", ("relative",)),
     "candidates": Kind("One problem's candidates", "candidates"),
     "scheduler": Kind("Effect of the scheduler", "trait_effect", ("scheduler",)),

@@ -4,26 +4,17 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
-import pandas as pd
-
+from ck_explorer._csv import csv_text
 from ck_explorer.model.errors import InputError
 from ck_explorer.notebook.report import report
 from ck_explorer.notebook.scene import Scene
 from ck_explorer.notebook.script import script
 
 MOST_DECLARATIONS = 5_000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def _inert(text: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if isinstance(text, str) and text.startswith(_FORMULA_STARTS) else text
 
 
 def _csv(scene: Scene) -> bytes:
-    frame = scene.frame(scene.ordered, measured=True)
-    text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-    return frame.assign(**{str(name): frame[name].map(_inert) for name in text}).to_csv().encode()
+    return csv_text(scene.frame(scene.ordered, measured=True)).encode()
 
 
 def _parquet(scene: Scene) -> bytes:

@@ -31,7 +31,7 @@ def _facet(scene: Scene, column: str) -> dict[str, Any]:
     elif isinstance(coded.values[0], bool) or column == "verdict":
         codes.reverse()
     options = [
-        (value := coded.values[code], labels.shown(value, "n/a"), counts[code], value in chosen)
+        (value := coded.values[code], labels.option(value), counts[code], value in chosen)
         for code in codes
     ]
     return {**heading(column), "options": options}

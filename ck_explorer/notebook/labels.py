@@ -1,5 +1,6 @@
 """What the screen calls each column, and which columns and facets it starts with."""
 
+from ck_explorer.description.glossary import terms
 from ck_explorer.notebook.columns import Allowed, Value
 
 #: Stands for "no upper limit" in a range.
@@ -12,10 +13,10 @@ FACETS = (
 )
 VERDICT_FACETS = ("verdict", "available", "rule")
 RANGES = ("tile_m", "tile_n", "tile_k", "lds_bytes")
-COLUMNS = (
-    *("verdict", "reason", "template", "data_type", "input_layout", "tile", "specialization"),
-    *("scheduler", "pipeline_version", "wins", "best_tflops"),
-)
+_KIND = ("tile", "specialization", "scheduler", "pipeline_version")
+COLUMNS = ("template", "data_type", "input_layout", *_KIND, "wins", "best_tflops")
+#: A problem fixes the type and the layout of all that is worth reading.
+VERDICT_COLUMNS = ("verdict", "reason", "template", *_KIND)
 
 _TITLES = {
     "id": "Id",
@@ -31,11 +32,8 @@ _TITLES = {
     "best_tflops": "Best TFLOP/s",
     "workgroups_per_cu": "Workgroups a CU",
 }
-_HINTS = {
-    "template": "the kernel's class, here without its leading Device",
+_CK_NAMES = {
     "spatial_dim": "NDimSpatial",
-    "data_type": "of the input, or of A",
-    "input_layout": "of the input, or of A",
     "specialization": "ConvForwardSpecialization and its kin",
     "scheduler": "BlkGemmPipeSched or LoopSched",
     "pipeline_version": "BlkGemmPipelineVer or PipelineVer",
@@ -53,15 +51,19 @@ _HINTS = {
     "vector_b": "BBlockTransferSrcScalarPerVector",
     "vector_c": "CDEBlockTransferScalarPerVector",
     "groups_merged": "NumGroupsToMerge",
-    "lds_bytes": "computed for gfx942 (gfx1100 for WMMA), all buffers counted",
-    "type_string": "what GetTypeString() prints",
-    "measured": "whether it has a timing on this GPU",
-    "problems": "problems on which it was timed on this GPU",
-    "wins": "problems on which it is the fastest on this GPU",
-    "best_tflops": "its highest measured rate on this GPU, on any problem",
-    "verdict": "what CK's IsSupportedArgument would answer",
-    "available": "registered, built and offered on this GPU",
-    "rule": "the first rule that it fails",
+    "type_string": "GetTypeString()",
+    "verdict": "IsSupportedArgument()",
+}
+_MEANINGS = {
+    **{name: term.meaning.replace("`", "") for term in terms() for name in term.columns.split()},
+    "template": "The kernel's class, here without its leading Device.",
+    "lds_bytes": "Computed for gfx942 (gfx1100 for WMMA), with all buffers counted.",
+    "measured": "Whether it has a timing on this GPU.",
+    "problems": "The problems on which it was timed on this GPU.",
+    "wins": "The problems on which it is the fastest on this GPU.",
+    "best_tflops": "Its highest measured rate on this GPU, on any problem.",
+    "available": "Whether it is registered, built and offered on this GPU.",
+    "rule": "The first rule that it fails.",
 }
 
 
@@ -75,12 +77,21 @@ def title(column: str) -> str:
 
 
 def hint(column: str) -> str:
-    return f"{column}: {_HINTS[column]}" if column in _HINTS else column
+    """
+    >>> hint("block_size")
+    'block_size (BlockSize): Threads in a workgroup.'
+    """
+    name = f"{column} ({_CK_NAMES[column]})" if column in _CK_NAMES else column
+    return f"{name}: {_MEANINGS[column]}" if column in _MEANINGS else name
 
 
-def shown(value: Value, missing: str = "") -> str:
+def option(value: Value) -> str:
+    return "n/a" if value is None else shown(value) or "none"
+
+
+def shown(value: Value) -> str:
     if value is None:
-        return missing
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -98,7 +109,7 @@ def condition(column: str, allowed: Allowed) -> str:
     ('Tile M: at least 128', 'Scheduler: Default, n/a')
     """
     if not isinstance(allowed, range):
-        listed = ", ".join(shown(value, "n/a") for value in allowed[:3]) or "nothing"
+        listed = ", ".join(map(option, allowed[:3])) or "nothing"
         text = listed if len(allowed) <= 3 else f"{listed} and {len(allowed) - 3:,} more"
     elif allowed.stop >= UNLIMITED:
         text = f"at least {allowed.start:,}"

@@ -61,7 +61,7 @@ def _table(scene: Scene) -> str:
 
     body = zip(*(cells(scene, name, rows) for name in names), strict=True)
     cut = f"The first {MOST_ROWS:,} are listed." * (len(scene.rows) > MOST_ROWS)
-    hints = [labels.hint(name) + "." for name in ("wins", "best_tflops") if name in names]
+    hints = [labels.hint(name) for name in ("wins", "best_tflops") if name in names]
     return (
         f"<h2>{labels.counted(len(scene.rows), 'instance')}</h2>{_paragraphs([cut, *hints])}"
         f"<table class='instances'><thead>{line('th', map(labels.title, names))}</thead>"

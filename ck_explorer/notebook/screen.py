@@ -18,7 +18,8 @@ def numeric(scene: Scene, column: str) -> bool:
 
 
 def shown_columns(scene: Scene) -> list[str]:
-    return [name for name in scene.view.columns if name in scene.names] or ["id"]
+    usual = labels.VERDICT_COLUMNS if scene.verdicts else labels.COLUMNS
+    return [name for name in scene.view.columns if name in scene.names] or list(usual)
 
 
 def cells(scene: Scene, column: str, rows: Rows) -> list[str]:
@@ -86,6 +87,5 @@ def screen(session: Session) -> dict[str, Any]:
         "table": _table(scene),
         "chart_kinds": [(name, kind.title) for name, kind in KINDS.items()],
         "charts": view.charts,
-        "columns": view.columns,
         "stamps": session.stamps,
     }

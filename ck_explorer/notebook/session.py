@@ -26,7 +26,8 @@ class Session:
     def __init__(self, catalog: object = None, timings: object = None) -> None:
         # JupyterLab may deliver a click on another thread while a cell runs.
         self.lock = RLock()
-        self.catalogs, self.timings = sources.bundled_catalogs(), sources.bundled_timings()
+        self.bundled_catalogs = sources.bundled_catalogs()
+        self.catalogs, self.timings = [*self.bundled_catalogs], sources.bundled_timings()
         self.history: list[View] = []
         #: The browser asks for the charts or the details again when their number here has changed.
         self.stamps = {"charts": 0, "details": 0}

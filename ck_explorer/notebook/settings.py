@@ -139,6 +139,10 @@ def changed(scene: Scene, settings: Mapping[str, Any]) -> View:
     if values.get("problem", scene.view.problem) != scene.view.problem:
         stated = values["problem"] and stated_split_k(values["problem"])
         values.setdefault("split_k", stated or 1)
+        if values["problem"] and scene.view.columns:
+            values.setdefault(
+                "columns", (*dict.fromkeys(("verdict", "reason", *scene.view.columns)),)
+            )
     if "sort" in values:
         values |= {"page": 0, "lifted": ()}
     return replace(scene.view, **values)

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from ck_explorer._files import PathLike, replacing
-from ck_explorer.catalog import selection, storage
+from ck_explorer.catalog import selection, storage, typed
 from ck_explorer.catalog.catalog import Catalog, expect_catalog
 from ck_explorer.model.errors import InputError
 from ck_explorer.notebook import labels
@@ -102,13 +102,8 @@ def _absolute(path: PathLike) -> Path:
 
 def open_catalog(path: PathLike) -> CatalogSource:
     """From a saved catalogue or a CK checkout."""
-    if os.path.isdir(_absolute(path)):  # noqa: PTH112 (a name too long for the system is no folder)
-        from ck_explorer.catalog.scanning import scan
-
-        catalog, function = scan(path), "scan"
-    else:
-        catalog, function = storage.load_catalog(path), "load_catalog"
-    place = _absolute(path)
+    catalog, place = typed.open_catalog(str(path)), _absolute(path)
+    function = "scan" if place.is_dir() else "load_catalog"
     return CatalogSource(place.name, lambda: catalog, f"ckx.{function}({str(place)!r})")
 
 

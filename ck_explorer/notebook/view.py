@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 
-from ck_explorer.notebook import labels
 from ck_explorer.notebook.columns import Allowed
 from ck_explorer.notebook.sources import CatalogSource, TimingSource
 
@@ -14,7 +13,8 @@ class View:
     """What is asked, down to `split_k`, and then how the answer is shown.
 
     `sort` is a column, with a minus before it for descending, or empty for the most relevant
-    first. `lifted` rows come before all others, so that what a chart selected can be seen.
+    first. No `columns` means the usual ones.
+    `lifted` rows come before all others, so that what a chart selected can be seen.
     `group` is the label of the timings that the charts draw, and `contest` the problem whose
     candidates one of them ranks.
     """
@@ -32,7 +32,7 @@ class View:
     sort: str = ""
     page: int = 0
     page_size: int = 10
-    columns: tuple[str, ...] = labels.COLUMNS
+    columns: tuple[str, ...] = ()
     charts: tuple[str, ...] = ("wins", "throughput")
     group: str = ""
     contest: str = ""

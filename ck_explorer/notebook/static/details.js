@@ -1,6 +1,6 @@
 // The selection's tree or differences, and its measured results.
 
-import { button, h, isNew, number, refill } from "./dom.js";
+import { button, h, isNew, number, refill, wrappable } from "./dom.js";
 
 const INVITATION = "Select a row to see its description, or several to see their differences.";
 
@@ -22,12 +22,13 @@ function timingTable(link, { timings, timing_count: count }) {
 }
 
 function differenceTable([titles, ...rows]) {
+  const isOdd = (text, values) => values.length > 2 && text !== values[0];
   const line = ([name, ...values]) =>
     h(
       "tr",
       {},
-      h("th", { scope: "row" }, name),
-      values.map((text) => h(text === values[0] ? "td" : "td.other", {}, text)),
+      h("th", { scope: "row" }, wrappable(name)),
+      values.map((text) => h(isOdd(text, values) ? "td.other" : "td", {}, wrappable(text))),
     );
   const head = h("thead", {}, h("tr", {}, titles.map((text) => h("th", { scope: "col" }, text))));
   return h("table.differences", {}, head, h("tbody", {}, rows.map(line)));

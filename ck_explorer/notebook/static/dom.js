@@ -21,12 +21,11 @@ export const number = (value) => value.toLocaleString("en-US");
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** The name of a kernel class without the word that all begin with, and with places to wrap. */
-export const className = (text) =>
-  text
-    .replace(/^Device/, "")
-    .split(/(?=_|Multiple|TwoStage)/)
-    .flatMap((part) => [h("wbr"), part]);
+/** A C++ name that may wrap between its words. */
+export const wrappable = (text) =>
+  text.split(/(?=_)|(?<=[a-z]{2})(?=[A-Z][a-z])/).flatMap((part) => [h("wbr"), part]);
+
+export const className = (text) => wrappable(text.replace(/^Device/, ""));
 
 /** Replaces the children, and keeps the keyboard on the control that has the same data-key. */
 export function refill(parent, ...children) {

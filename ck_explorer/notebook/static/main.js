@@ -11,11 +11,11 @@ import { toolbar } from "./toolbar.js";
 
 function render({ model, el }) {
   const root = h("div.explorer", { tabIndex: -1 });
-  // JupyterLab would take the arrow keys, and read "d d" as "delete the cell". It keeps the keys
-  // that save the notebook and hide the file browser.
-  root.onkeydown = ({ ctrlKey, metaKey, key }) => {
-    const passes = (ctrlKey || metaKey) && ["s", "b"].includes(key);
-    root.toggleAttribute("data-lm-suppress-shortcuts", !passes);
+  // JupyterLab would take Enter and the arrows, and read "d d" as "delete the cell". It keeps the
+  // keys that save the notebook and hide the file browser.
+  root.onkeydown = (event) => {
+    const passes = (event.ctrlKey || event.metaKey) && ["s", "b"].includes(event.key);
+    if (!passes) event.stopPropagation();
   };
   const link = connect(model, root);
   const grid = h("div.panels");

@@ -78,21 +78,21 @@ function marked(figure, { ids, tiles }) {
     (customdata ?? []).flatMap(([id], at) => (chosen.has(id) ? [at] : [])),
   );
   const any = hits.some((each) => each.length);
-  const faded = { marker: { opacity: 0.15 } };
+  const marks = { selected: { marker: { opacity: 1 } }, unselected: { marker: { opacity: 0.1 } } };
   const data = figure.data.map((trace, at) =>
     trace.type === "parcoords" || !trace.customdata
       ? trace
-      : { ...trace, selectedpoints: any ? hits[at] : null, unselected: faded },
+      : { ...trace, selectedpoints: any ? hits[at] : null, ...marks },
   );
   return { data, layout: figure.layout };
 }
 
 function hitsOf(points, kind) {
   const found = { ids: [], places: [] };
-  for (const { customdata, y } of points) {
-    if (!customdata) found.places.push({ [kind]: y });
-    else if (customdata.length === 1) found.ids.push(customdata[0]);
-    else found.places.push({ tile_m: customdata[0], tile_n: customdata[1] });
+  for (const { customdata, data, y } of points) {
+    if (!customdata && data.type === "bar") found.places.push({ [kind]: y });
+    else if (customdata?.length === 1) found.ids.push(customdata[0]);
+    else if (customdata) found.places.push({ tile_m: customdata[0], tile_n: customdata[1] });
   }
   return found;
 }
@@ -132,6 +132,7 @@ export function plot(link, element) {
       width: element.parentElement.clientWidth || undefined,
       height: bars ? layout.height : Math.min(layout.height, TALLEST),
       margin: { ...layout.margin, l: data[0].type === "parcoords" ? 60 : 50, r: 10, b: 42 },
+      legend: { ...layout.legend, font: { size: 10 } },
       dragmode: chart.kind === "funnel" ? false : "select",
       selectdirection: "any",
       selections: [],

@@ -12,6 +12,7 @@ function pasteBox(placeholder, submit) {
     event.preventDefault();
     submit();
   };
+  box.onblur = () => box.scrollTo(0, 0);
   return box;
 }
 

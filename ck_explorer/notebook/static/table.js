@@ -25,9 +25,10 @@ function heading(link, { column, title, hint, numeric }, sort) {
 
 function columnMenu(link) {
   const list = h("div.choices");
-  function update({ choices, columns }, wanted) {
+  function update({ choices, columns }) {
     const shown = columns.map(({ column }) => column);
-    if (!isNew(list, [choices.length, wanted])) return;
+    if (!isNew(list, [choices.length, shown])) return;
+    let wanted = shown;
     const choice = ({ column, title, hint }) => {
       function onchange({ target }) {
         wanted = [...wanted.filter((each) => each !== column), ...(target.checked ? [column] : [])];
@@ -164,7 +165,7 @@ export function table(link) {
     next.disabled = page.page === page.pages - 1;
     setOptions(size, PAGE_SIZES, page.page_size);
     refill(chosen, selection(screen));
-    columns.update(page, screen.columns);
+    columns.update(page);
   }
   return { element, update };
 }
