@@ -1,5 +1,6 @@
 """Charts. Each takes a frame and returns a plain plotly figure."""
 
+from ck_explorer.plots.decisions import pruning_curve, speedups
 from ck_explorer.plots.ranking import candidates
 from ck_explorer.plots.scatters import roofline, throughput, winner_map
 from ck_explorer.plots.support import support_funnel, support_sweep
@@ -11,7 +12,9 @@ __all__ = [
     "candidates",
     "changes",
     "parallel_coordinates",
+    "pruning_curve",
     "roofline",
+    "speedups",
     "support_funnel",
     "support_sweep",
     "throughput",

@@ -1,0 +1,39 @@
+"""The distinct kernels that a frame of timings names, with the instances that each can be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.matching import match
+from ck_explorer.catalog.signature import Signature
+from ck_explorer.timings.groups import Codes, distinct
+from ck_explorer.timings.joining import _SIGNATURE, _signature
+
+
+@dataclass(frozen=True)
+class TimedKernel:
+    """`rows` are in the catalogue: none for a kernel that it lacks, several for a vague name."""
+
+    name: str
+    signature: Signature
+    rows: Codes
+    other_version: bool
+
+
+def timed_kernels(timings: pd.DataFrame, catalog: Catalog) -> tuple[list[TimedKernel], Codes]:
+    """One for each name and signature, and which of them each row has."""
+    stated, codes = distinct(timings, ("kernel", *_SIGNATURE))
+    numbers: dict[tuple[str, Signature], int] = {}
+    merged = [
+        numbers.setdefault((str(each.pop("kernel") or ""), _signature(each)), len(numbers))
+        for each in stated
+    ]
+    kernels = []
+    for name, signature in numbers:
+        found = match(catalog, name, signature)
+        rows = np.array([catalog.instances.index.get_loc(i) for i in found.ids], dtype=np.intp)
+        stale = name.startswith("Device") and not found.as_logged
+        kernels.append(TimedKernel(name, signature, rows, stale))
+    return kernels, np.array(merged, dtype=np.intp)[codes]

@@ -1,0 +1,16 @@
+"""How much slower than another a time may be and still count as equal."""
+
+from numbers import Real
+
+from ck_explorer.model.errors import InputError, quoted
+
+#: Lets 1.05 be within 5% of 1, which binary fractions alone would not.
+ROUNDING = 1e-12
+
+
+def checked_tolerance(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < 0 or not value <= 1:
+        raise InputError(
+            f"tolerance is {quoted(value)}; it must be a fraction from 0 to 1, such as 0.05 for 5%."
+        )
+    return float(value)

@@ -1,0 +1,180 @@
+"""Charts of a comparison and of a pruning."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ck_explorer._wording import counted, percent
+from ck_explorer.analysis.comparing import Comparison
+from ck_explorer.model.errors import InputError
+from ck_explorer.plots.hover import kernel_text
+from ck_explorer.plots.style import GREY, PALETTE, figure, wrapped
+
+if TYPE_CHECKING:
+    from ck_explorer.analysis.pruning import Pruning
+
+_BLUE, _ORANGE, _GREEN, *_, _RED = PALETTE
+_COLOURS = {"other kernel": _ORANGE, "other split-K": _GREEN, "same kernel": _BLUE}
+_MOST_POINTS = 3_000
+_DOTTED = {"color": GREY, "width": 1, "dash": "dot"}
+
+
+def _expect(result: object, kind: type, maker: str) -> None:
+    if not isinstance(result, kind):
+        raise InputError(
+            f"This chart takes what ckx.{maker}() returns, not a {type(result).__name__}."
+        )
+
+
+def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
+    """Both extremes, and an even sample of the rest. The frame is sorted by speed-up."""
+    if len(frame) <= _MOST_POINTS:
+        return frame
+    ends = _MOST_POINTS // 6
+    middle = np.linspace(ends, len(frame) - ends - 1, _MOST_POINTS - 2 * ends).astype(int)
+    return pd.concat([frame.head(ends), frame.iloc[middle], frame.tail(ends)])
+
+
+def _hover(row: dict[Any, Any]) -> str:
+    lines = (
+        f"<b>{row['speedup']:.3f}x</b>: {row['time_ms_a']:.4g} to {row['time_ms_b']:.4g} ms",
+        wrapped(row["problem"], 80),
+        wrapped(row["changed_traits"], 64),
+        f"b: {kernel_text(str(row['kernel_b']))}",
+    )
+    return "<br>".join(filter(None, lines))
+
+
+def _gpus(frame: pd.DataFrame, side: str) -> str:
+    return ", ".join(map(str, frame[f"gpu_{side}"].dropna().unique())) or "GPU not stated"
+
+
+def speedups(comparison: Comparison) -> go.Figure:
+    """Each problem's speed-up against its time in `a`, coloured by whether the same kernel won.
+
+    >>> import ck_explorer as ckx
+    >>> tuned = ckx.load_timings().query("source == 'AMD diffusion database'")
+    >>> result = ckx.compare(tuned.query("gpu == 'MI300X'"), tuned.query("gpu == 'MI355X'"))
+    >>> sum(len(trace.x) for trace in speedups(result).data)
+    350
+    """
+    _expect(comparison, Comparison, "compare")
+    frame = comparison.frame
+    drawn, counts = _thinned(frame), frame["change"].value_counts()
+    traces = []
+    for change, colour in _COLOURS.items():
+        if len(rows := drawn[drawn["change"] == change]):
+            transposed = rows["includes_transposes"].to_numpy(dtype=bool, na_value=False)
+            symbols = np.where(transposed, "diamond", "circle")
+            trace = go.Scatter(
+                x=rows["time_ms_a"].tolist(),
+                y=rows["speedup"].tolist(),
+                name=f"{change} ({counts[change]:,})",
+                mode="markers",
+                marker={"color": colour, "size": 6, "opacity": 0.75, "symbol": symbols},
+                hovertext=[_hover(row) for row in rows.to_dict("records")],
+                hoverinfo="text",
+            )
+            traces.append(trace)
+    caption = (
+        f"a: {_gpus(frame, 'a')}. b: {_gpus(frame, 'b')}. {counted(len(frame), 'problem')} in "
+        f"common, each side's fastest kernel; {len(comparison.only_a):,} only in a, "
+        f"{len(comparison.only_b):,} only in b. {len(comparison.regressions):,} lie below the "
+        f"band of {percent(comparison.tolerance)}. The dotted line is the geometric mean."
+    )
+    if frame["includes_transposes"].any():
+        caption += " Diamonds are times that include layout transposes."
+    if len(drawn) < len(frame):
+        caption += f" Drawn are {len(drawn):,}: both extremes, and a sample of the rest."
+    across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below"}
+    edge, mean = 1 + comparison.tolerance, comparison.speedup
+    band = {"type": "rect", "y0": 1 / edge, "y1": edge, "fillcolor": GREY, "opacity": 0.25}
+    low, high = np.log10([min(frame["speedup"].min(), 1 / edge), max(frame["speedup"].max(), edge)])
+    margin = 0.05 * (high - low) + 0.01
+    return figure(
+        traces,
+        f"b runs at {mean:.3f}x the speed of a",
+        caption,
+        showlegend=True,
+        shapes=[
+            band | across | {"line": {"color": GREY, "width": 1}},
+            {"type": "line", "y0": mean, "y1": mean, "line": _DOTTED} | across,
+        ],
+        xaxis={
+            "title": {"text": "time in a (ms)"},
+            "type": "log",
+            "dtick": "D2",
+            "tickformat": "~g",
+        },
+        yaxis={
+            "title": {"text": "speed-up of b"},
+            "type": "log",
+            "range": [low - margin, high + margin],
+            "tickformat": ".3~g",
+            "ticksuffix": "x",
+        },
+    )
+
+
+def _line(curve: pd.DataFrame, column: str, name: str, colour: str) -> go.Scatter:
+    return go.Scatter(
+        x=curve["kept"].tolist(),
+        y=curve[column].tolist(),
+        name=name,
+        mode="lines+markers" if len(curve) < 60 else "lines",
+        line={"color": colour, "shape": "hv"},
+        hovertemplate=f"%{{x:,}} kept: {name} %{{y:.2%}}<extra></extra>",
+    )
+
+
+def pruning_curve(pruning: "Pruning") -> go.Figure:
+    """The loss against the kernels kept. With winners only, the problems that keep their winner.
+
+    >>> import ck_explorer as ckx
+    >>> sweep = ckx.load_timings().query("kind == 'sweep'")
+    >>> pruning_curve(ckx.prune(sweep, ckx.load_catalog())).layout.title.text
+    '5 kernels stay within 5% of the best on every problem'
+    """
+    # It imports SciPy, which no other chart needs.
+    from ck_explorer.analysis.pruning import Pruning
+
+    _expect(pruning, Pruning, "prune")
+    curve, kept = pruning.curve, counted(pruning.kept, "kernel")
+    ticks = {"dtick": 1} if np.ptp(curve["kept"]) < 20 else {}
+    xaxis = {"title": {"text": "kernels kept"}, "tickformat": ",d", **ticks}
+    shares = {"tickformat": ".3~%", "rangemode": "tozero"}
+    if pruning.loss is None:
+        return figure(
+            [_line(curve, "wins_kept", "problems that keep their winner", _BLUE)],
+            f"It takes {kept} to keep every winner",
+            "Winners only: how much slower a problem gets without its winner is unknown, and it "
+            "may be left with no instance. The kernels that win most often come first.",
+            xaxis=xaxis,
+            yaxis={"title": {"text": "problems that keep their winner"}, **shares},
+        )
+    chosen = go.Scatter(
+        x=[pruning.kept],
+        y=[pruning.loss],
+        name="chosen",
+        mode="markers",
+        marker={"color": _RED, "size": 14, "symbol": "circle-open", "line": {"width": 2}},
+        hoverinfo="skip",
+    )
+    limit = {"y0": pruning.tolerance, "y1": pruning.tolerance, "line": _DOTTED}
+    proof = "is proven" if curve["minimal"].all() else "is not always proven"
+    return figure(
+        [
+            _line(curve, "worst_loss", "worst loss", _BLUE),
+            _line(curve, "mean_loss", "geometric mean", _ORANGE),
+            chosen,
+        ],
+        f"{kept} stay{'s' * (pruning.kept == 1)} within {percent(pruning.tolerance)} of the best "
+        "on every problem",
+        f"Each point is a set of its own, which {proof} the smallest for its worst loss. Losses "
+        "are measured, on the problems that have rivals' times. The dotted line is the tolerance.",
+        shapes=[{"type": "line", "xref": "paper", "x0": 0, "x1": 1, **limit}],
+        xaxis=xaxis,
+        yaxis={"title": {"text": "extra time over the best kernel"}, **shares},
+    )

@@ -1,0 +1,183 @@
+import re
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import ck_explorer as ckx
+from tests.analysis.synthetic import layer, names, timings
+
+DIRECTIONS = ("forward", "backward_data", "backward_weight")
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return ckx.load_timings()
+
+
+@pytest.mark.parametrize("version", ["old", "new"])
+@pytest.mark.parametrize("direction", DIRECTIONS)
+@pytest.mark.parametrize("channels", [3, 192])
+def test_rows_are_distinct_available_and_supported(request, bundled, version, direction, channels):
+    catalog, problem = request.getfixturevalue(version), layer(24, channels, direction=direction)
+    found = ckx.recommend(problem, bundled, catalog, "MI300X")
+    assert found["kernel"].is_unique
+    assert len(found) == 5 or (channels == 3 and len(found))
+    assert found["score"].is_monotonic_decreasing
+    for row in found.itertuples():
+        assert ckx.parse_problem(row.command) == problem
+        meant = catalog.find(row.kernel, data_type="fp16", spatial_dim=2)
+        verdicts = ckx.support(meant, problem, "MI300X", row.split_k)
+        assert ((verdicts["verdict"] == "yes") & verdicts["available"]).any()
+
+
+def test_the_evidence_can_be_looked_up_and_is_no_measurement(bundled, old):
+    problem = layer(24, 192, direction="backward_weight")
+    found = ckx.recommend(problem, bundled, old, "MI300X", top=8)
+    related = bundled.query("direction == 'backward_weight' and data_type != 'fp32'")
+    assert found["measured_ms"].isna().all()
+    assert "estimate" in found.attrs["summary"]
+    for row in found.itertuples():
+        won = related[related["kernel"] == row.kernel]
+        assert won[won["problem"] == row.similar_problem]["time_ms"].tolist() == [row.similar_ms]
+        assert f"{len(won):,} of all {len(related):,} related" in row.evidence
+        assert row.evidence.startswith("Not measured")
+        assert row.command == problem.to_ckprofiler(row.split_k)
+        assert row.command in found.attrs["summary"]
+
+
+def test_it_beats_the_most_frequent_winners_on_unseen_channels(bundled, old):
+    system = bundled.query("source == 'MIOpen system database' and direction == 'backward_data'")
+    problems = map(ckx.parse_problem, system["problem"])
+    unseen = pd.Series([128 in (p.in_channels, p.out_channels) for p in problems], system.index)
+    known, asked = system[~unseen], system[unseen].iloc[::4]
+    frequent = known.groupby("data_type", observed=True)["kernel"].agg(
+        lambda kernels: "\n".join(kernels.value_counts().index[:5])
+    )
+    ours = sum(
+        row.kernel in ckx.recommend(row.problem, known, old, "MI300X")["kernel"].tolist()
+        for row in asked.itertuples()
+    )
+    assert ours > 1.2 * sum(row.kernel in frequent[row.data_type] for row in asked.itertuples())
+    assert ours > 0.7 * len(asked)
+
+
+def test_a_measured_problem_lists_its_measurements_first(old):
+    a, b, c = names(old, layer())[:3]
+    rows = timings((layer(), a, 2.0), (layer(), b, 1.0), (layer(9), c, 0.5))
+    found = ckx.recommend(layer(), rows, old, "MI300X")
+    assert found["kernel"].tolist() == [b, a, c]
+    assert found["basis"].tolist() == ["measured", "measured", "estimated"]
+    assert found["measured_ms"].fillna(0).tolist() == [1.0, 2.0, 0]
+    assert "100% behind the best" in found["evidence"][1]
+
+
+def test_one_sweep_ranks_a_neighbour_by_its_times(old):
+    kernels = names(old, layer())[:8]
+    rows = timings(*((layer(), name, 9.0 - at) for at, name in enumerate(kernels)))
+    found = ckx.recommend(layer(9), rows, old, "MI300X")
+    assert found["kernel"].tolist() == kernels[::-1][:5]
+    assert "only 1 related problem" in found.attrs["summary"]
+
+
+def test_a_gemm_takes_the_split_of_its_like(old):
+    skinny, square = ckx.GemmProblem(32, 512, 7168), ckx.GemmProblem(4096, 4096, 4096)
+    universal = old.filter(family="gemm_universal", pipeline_version="v1")
+    thin, wide = names(universal, skinny)[0], names(universal, square)[-1]
+    rows = timings((skinny, thin, 0.01, 8), (square, wide, 0.3, 1))
+    first = ckx.recommend(replace(skinny, n=1024), rows, old, "gfx942").iloc[0]
+    assert (first["kernel"], first["split_k"]) == (thin, 8)
+    assert first["command"] == replace(skinny, n=1024).to_ckprofiler(8)
+    assert ckx.recommend(replace(square, m=8192), rows, old, "gfx942")["kernel"][0] == wide
+
+
+def test_a_frame_that_is_changed_in_place_is_learned_anew(old):
+    a, b = names(old, layer())[:2]
+    rows = ckx.join(timings((layer(), a, 1.0), (layer(), b, 2.0)), old)
+
+    def best(catalog=old):
+        return ckx.recommend(layer(9), rows, catalog, "MI300X")["kernel"].tolist()
+
+    assert best() == [a, b]
+    rows.loc[0, "time_ms"] = 3.0
+    assert best() == [b, a]
+    rows["kernel"] = rows["kernel"].cat.rename_categories({a: b, b: a})
+    assert best() == [a, b]
+    assert best(old.filter(type_string=b)) == [b]
+    rows.loc[1, "time_ms"] = None
+    assert best() == [b]
+
+
+def test_backward_data_commands_follow_the_version(bundled, old, new):
+    problem = layer(direction="backward_data")
+    bundled = bundled[bundled["direction"] == "backward_data"].head(150)
+    before, after = (ckx.recommend(problem, bundled, c, "MI300X")["command"][0] for c in (old, new))
+    assert (before, after) == (problem.to_ckprofiler(None), problem.to_ckprofiler(1))
+
+
+@pytest.mark.parametrize(
+    ("problem", "gpu", "message"),
+    [
+        (layer(), "MI300A", "No related timings: none is of MI300A. They are of MI300X, MI355X"),
+        (layer(data_type="int8"), "MI300X", "No related timings.*forward convolution in s8"),
+        (ckx.GemmProblem(64, 64, 64), "MI300X", "(?s)No related timings.*gemm_universal 1 1"),
+        (ckx.GemmProblem(64, 512, 512, "fp8", variant="blockscale"), "MI300X", "holds none"),
+        (layer(2**40, 2**30), "MI300X", "No kernel that was timed"),
+    ],
+)
+def test_with_nothing_to_go_on_it_says_so(bundled, old, problem, gpu, message):
+    found = ckx.recommend(problem, bundled, old, gpu)
+    assert found.empty
+    assert found.columns[:3].tolist() == ["kernel", "split_k", "evidence"]
+    assert re.search(message, found.attrs["summary"])
+
+
+def test_timings_must_be_of_that_gpu(old):
+    row = (layer(), names(old, layer())[0], 1.0)
+    unnamed = ckx.recommend(layer(9), timings(row, gpu=None), old, "MI300X")
+    assert unnamed.empty and "gpu=" in unnamed.attrs["summary"]
+    assert ckx.recommend(layer(9), timings(row, gpu="MI308X"), old, "MI300X").empty
+    assert (
+        "on MI308X"
+        in ckx.recommend(layer(9), timings(row, gpu="MI308X"), old, "gfx942").attrs["summary"]
+    )
+    assert len(ckx.recommend(layer(9), timings(row), old, "MI325X")) == 1
+    assert ckx.recommend(layer(), ckx.load_timings().head(0), old, "gfx942").empty
+
+
+def test_another_type_or_a_distant_size_gets_a_caution(old):
+    both = set(names(old, layer())) & set(names(old, layer(data_type="bf16")))
+    rows = timings((layer(), min(both), 1.0))
+    summary = ckx.recommend(layer(512, data_type="bf16"), rows, old, "MI300X").attrs["summary"]
+    assert "nothing related was measured in bf16, only in fp16" in summary
+    assert "GEMM M is 401,408, far from" in summary
+
+
+def test_a_frame_that_went_through_csv(bundled, old, tmp_path):
+    rows = bundled.query("direction == 'backward_weight'").head(150)
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    problem = layer(direction="backward_weight")
+    ours, theirs = (
+        ckx.recommend(problem, each, old, "MI300X")
+        for each in (rows, pd.read_csv(tmp_path / "t.csv"))
+    )
+    assert len(ours) == 5
+    assert ours["evidence"].equals(theirs["evidence"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"problem": "resnet"},
+        {"timings": None},
+        {"catalog": 3},
+        {"gpu": "H100"},
+        {"gpu": None},
+        {"top": 0},
+        {"top": 2.5},
+    ],
+)
+def test_bad_input(bundled, old, change):
+    given = {"problem": layer(), "timings": bundled, "catalog": old, "gpu": "MI300X"}
+    with pytest.raises(ckx.InputError):
+        ckx.recommend(**given | change)
