@@ -1,5 +1,7 @@
 """One problem against a whole catalogue, against importing pandas; and many pairs at once.
 
+Times are those of the CPU, so that a busy machine does not change their ratio.
+
 python benchmarks/support.py
 """
 
@@ -24,7 +26,7 @@ CASES: dict[str, tuple[Problem, int]] = {
 
 
 def importing_pandas() -> float:
-    code = "import time; t = time.perf_counter(); import pandas; print(time.perf_counter() - t)"
+    code = "import time; t = time.thread_time(); import pandas; print(time.thread_time() - t)"
     return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
@@ -32,9 +34,9 @@ def first_and_later(name: str, problem: Problem, split_k: int) -> tuple[float, f
     # An unfiltered copy has nothing cached.
     catalog, seconds = load_catalog(name).filter(), []
     for _ in range(2):
-        start = time.perf_counter()
+        start = time.thread_time()
         support(catalog, problem, "MI300X", split_k)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.thread_time() - start)
     return seconds[0], seconds[1]
 
 
@@ -45,11 +47,11 @@ def many_pairs() -> None:
     which = chance.integers(len(problems), size=PAIRS)
     rows = chance.choice(candidate_rows(catalog, problems[0]), PAIRS)
     for reasons in (False, True):
-        start = time.perf_counter()
+        start = time.thread_time()
         judge(catalog, problems, which, rows, "MI300X", reasons=reasons)
         print(
             f"{PAIRS:,} pairs of {len(problems):,} synthetic problems, "
-            f"{'with' if reasons else 'without'} reasons: {time.perf_counter() - start:.2f} s"
+            f"{'with' if reasons else 'without'} reasons: {time.thread_time() - start:.2f} s"
         )
 
 

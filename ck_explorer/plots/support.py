@@ -1,15 +1,12 @@
 """Charts of how many instances can run a problem."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 
 from ck_explorer.model.errors import InputError
-from ck_explorer.plots.style import GREY, PALETTE, counted, empty, safe, wrapped
+from ck_explorer.plots.style import GREY, PALETTE, counted, empty, figure, safe, wrapped
 
 _BLUE, _ORANGE, *_, _RED = PALETTE
-_LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
 def _expect(table: object, maker: str, *columns: str) -> None:
@@ -17,14 +14,6 @@ def _expect(table: object, maker: str, *columns: str) -> None:
         raise InputError(
             f"This chart takes a table from ckx.{maker}(), with the columns {', '.join(columns)}."
         )
-
-
-def _figure(traces: list[Any], title: str, caption: str, height: int, **layout: Any) -> go.Figure:
-    heading = {"text": safe(title), "subtitle": {"text": wrapped(caption), "font": {"size": 11}}}
-    place = {"x": 0.01, "y": 1 - 26 / height, "yanchor": "bottom", "font": {"size": 16}}
-    common = {"template": "plotly_white", "legend": _LEGEND, "hoverlabel": {"align": "left"}}
-    frame = {"height": height, "margin": {"t": 100, "b": 56, "l": 70, "r": 30}}
-    return go.Figure(traces, {"title": heading | place, **common, **frame, **layout})
 
 
 def support_funnel(table: pd.DataFrame) -> go.Figure:
@@ -70,12 +59,12 @@ def support_funnel(table: pd.DataFrame) -> go.Figure:
         hovertemplate="%{y} removes %{x:,}. Most often:<br>%{customdata}<extra></extra>",
         **bars,
     )
-    return _figure(
+    return figure(
         [kept, lost],
         f"{remaining[-1]:,} of {counted(fitting, 'instance')} with the problem's signature run it",
         f"Of {counted(int(start.iloc[0]), 'instance')} in all. Each counts under the first rule "
         "that it fails. Worked out from CK's source, not measured.",
-        180 + 34 * len(names),
+        24 + 34 * len(names),
         barmode="stack",
         xaxis={"title": {"text": "Instances"}, "range": [0, fitting * 1.25]},
         yaxis={"autorange": "reversed", "type": "category", "automargin": True},
@@ -125,13 +114,13 @@ def support_sweep(table: pd.DataFrame) -> go.Figure:
     caption = "Available instances whose checks pass. Worked out from CK's source, not measured."
     if undecided := int(table["unknown"].max()):
         caption += f" Up to {undecided:,} more are undecided."
-    return _figure(
+    return figure(
         [runs, crosses],
         f"No instance {verb} at {len(holes):,} of {values}"
         if len(holes)
         else f"Some instance runs at all {values}",
         caption,
-        440,
+        300,
         xaxis={"title": {"text": safe(size)}},
         yaxis={"title": {"text": "Instances that run"}, "rangemode": "tozero"},
     )

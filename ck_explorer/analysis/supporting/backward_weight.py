@@ -92,10 +92,12 @@ def xdl_v3(q: Question[Conv]) -> Checks:
     yield from conv.vectors(q, "KCC", 1, 1)
     # This class counts its stages as on waves of 64, whatever the GPU.
     yield tiles.enough_loops(q, k, wave_size=64)
-    # Where A and B are dense and divide evenly, each part of the split has its own 2 GB.
+    # Where A and B are dense, divide evenly and have spans that fit 32 bits, each part of the
+    # split has its own 2 GB.
     sizes, lengths = _sizes(q), _padded(q)
     spans = {side: limits.span(p, side, p["batch"]) for side in ("output", "input")}
     dense = (spans["output"] == k.value * lengths["M"]) & (spans["input"] == k.value * lengths["N"])
+    dense = dense & (np.maximum(*spans.values()) <= 2**31)
     even = (p["batch"] % q.split_k == 0) & (k.value % (a.tile_k * q.split_k) == 0)
     parts = np.where(dense & even & p.groups_last, q.split_k, 1)
     for side, elements in spans.items():

@@ -117,6 +117,9 @@ def _descriptors(q: Question[Conv], batch: Array, in_place: Array = False) -> Ch
     first, last = _element_bytes(q)
     if q.says("checks_descriptors"):
         yield from limits.tensors(q, {"input": first, "output": last}, batch, 1, in_place)
+        for side, each in (("input", first), ("output", last)):
+            brim = (limits.span(q.shape, side, batch, 1, in_place) == 2**31) & (each == 1)
+            yield Check("size_limit", brim, f"the {side} spans 2 GB, one byte more than CK counts")
     yield limits.index_range(q)
 
 

@@ -76,7 +76,7 @@ def matrix_sizes(q: Question[S], m: Array, n: Array, k: Array) -> Checks:
         for name, rows, columns in (("A", m, k), ("B", n, k), ("C", m, n)):
             each = q.args.bytes(f"type_{name.lower()}")
             failed = limits.wrapped(rows * columns) * each > limits.TWO_GB
-            text = f"the GEMM's {name} matrix of {{:,}} × {{:,}} is {{:,}} bytes, over 2 GB"
+            text = f"the GEMM's {name} of {{:,}} × {{:,}} is {{:,}} bytes; CK needs under 2 GB"
             yield Check("size_limit", failed, text, (rows, columns, rows * columns * each))
 
 

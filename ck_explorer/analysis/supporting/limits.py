@@ -15,8 +15,9 @@ MOST_PIECES = 16
 
 
 def wrapped(count: Array) -> Array:
-    """What CK's 32-bit product holds. A negative one stays large, as it does in CK's test."""
-    return count % 2**32
+    """What CK's 32-bit product holds. A negative one is huge, as CK's test sees it."""
+    low = count % 2**32
+    return np.where(low < 2**31, low, 2**40)
 
 
 def within_limit(what: str, elements: Array, element_bytes: Array, parts: Array = 1) -> Checks:
