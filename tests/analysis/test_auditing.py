@@ -102,6 +102,12 @@ def test_damaged_lines_are_reported_and_the_rest_is_audited(tmp_path, old):
     assert "in_channels" in found["reason"].iloc[1]
 
 
+def test_an_entry_that_miopen_would_not_find_is_reported(tmp_path, old):
+    path = database(tmp_path, line(NAME), line(NAME).replace(";", "; "))
+    with pytest.warns(UserWarning, match="Left out 1 CK names"):
+        assert len(ckx.audit(path, old)) == 1
+
+
 def test_a_database_with_no_ck_entry_gives_an_empty_frame(tmp_path, old):
     path = database(tmp_path, f"{perf_key(LAYER)}=Other:1")
     assert ckx.audit(path, old, repaired=tmp_path / "copy").empty

@@ -110,6 +110,9 @@ def read_perf_db(source: Source) -> PerfDb:
         if parsed[at]["kernel"] is None and ":Device" in text:
             line = int(records.lines[np.argmax(codes == at)])
             source.note("An instance name is cut short or damaged, and was left out.", line)
+    named = np.array([text.count(":Device") for text in texts], dtype=np.int64)[codes].sum()
+    if not sqlite and (stray := data.count(b":Device") - named) > 0:
+        source.note(f"Left out {stray:,} CK names that follow no `=solver:` or `;solver:`.")
     sizes = np.array([len(text.encode()) for text in texts], dtype=np.int64)[codes]
     entries = pd.DataFrame(
         {
@@ -120,5 +123,5 @@ def read_perf_db(source: Source) -> PerfDb:
             "end": records.starts + (0 if sqlite else sizes),
         }
     )
-    named = entries[entries["kernel"].notna()].reset_index(drop=True)
-    return PerfDb(data, FileName.of(source.path), named)
+    whole = entries[entries["kernel"].notna()].reset_index(drop=True)
+    return PerfDb(data, FileName.of(source.path), whole)
