@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from ck_explorer._files import PathLike
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.cpp.tokens import strip_comments
 from ck_explorer.description.candidates import Candidates
 from ck_explorer.description.description import Description, description_of
 from ck_explorer.description.logged import (
@@ -21,7 +20,7 @@ from ck_explorer.description.subject import Subject
 from ck_explorer.model.errors import InputError, quoted
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.names import MAX_NAME_LENGTH, read_name
-from ck_explorer.reflect.pasted import MAX_PASTE_LENGTH
+from ck_explorer.reflect.pasted import MAX_PASTE_LENGTH, code_of
 
 _ID = re.compile(r"""["'`]?([0-9a-f]{12})["'`]?""", re.I)
 _KERNEL = re.compile(r"\bDevice[A-Z]\w*+\s*+<")
@@ -64,7 +63,7 @@ def describe(
         raise InputError(f"A paste has at most {MAX_PASTE_LENGTH:,} characters, not {len(what):,}.")
     if match := _ID.fullmatch(what.strip("\ufeff \t\r\n\xa0")):
         return _of_id(match[1].lower(), search)
-    code = strip_comments(what.replace("\r", "\n"))
+    code = code_of(what)
     if not _KERNEL.search(code) and _KERNEL.search(what):
         # Somebody who pastes only rows that are commented out means those rows.
         what = code = _COMMENTED_OUT.sub(r"\1  \2", what)

@@ -21,6 +21,7 @@ from ck_explorer.model.errors import InputError
 # about 100 parts.
 MAX_PASTE_LENGTH = 2_000_000
 MAX_ROWS = 2_000
+MAX_ROW_LENGTH = 100_000
 MAX_ARGUMENTS = 500
 MAX_PARTS = 2_000
 MAX_PARTS_IN_ALL = 500_000
@@ -38,9 +39,12 @@ _PARAMETER = re.compile(r"(\.\.\.)?\s*+\b(\w++)\s*+(?:=.*)?$", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*+#(?:[ \t]*+define[ \t]++(\w++)[ \t]++(?=\S)|.*)", re.M)
 # Compilers and profilers print an enumerator as `(ck::LoopScheduler)1`.
 _CAST = re.compile(r"\(((?:\w++::)++\w++)\)(\d{1,9})\b")
-_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b]|\\(?=\r?\n)")
+# No argument has a backslash, and a run of escaped quotes would make lexing quadratic.
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b\\]")
+_LONE_RETURN = re.compile(r"\r(?!\n)")
 _SEQUENCES = ("S", "Seq", "Sequence")
 _CONTEXT = 45
+_TOO_LONG = f"a kernel or an alias must end within {MAX_ROW_LENGTH:,} characters"
 
 
 @dataclass(frozen=True)
@@ -83,13 +87,17 @@ def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
+def code_of(text: str) -> str:
+    """The text with spaces for its comments. `strip_comments` alone would shorten the lines."""
+    lines = _INVISIBLE.sub(_blank, _LONE_RETURN.sub("\n", text)).split("\n")
+    stripped = strip_comments("\n".join(lines)).split("\n")
+    return "\n".join(new.ljust(len(old)) for old, new in zip(lines, stripped, strict=True))
+
+
 class Paste:
     def __init__(self, text: str) -> None:
-        self.text = text = re.sub(r"\r(?!\n)", "\n", text)
-        # `strip_comments` shortens lines, and positions must stay those of the text.
-        lines = _INVISIBLE.sub(_blank, text).split("\n")
-        stripped = strip_comments("\n".join(lines)).split("\n")
-        code = "\n".join(new.ljust(len(old)) for old, new in zip(lines, stripped, strict=True))
+        self.text = _LONE_RETURN.sub("\n", text)
+        code = code_of(text)
         self._macros = [match for match in _DIRECTIVE.finditer(code) if match[1]]
         code = _CAST.sub(r"\1(\2)", _DIRECTIVE.sub(lambda m: m[0] if m[1] else _blank(m), code))
         self.code = code.replace("unsigned short", "ushort        ")
@@ -109,7 +117,17 @@ class Paste:
         return rows
 
     def _row(self, match: re.Match[str]) -> Row:
-        parser = Parser(self.code, match.end())
+        stop = min(match.end() + MAX_ROW_LENGTH, len(self.code))
+        parser = Parser(self.code, match.end(), stop)
+        try:
+            return self._arguments(match, parser)
+        except CppError as error:
+            furthest = max(parser.end, parser.fail_as_read(error).position or 0)
+            if furthest == stop < len(self.code):
+                raise LimitError(_TOO_LONG, match.start()) from None
+            raise
+
+    def _arguments(self, match: re.Match[str], parser: Parser) -> Row:
         opened = {
             name.removeprefix("..."): (Name(OPEN, name.removeprefix("...")),)
             for name in self._template_parameters(match.start())
@@ -182,6 +200,8 @@ class Paste:
         return {name: one if len(texts[name]) == 1 else None for name, one in found}
 
     def _value(self, definition: _Definition) -> Node:
+        if definition.stop - definition.start > MAX_ROW_LENGTH:
+            raise LimitError(_TOO_LONG, definition.start)
         if definition not in self._parsed:
             parser = Parser(self.code, definition.start, definition.stop)
             self._parsed[definition] = parser.expression()

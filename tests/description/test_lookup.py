@@ -69,7 +69,7 @@ def test_labels_and_the_ported_suffix_do_not_change_the_instance(old):
         assert ckx.describe(other, old).instances == expected
 
 
-@pytest.mark.parametrize("catalog", ["2024-10", None])
+@pytest.mark.parametrize("catalog", ["2024-10", "2026-05", None])
 def test_cpp_is_written_for_every_candidate_of_a_gemm_name(catalog):
     description = ckx.describe(UNIVERSAL, catalog)
     kinds = {(one.template, one.traits.tensor_types) for one in description.instances}

@@ -54,6 +54,7 @@ def test_a_compilers_spelling_is_read(old):
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace(" ", "\xa0"),
         lambda text: "// " + " ".join(re.sub("//.*", "", text).split()),
+        lambda text: '"\\' * 200_000 + text,
         lambda text: f"```cpp{text}```",
         lambda text: f"using list = std::tuple<\n#if 1\n{text}\n#endif\n",
         lambda text: f"{text}\nvoid add(std::vector<std::unique_ptr<DeviceBase<2, F16>>>& all);",
@@ -115,11 +116,13 @@ def chain(count, body):
         ("", "Tuple<" * 5000 + "F16" + ">" * 5000, "nested more than 48 deep"),
         ("", "(" * 5000, "nested more than 48 deep"),
         ("", "+".join("1" * 5000), "nested more than 128 deep"),
+        ("", "+".join("1" * 500_000), "must end within 100,000 characters"),
+        (f"using A0 = {'+'.join('1' * 500_000)};", "A0", "must end within 100,000 characters"),
         ("", "F16," * 1000 + "F16", "at most 500 arguments"),
         ("DeviceA<1>," * MAX_ROWS, "F16", "at most 2,000 kernels"),
         (" " * MAX_PASTE_LENGTH, "F16", "at most 2,000,000 characters"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_input_past_a_limit_is_refused(old, before, argument, message):
     with pytest.raises(ckx.InputError, match=message):
