@@ -84,9 +84,10 @@ def accuracy(timings: pd.DataFrame, catalog: Catalog, seed: int, sample: int) ->
     table = results.groupby("direction").mean()
     table.loc["all"] = results.mean()
     print(f"The true winner is in the top {TOP}, of {len(results):,} held-out problems:")
-    print(table.to_string(float_format="{:.1%}".format, na_rep=""))
-    error = results["recommend"].sem()
-    print(f"recommend: {results['recommend'].mean():.1%} ± {error:.1%} (target {TARGET:.0%})")
+    print(table.to_string(float_format=lambda share: format(share, ".1%"), na_rep=""))
+    found = results["recommend"].to_numpy()
+    error = found.std() / np.sqrt(len(found))
+    print(f"recommend: {found.mean():.1%}, standard error {error:.1%} (target {TARGET:.0%})")
 
 
 def speed(timings: pd.DataFrame, catalog: Catalog) -> None:

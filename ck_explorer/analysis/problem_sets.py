@@ -99,7 +99,9 @@ def problem_sets(frame: pd.DataFrame) -> Iterator[ProblemSet]:
     is_key = texts.str.match(r"\d").to_numpy(dtype=bool)
     batched = (frame["operation"] == "gemm") & (frame["gemm_count"] > 1)
     kinds = frame[list(KIND)].assign(is_key=is_key, batched=batched.fillna(False))
-    codes = np.where((texts == "").to_numpy(dtype=bool), -1, group_codes(kinds, list(kinds)))
+    codes = np.where(
+        (texts == "").to_numpy(dtype=bool), -1, group_codes(kinds, list(kinds.columns))
+    )
     for code in np.unique(codes[codes >= 0]):
         at = np.flatnonzero(codes == code)
         own = texts.iloc[at].tolist()

@@ -113,7 +113,6 @@ def speedups(comparison: Comparison) -> go.Figure:
             "type": "log",
             "range": [low - margin, high + margin],
             "tickformat": ".3~g",
-            "ticksuffix": "x",
         },
     )
 

@@ -1,7 +1,6 @@
 """The tables of a comparison."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -103,9 +102,9 @@ def _only(side: Side, other: Side) -> pd.DataFrame:
     codes = np.flatnonzero((side.best >= 0) & (other.best < 0))
     names = ["problem", "gpu", "kernel", "split_k", "time_ms", "source", *_DESCRIBED]
     rows = side.rows.iloc[side.best[codes]][names].reset_index(drop=True)
-    states: Sequence[str] = ("absent", "no usable time")
+    states = pd.Index(["absent", "no usable time"])
     tried = (other.any[codes] >= 0).astype(np.int8)
-    rows.insert(1, "other_side", pd.Categorical.from_codes(tried, pd.Index(states)))
+    rows.insert(1, "other_side", pd.Series(pd.Categorical.from_codes(tried, states)))
     return rows
 
 

@@ -49,7 +49,8 @@ def _archs(rows: pd.DataFrame) -> list[set[str]]:
 
 def duplicates(catalog: Catalog) -> pd.DataFrame:
     """Each registration of an instance after its first. One that CMake builds counts as first."""
-    everything = catalog.registrations.sort_values("in_cmake", ascending=False, kind="stable")
+    everything = catalog.registrations.astype({"defined_in": str})
+    everything = everything.sort_values("in_cmake", ascending=False, kind="stable")
     repeated = everything[everything.duplicated("id", keep=False)]
     built: dict[str, set[str]] = {}
     twice, needed = [], []
@@ -63,7 +64,7 @@ def duplicates(catalog: Catalog) -> pd.DataFrame:
     spare = repeated.assign(built_twice=np.array(twice, dtype=bool))[~np.array(needed, dtype=bool)]
     rest = everything.drop(spare.index)
     first = rest.drop_duplicates("id").set_index("id").loc[spare["id"]]
-    serves = rest.groupby(PLACE, observed=True)["id"].nunique()
+    serves = rest.groupby(PLACE)["id"].nunique()
     staying = serves.reindex(pd.MultiIndex.from_frame(spare[PLACE]), fill_value=0)
     table = spare[["id", "file", "function", *PLACE, "built_twice"]].assign(
         staying=staying.to_numpy(),

@@ -118,8 +118,9 @@ def test_every_problem_keeps_a_supporting_instance(old, outcome):
 
 
 def test_a_name_that_fits_two_instances_keeps_both(old):
-    problem = layer(direction="backward_weight")
-    able = supporters(old, problem)["type_string"]
+    problem = layer(direction="backward_weight", groups=64)
+    able = old.filter(direction="backward_weight", spatial_dim=2, data_type="fp16", layout="NHWGC")
+    able = able.filter(fused_op="PassThrough").instances["type_string"]
     vague = able[able.duplicated()].iloc[0]
     result = ckx.prune(timings((problem, vague, 1.0)), old)
     assert set(decided(result, "keep")["id"]) == set(able.index[able == vague])
@@ -157,6 +158,12 @@ def test_duplicates_leave_each_instance_one_registration(tuned, old):
     assert len(duplicates) == len(old.registrations) - len(old)
     built = old.registrations[old.registrations["in_cmake"]]
     assert duplicates["built_twice"].sum() == built["id"].duplicated().sum() == 86
+
+
+@pytest.mark.parametrize("operation", ["softmax", []])
+def test_a_catalogue_with_no_duplicates_or_no_instances(sweep, old, operation):
+    result = ckx.prune(sweep, old.filter(operation=operation))
+    assert (result.kept, len(result.duplicates)) == (5, 0)
 
 
 def test_a_hand_made_table_with_no_gpu(old):
