@@ -1,5 +1,6 @@
 """What one share of a scan found, as plain data, and the merging of several shares."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from ck_explorer.reflect.vocabulary import Vocabulary
 
 #: A class's qualified name and its header. Two headers can use one name.
 Key = tuple[str, str]
+# Such a name says what an argument is for. Its value is each file's own, whatever the library's is.
+_PLACEHOLDER = re.compile(r"(?:Data(?:Type)?|Layout|ElementOp|Spec|PerBlock|BlockSize)$")
 
 
 class Registration(NamedTuple):
@@ -72,6 +75,7 @@ def _vocabulary(shares: Sequence[Findings], counts: Counter[str]) -> Vocabulary:
             meanings[name] |= values
     # A name such as `ALayout` is an alias in one header and left open by another.
     open_names = set().union(*(share.list_parameters for share in shares))
+    open_names |= set(filter(_PLACEHOLDER.search, meanings))
     return Vocabulary(
         {short_name(name): name for name in ordered},
         {n: v.pop() for n, v in sorted(meanings.items()) if len(v) == 1 and n not in open_names},

@@ -1,5 +1,6 @@
 """Logged names to the rows of a catalogue."""
 
+from bisect import bisect
 from collections import defaultdict
 from functools import cached_property
 
@@ -23,6 +24,7 @@ class NameIndex:
     def __init__(self, instances: pd.DataFrame, library: Library) -> None:
         column = instances["type_string"].cat
         self._ids = instances.index
+        self._templates = instances["template"].cat.codes.to_numpy()
         self._library = library
         self._texts: list[str] = column.categories.tolist()
         codes = column.codes.to_numpy()
@@ -36,7 +38,7 @@ class NameIndex:
         code = self._codes.get(squeezed(line), self._codes.get(squeezed(name.text)))
         rows = _kept(self._rows([] if code is None else [code]), keep)
         if len(rows):
-            return rows, True
+            return np.union1d(rows, self._outgrown(name, rows, keep)), True
         if name.text not in self._meant:
             self._meant[name.text] = self._rows([c for c, o in self._kin(name) if name.means(o)])
         rows = _kept(self._meant[name.text], keep)
@@ -50,6 +52,18 @@ class NameIndex:
         present = [pair for pair in kin if len(_kept(self._rows([pair[0]]), keep))]
         present.sort(key=lambda pair: distance(name, pair[1]))
         return [self._texts[code] for code, _ in present[:most]]
+
+    def _outgrown(self, name: LoggedName, exact: _Rows, keep: _Mask | None) -> _Rows:
+        """Several classes can share a name. These are of one that has appended a field since."""
+        text = squeezed(name.text)
+        longer = self._sorted[bisect(self._sorted, text) : bisect(self._sorted, text + "~")]
+        codes = (self._codes[each] for each in longer)
+        rows = _kept(self._rows([c for c in codes if name.means(read_name(self._texts[c]))]), keep)
+        return rows[~np.isin(self._templates[rows], self._templates[exact])] if len(rows) else rows
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._codes)
 
     @cached_property
     def _codes(self) -> dict[str, int]:

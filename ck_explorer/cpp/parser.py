@@ -209,6 +209,8 @@ class Parser(Cursor):
         if token[:1] in ('"', "'") and len(token) > 1:
             text = ""
             while self.token[:1] in ('"', "'") and len(self.token) > 1:
+                if self.token[-1] != self.token[0]:
+                    self.fail("a closing quote")
                 text += self.take()[1:-1]
             return Literal(re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), text))
         if self.accept("("):

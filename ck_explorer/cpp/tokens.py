@@ -5,7 +5,8 @@ from typing import NoReturn
 
 from ck_explorer.cpp.errors import CppError
 
-QUOTED = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
+# A string that is never closed ends with its line. Trying each later quote would be quadratic.
+QUOTED = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])'"""
 _COMMENT = re.compile(rf"//[^\n]*|(/\*.*?(?:\*/|\Z)|{QUOTED})", re.S)
 _NOT_NEWLINE = re.compile(r"[^\n]")
 # `>` stands alone, since `>>` mostly closes two argument lists.

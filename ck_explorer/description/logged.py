@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.name_index import distance
@@ -18,7 +16,7 @@ from ck_explorer.description.subject import Subject
 from ck_explorer.reflect.fields import Field
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.name_formats import LABELS
-from ck_explorer.reflect.names import LoggedName, read_name, squeezed
+from ck_explorer.reflect.names import LoggedName, read_name
 
 _Found = dict[Instance, list[str]]
 _MORE_LABELS = {
@@ -44,8 +42,6 @@ def describe_name(name: LoggedName, search: Search) -> Description | None:
         for instance_id in catalog.instances.index[rows]:
             instance = catalog[instance_id]
             (exact if as_logged else renamed).setdefault(instance, []).append(catalog.name)
-        for instance in _outgrown(name, catalog, keep, rows) if as_logged else ():
-            exact.setdefault(instance, []).append(catalog.name)
     found = merged(exact or renamed, catalogs)
     if not found:
         return None
@@ -56,17 +52,6 @@ def describe_name(name: LoggedName, search: Search) -> Description | None:
     elif others := _also(found, renamed):
         remarks.append(f"Under another form of the name, {others}.")
     return description_of_found(found, search, remarks)
-
-
-def _outgrown(
-    name: LoggedName, catalog: Catalog, keep: NDArray[np.bool_], exact: NDArray[np.intp]
-) -> Iterator[Instance]:
-    """Several classes can share a name. These are of one that has appended a field since."""
-    templates = catalog.instances["template"]
-    others = keep & ~templates.isin(templates.iloc[exact]).to_numpy()
-    rows, _ = catalog._names.lookup(name.text, others)
-    instances = map(catalog.__getitem__, catalog.instances.index[rows])
-    return (one for one in instances if squeezed(one.type_string).startswith(squeezed(name.text)))
 
 
 def _also(found: _Found, renamed: _Found) -> str:

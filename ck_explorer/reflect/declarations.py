@@ -14,8 +14,6 @@ from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, elements
 _INDENT = "    "
 _WORD = re.compile(r"\w+")
 _SEQUENCE = re.compile(r"Lengths|Order$|ClusterSize_M_N$|ThreadCluster[MN]1Xs$|VectorSeq$")
-# Such a name says what an argument is for. Its value is each file's own, whatever the library's is.
-_PLACEHOLDER = re.compile(r"(?:Data(?:Type)?|Layout|ElementOp|Spec|PerBlock|BlockSize)$")
 _MEMORY_OPERATIONS = "ck::InMemoryDataOperationEnum"
 #: Structs whose `name` member is not their own name.
 PRINTED_NAMES = {"Silu": "SiLU"}
@@ -94,8 +92,7 @@ def _read(kernel_class: KernelClass, node: Node, start: int) -> Arg:
     if head.word == "make_default_loop_scheduler":
         return "Default"
     word = Name(None, _STRUCTS.get(head.word, head.word))
-    is_open = head.qualifier is OPEN or _PLACEHOLDER.search(head.word)
-    meaning = Open(head.word) if is_open else vocabulary.read(word)
+    meaning = Open(head.word) if head.qualifier is OPEN else vocabulary.read(word)
     if inside is None:
         return meaning
     values = tuple(_read(kernel_class, argument, start) for argument in inside)

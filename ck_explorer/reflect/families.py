@@ -19,10 +19,12 @@ class Family:
 
 
 _PLAIN = ("NHWC", "KYXC", "NHWK")
+_GROUPS_FIRST = ("GNHWC", "GKYXC", "GNHWK")
 
 FAMILIES = (
     Family("GroupedConvFwd|GroupedConvolutionForward", "grouped_conv", "conv", Direction.FORWARD),
     Family("GroupedConv.*(Bwd|Backward)Data", "grouped_conv", "conv", Direction.BACKWARD_DATA),
+    Family("BwdWeightGnwc", "grouped_conv", "conv", Direction.BACKWARD_WEIGHT, _GROUPS_FIRST),
     Family("GroupedConv.*(Bwd|Backward)Weight", "grouped_conv", "conv", Direction.BACKWARD_WEIGHT),
     Family("^Conv.dFwd", "conv", "conv", Direction.FORWARD, _PLAIN),
     Family("^Conv.dBwdData", "conv", "conv", Direction.BACKWARD_DATA, _PLAIN),

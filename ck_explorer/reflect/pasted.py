@@ -39,7 +39,7 @@ _PARAMETER = re.compile(r"(\.\.\.)?\s*+\b(\w++)\s*+(?:=.*)?$", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*+#(?:[ \t]*+define[ \t]++(\w++)[ \t]++(?=\S)|.*)", re.M)
 # Compilers and profilers print an enumerator as `(ck::LoopScheduler)1`.
 _CAST = re.compile(r"\(((?:\w++::)++\w++)\)(\d{1,9})\b")
-# No argument has a backslash, and a run of escaped quotes would make lexing quadratic.
+# No argument has a backslash: one only continues a macro's line.
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\ufeff\u200b\\]")
 _LONE_RETURN = re.compile(r"\r(?!\n)")
 _SEQUENCES = ("S", "Seq", "Sequence")

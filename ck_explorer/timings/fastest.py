@@ -13,7 +13,11 @@ IDENTITY = ("gpu", "cus", "problem", "includes_transposes", "source", "run")
 
 def usable(frame: pd.DataFrame) -> NDArray[np.bool_]:
     """The rows that ran, have a time and are not flagged."""
-    good = (frame["status"] == "ok") & (frame["time_ms"] > 0) & frame["flag"].isna()
+    good = (
+        (frame["status"] == "ok")
+        & frame["time_ms"].between(0, np.inf, "neither")
+        & frame["flag"].isna()
+    )
     return good.to_numpy(dtype=bool, na_value=False)
 
 

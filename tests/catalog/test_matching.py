@@ -52,6 +52,17 @@ def test_a_later_setting_that_is_not_the_default_is_another_instance(old, name):
     assert (found.kind, found.traits["tile"]) == ("name_only", "128x128x64")
 
 
+def test_case_5_a_shared_name_also_means_the_class_that_has_lengthened_it(old, new):
+    name = (
+        "DeviceGemmXdlUniversal<Default, RCR> BlkSize: 256, BlkTile: 128x128x128, WaveTile: 32x32, "
+        "WaveMap: 2x2, VmemReadVec: 16x16, BlkGemmPipelineScheduler: Intrawave, "
+        "BlkGemmPipelineVersion: v3, BlkGemmPipelinePrefetchStages: 2"
+    )
+    for catalog in (old, new):
+        templates = set(catalog.find(name).instances["template"])
+        assert templates > {"DeviceGemm_Xdl_CShuffleV3"}
+
+
 def test_an_ambiguous_name_keeps_only_what_its_candidates_agree_on(old):
     found = match(old, f"{XDL}<{SMALL}, 4, 1, 1, 1>")
     assert (found.kind, found.traits["tile_m"]) == ("ambiguous", 64)
@@ -69,7 +80,8 @@ def test_every_instance_is_found_by_its_type_string(request, name):
     for text, rows in groups.items():
         found, as_logged = catalog._names.lookup(text)
         assert as_logged
-        assert found.tolist() == rows.tolist()
+        assert set(found) >= set(rows)
+        assert len(found) == len(rows) or text.startswith("DeviceGemmXdlUniversal")
 
 
 def test_names_on_rdna_equal_the_compilers(new):

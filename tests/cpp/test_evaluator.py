@@ -113,3 +113,9 @@ def test_any_text_is_read_or_refused_with_a_reason(text):
 
 def test_comments_go_and_everything_else_keeps_its_place():
     assert strip_comments('a /* x\ny */ "//" b // c\nd') == 'a     \n     "//" b \nd'
+
+
+def test_a_string_that_is_never_closed_ends_with_its_line():
+    assert strip_comments('"a \\" // b\n// c') == '"a \\" // b\n'
+    with pytest.raises(CppError, match="a closing quote"):
+        StatementParser('"abc').expression()

@@ -74,6 +74,7 @@ def test_replace_takes_cpp_and_short_spellings(old):
         ({"MPerBlock": 2**40}, "must be a whole number"),
         ({"GemmSpec": "Wide"}, "Valid: Default, MPadding"),
         ({"ADataType": 3}, "must be a type"),
+        ({"ADataType": "EDataType"}, "Unknown type for ADataType"),
         ({"ADataType": "fp17"}, "Unknown type for ADataType"),
         ({"ADataType": "fp16>; int x"}, "cannot be"),
         ({"ABlockTransferSrcAccessOrder": "fp16"}, "must be a sequence"),

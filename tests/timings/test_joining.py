@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.timings.fastest import fastest
+from ck_explorer.timings.fastest import fastest, usable
 from ck_explorer.timings.tiling import tiling_columns
 from tests.outside import shared
 from tests.timings.made_up import conv_log, name, write
@@ -131,3 +131,14 @@ def test_workgroups_that_are_not_modelled_stay_missing(old, problem):
     row = joined(old, problem, FORWARD).loc[7]
     assert row[["workgroups", "last_wave_fill", "cu_use"]].isna().all()
     assert pd.notna(row.waste_n)
+
+
+def test_a_time_that_was_edited_to_text_is_an_input_error(old):
+    timings = ckx.load_timings().head(2).assign(time_ms=["0.5", "fast"])
+    with pytest.raises(ckx.InputError, match="fast"):
+        ckx.join(timings, old)
+
+
+def test_an_infinite_time_is_no_measurement():
+    timings = ckx.load_timings().head(2).assign(time_ms=[0.5, float("inf")])
+    assert usable(timings).tolist() == [True, False]

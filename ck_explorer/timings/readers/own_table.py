@@ -191,7 +191,9 @@ def read(source: Source) -> dict[str, Any]:
 def conform(timings: object) -> pd.DataFrame:
     """A caller's frame with all the schema's columns. One made by hand is read as a file is."""
     frame = schema.require(timings, _REQUIRED, "ckx.read_timings")
-    if set(schema.COLUMNS) <= set(frame.columns):
+    if set(schema.COLUMNS) <= set(frame.columns) and pd.api.types.is_numeric_dtype(
+        frame["time_ms"]
+    ):
         return frame
     table = Table(Source(Path("the frame")), frame.set_axis(range(1, len(frame) + 1)))
     whole = complete(_columns(table), "the frame", None).set_axis(frame.index)
