@@ -1,11 +1,10 @@
 """A kernel class with all its template arguments."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from numbers import Integral
-from types import MappingProxyType
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.parser import Parser
@@ -51,9 +50,9 @@ class Instance:
         return identify(self.template, map(text_of, self.args))
 
     @property
-    def params(self) -> Mapping[str, Arg]:
+    def params(self) -> dict[str, Arg]:
         """The arguments by CK's names for them."""
-        return MappingProxyType(dict(zip(self._class.names, self.args, strict=True)))
+        return dict(zip(self._class.names, self.args, strict=True))
 
     @cached_property
     def traits(self) -> ConvTraits | GemmTraits | None:
