@@ -1,7 +1,6 @@
 """The file format of a saved catalogue: a zip of one JSON manifest and Parquet tables."""
 
 import json
-import os
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
@@ -43,8 +42,6 @@ class Contents:
 
 
 def write(path: PathLike, contents: Contents) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Give a path to save the catalogue at, not {quoted(path)}.")
     library = contents.library
     rows = library.ids.get_indexer(contents.instances.index)
     arguments = {str(index): column for index, column in enumerate(library.codes[rows].T)}

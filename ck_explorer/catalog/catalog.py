@@ -82,7 +82,7 @@ class Catalog:
         return self.instances.index.get_indexer(pd.Index(self.registrations["id"]))
 
     def __getitem__(self, instance_id: str) -> Instance:
-        if instance_id not in self:
+        if not isinstance(instance_id, str) or instance_id not in self:
             raise _NoSuchIdError(
                 f"The catalogue {self.name} has no instance {quoted(instance_id)}. Ids are the "
                 "index of `instances`; `find` takes a logged name."

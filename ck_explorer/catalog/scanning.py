@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ck_explorer._files import PathLike
+from ck_explorer._files import PathLike, given_path
 from ck_explorer.catalog import cmake
 from ck_explorer.catalog.assembly import assemble
 from ck_explorer.catalog.catalog import Catalog
@@ -43,10 +43,8 @@ def scan(path: PathLike, *, defines: Defines = None) -> Catalog:
 
 
 def _checkout(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Give the path of a CK checkout, not {quoted(path)}.")
-    folder = Path(path).expanduser()
-    if not os.path.isdir(folder):  # noqa: PTH112 (a name too long for the system is no folder)
+    folder = given_path(path, "Give the path of a CK checkout.")
+    if not folder.is_dir():
         raise InputError(f"There is no folder {path}. Give the root of a CK checkout.")
     for place in _PLACES_IN_A_MONOREPO:
         found = sorted(folder.glob(f"{place}/{SOURCES}"))

@@ -1,10 +1,8 @@
 """Opening a bundled or a saved catalogue."""
 
-import os
 from functools import cache
-from pathlib import Path
 
-from ck_explorer._files import PathLike
+from ck_explorer._files import PathLike, given_path
 from ck_explorer._paths import DATA
 from ck_explorer.catalog import archive
 from ck_explorer.catalog.catalog import Catalog
@@ -33,14 +31,12 @@ def load_catalog(source: PathLike | None = None) -> Catalog:
     names = bundled_names()
     source = names[-1] if source is None else source
     valid = f"Give {', '.join(names)} or the path of a saved catalogue."
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"{quoted(source)} names no catalogue. {valid}")
-    path = Path(source).expanduser()
+    path = given_path(source, valid)
     if source in names:
         contents = _bundled(str(source))
-    elif os.path.isdir(path):  # noqa: PTH112 (a name too long for the system is no folder)
+    elif path.is_dir():
         raise InputError(f"{source} is a folder. {valid} ckx.scan() reads a checkout.")
-    elif os.path.isfile(path):  # noqa: PTH113
+    elif path.is_file():
         contents = archive.read(path)
     else:
         raise InputError(f"There is no catalogue {quoted(str(source))}. {valid}")

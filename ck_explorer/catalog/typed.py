@@ -1,17 +1,18 @@
 """Catalogues and filters as they are typed in a command or a magic."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 
+from ck_explorer._files import given_path
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.storage import bundled_names, load_catalog
 from ck_explorer.model.errors import InputError, quoted
 
+_VALID = "Give a bundled catalogue's name, a saved catalogue or a CK checkout."
+
 
 def open_catalog(source: str | None) -> Catalog:
     """A bundled catalogue, a saved one, or a scan of a checkout."""
-    if source and source not in bundled_names() and os.path.isdir(Path(source).expanduser()):  # noqa: PTH112
+    if source and source not in bundled_names() and given_path(source, _VALID).is_dir():
         from ck_explorer.catalog.scanning import scan
 
         return scan(source)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from ck_explorer._files import given_path
 from ck_explorer._paths import NOTEBOOKS
 from ck_explorer.model.errors import InputError
 
@@ -24,7 +25,7 @@ def copy_notebooks(folder: Path) -> list[Path]:
 
 
 def open_lab(folder: str, options: list[str]) -> NoReturn:
-    first = copy_notebooks(Path(folder).expanduser().resolve())[0]
+    first = copy_notebooks(given_path(folder, "Give a folder for the notebooks.").resolve())[0]
     # Jupyter refuses to start as root without the flag, and ROCm's containers run as root.
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     places = [

@@ -1,13 +1,13 @@
 """From the paths that a user gives to files of known formats, with databases in pairs."""
 
 import glob
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer._files import given_path
+from ck_explorer.model.errors import InputError
 from ck_explorer.timings.manifest import MANIFEST
 from ck_explorer.timings.readers import (
     aiter,
@@ -80,18 +80,14 @@ def _format(source: Source) -> str | None:
 
 def flat_paths(paths: Iterable[object]) -> Iterator[Path]:
     for path in paths:
-        if isinstance(path, str | os.PathLike) and isinstance(text := os.fspath(path), str):
-            if not text.strip() or "\0" in text or len(text) > 4096 or "\n" in text:
-                raise InputError(f"{quoted(text)} is not a path. Give a file, a folder or a glob.")
-            yield Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
-        elif (
+        if (
             isinstance(path, Iterable)
-            and not isinstance(path, bytes)
+            and not isinstance(path, str | bytes)
             and not hasattr(path, "columns")
         ):
             yield from flat_paths(sorted(path, key=str) if isinstance(path, set) else path)
         else:
-            raise InputError(f"{quoted(path)} is not a path. Give a file, a folder or a glob.")
+            yield given_path(path, "Give a file, a folder or a glob.")
 
 
 def _under(path: Path) -> Iterator[Path]:

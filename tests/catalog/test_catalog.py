@@ -146,7 +146,7 @@ def test_a_later_format_is_refused_by_its_version(tmp_path):
         ckx.load_catalog(tmp_path / "later")
 
 
-@pytest.mark.parametrize("source", ["2025-01", ".", 7, "x" * 5000])
+@pytest.mark.parametrize("source", ["2025-01", ".", 7, "x" * 5000, "~no_such_user/a", "a\0b"])
 def test_an_unknown_source_lists_the_bundled_ones(source):
     with pytest.raises(ckx.InputError, match="2024-10, 2026-05"):
         ckx.load_catalog(source)

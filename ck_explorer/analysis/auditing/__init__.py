@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ck_explorer._files import PathLike
+from ck_explorer._files import PathLike, given_path
 from ck_explorer.analysis.auditing.keys import by_signature, fault
 from ck_explorer.analysis.auditing.repair import write_repaired
 from ck_explorer.analysis.auditing.statuses import NOT_MEASURED, Auditor, Findings
@@ -40,10 +40,10 @@ def audit(
     >>> entry["status"], entry["replacement"][-15:]
     ('renamed', ' 4, 4, 1, 1, 1>')
     """
-    catalog, source = expect_catalog(catalog), Source(_path(perf_db, "perf_db"))
+    catalog, source = expect_catalog(catalog), Source(given_path(perf_db, "Give a MIOpen perf-db."))
     if not source.path.is_file():
         raise InputError(f"There is no file {perf_db}. Give the path of a MIOpen perf-db.")
-    target = None if repaired is None else _path(repaired, "repaired")
+    target = None if repaired is None else given_path(repaired, "Give the copy's file.")
     if target and target.exists() and target.samefile(source.path):
         raise InputError(f"{repaired} is the original, which is never changed. Give another path.")
     database = read_perf_db(source)
@@ -57,12 +57,6 @@ def audit(
         suffixes = ("+" + changed["replacement_split_k"].astype("string")).fillna("")
         write_repaired(database, changed["replacement"].astype("string") + suffixes, target)
     return frame
-
-
-def _path(given: object, argument: str) -> Path:
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"{argument} must be a path, not {quoted(given)}.")
-    return Path(given).expanduser()
 
 
 def _gpu(database: PerfDb, source: Source, given: str | None) -> Gpu:
