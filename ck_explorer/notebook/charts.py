@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 import ck_explorer
+from ck_explorer._wording import counted
 from ck_explorer.analysis.selection import Group, select
-from ck_explorer.notebook.labels import counted
 from ck_explorer.notebook.scene import Scene
 
 MOST_CHARTS = 8

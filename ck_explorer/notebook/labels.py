@@ -99,10 +99,6 @@ def shown(value: Value) -> str:
     return f"{value:,}" if isinstance(value, int) else value
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def condition(column: str, allowed: Allowed) -> str:
     """
     >>> condition("tile_m", range(128, UNLIMITED)), condition("scheduler", ("Default", None))

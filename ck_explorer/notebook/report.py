@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
+from ck_explorer._wording import counted
 from ck_explorer.notebook import assets, facets, labels
 from ck_explorer.notebook.charts import Board
 from ck_explorer.notebook.details import details
@@ -63,7 +64,7 @@ def _table(scene: Scene) -> str:
     cut = f"The first {MOST_ROWS:,} are listed." * (len(scene.rows) > MOST_ROWS)
     hints = [labels.hint(name) for name in ("wins", "best_tflops") if name in names]
     return (
-        f"<h2>{labels.counted(len(scene.rows), 'instance')}</h2>{_paragraphs([cut, *hints])}"
+        f"<h2>{counted(len(scene.rows), 'instance')}</h2>{_paragraphs([cut, *hints])}"
         f"<table class='instances'><thead>{line('th', map(labels.title, names))}</thead>"
         f"<tbody>{''.join(line('td', texts) for texts in body)}</tbody></table>"
     )

@@ -1,6 +1,5 @@
 """What a view amounts to: its rows, their order, and their timings."""
 
-from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -61,7 +60,7 @@ class Scene:
     """Making one raises an InputError if the view cannot be shown."""
 
     def __init__(self, view: View, memory: Memory) -> None:
-        self.view, self._memory = view, memory
+        self.view = view
         self.catalog = view.catalog.catalog
         self.ids = self.catalog.instances.index
         self.results = memory.results(view.catalog, view.timings, view.gpu)
@@ -71,6 +70,11 @@ class Scene:
         self.parts = [memory.columns(view.catalog), self.results.summary]
         self.parts += [self.verdicts.columns] if self.verdicts else []
         self.names = ["id", *dict.fromkeys(str(n) for part in self.parts for n in part.frame)]
+        self.conditions = {SEARCH: self.found.mask} if self.found else {}
+        self.conditions |= {name: self._mask(name, each) for name, each in view.filters.items()}
+        self.mask = self.passing()
+        self.rows = np.flatnonzero(self.mask)
+        self.ordered = self._ordered(memory)
 
     def part(self, column: str) -> Columns:
         if column not in self.names:
@@ -95,11 +99,6 @@ class Scene:
         mask[self.positions(tuple(allowed))] = True
         return mask
 
-    @cached_property
-    def conditions(self) -> Mapping[str, Mask]:
-        masks = {name: self._mask(name, allowed) for name, allowed in self.view.filters.items()}
-        return {SEARCH: self.found.mask, **masks} if self.found else masks
-
     def passing(self, *ignored: str) -> Mask:
         mask = np.ones(len(self.ids), dtype=bool)
         for name, condition in self.conditions.items():
@@ -107,20 +106,11 @@ class Scene:
                 mask &= condition
         return mask
 
-    @cached_property
-    def mask(self) -> Mask:
-        return self.passing()
-
-    @cached_property
-    def rows(self) -> Rows:
-        return np.flatnonzero(self.mask)
-
-    @cached_property
-    def ordered(self) -> Rows:
+    def _ordered(self, memory: Memory) -> Rows:
         """The rows as the table lists them."""
         sort = self.view.sort
         by = self[sort.lstrip("-")] if sort else None
-        order = self._memory.order(self.results, self.verdicts, by, sort.startswith("-"))
+        order = memory.order(self.results, self.verdicts, by, sort.startswith("-"))
         rows = order.compress(self.mask.take(order))
         if self.view.lifted:
             lifted = np.isin(rows, self.positions(self.view.lifted))

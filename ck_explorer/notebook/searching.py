@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ck_explorer._wording import counted
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.model.enums import fold
 from ck_explorer.model.errors import InputError
 from ck_explorer.notebook.columns import Columns, Mask
-from ck_explorer.notebook.labels import counted
 from ck_explorer.reflect.names import read_name
 
 #: Declarations and instance strings have lists among their arguments, and logged names have none.
@@ -34,6 +34,8 @@ class Found:
 
 def _word(columns: Columns, word: str) -> Mask:
     """A trait's value if it is one, since bf16 holds f16. Otherwise part of a name or an id."""
+    if re.fullmatch("[123]-?[dD]", word):
+        return columns["spatial_dim"].mask((int(word[0]),))
     key, lower = fold(word), word.lower()
     equal = {n: tuple(v for v in columns[n].values if v and fold(v) == key) for n in _WHOLE}
     if any(equal.values()):
@@ -70,7 +72,7 @@ def search(catalog: Catalog, columns: Columns, text: str) -> Found:
         verb = "prints" if len(rows) == 1 else "print"
         where = "" if same else " in another version of CK"
         return Found(mask, f"{counted(len(rows), 'instance')} {verb} this name{where}.", name.text)
-    words = text.split()
+    words = [word.strip("'\"`") or word for word in text.split()]
     if len(words) <= _MOST_WORDS and not (name.template and text.rstrip().endswith(">")):
         found = np.all([_word(columns, word) for word in words], axis=0)
         if found.any() or not name.template:

@@ -110,9 +110,10 @@ def test_search_takes_words_and_ids(explorer, old):
     expected = old.filter(data_type="fp16", scheduler="Interwave").instances
     expected = expected[expected["template"].str.contains("TwoStage")]
     assert explorer.frame.index.equals(expected.index)
-    explorer.set_view(search="half 256x128x32")
-    assert explorer.frame.index.equals(old.filter(dtype="fp16", tile="256x128x32").instances.index)
-    explorer.set_view(search=old.instances.index[5][:8].upper())
+    explorer.set_view(search="2D half 256x128x32")
+    expected = old.filter(spatial_dim=2, dtype="fp16", tile="256x128x32").instances
+    assert explorer.frame.index.equals(expected.index)
+    explorer.set_view(search=repr(old.instances.index[5][:8].upper()))
     assert explorer.frame.index.tolist() == [old.instances.index[5]]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -166,6 +168,13 @@ def test_filters_survive_a_change_of_catalogue(remote, new):
     remote.explorer.set_filter(**INTERWAVE)
     remote.do("use_catalog", number=remote.screen["catalogs"].index("2026-05"))
     assert remote.explorer.frame.equals(new.filter(**INTERWAVE).instances)
+
+
+def test_a_catalogue_that_lacks_a_filtered_column_is_refused(remote, old):
+    remote.explorer = ckx.explore(replace(old, instances=old.instances.assign(mine=1)))
+    remote.explorer.set_filter(mine=1)
+    assert "Unknown column 'mine'" in remote.error("use_catalog", number=1)
+    assert len(remote.explorer.frame) == len(old)
 
 
 def test_own_files_are_loaded_or_nothing_changes(remote, old, tmp_path):

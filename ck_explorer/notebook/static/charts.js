@@ -4,6 +4,7 @@ import { button, h, isNew, labelled, setOptions } from "./dom.js";
 import { loadPlotly, plot } from "./plot.js";
 
 const MOST_CHARTS = 8;
+const WIDE = ["parallel", "candidates", "funnel"];
 /** Quick clicks on filters reach the kernel before it starts on charts that nobody would see. */
 const SETTLE_MS = 200;
 
@@ -12,7 +13,8 @@ function chartPanel(link, { onKind, onClose, onContest }) {
   const contest = h("select", { "aria-label": "Problem to rank", hidden: true });
   contest.onchange = () => onContest(contest.value);
   const close = button("×", onClose, { "aria-label": "Close this chart" });
-  const [canvas, absence, caption] = [h("div.plot"), h("p.absence", {}, "Drawing…"), h("p.caption")];
+  const [canvas, caption] = [h("div.plot"), h("p.caption")];
+  const absence = h("p.absence", {}, "Drawing…");
   const figure = plot(link, canvas);
   const element = h(
     "section.panel.chart",
@@ -43,7 +45,8 @@ export function charts(link, grid) {
   let painting = Promise.resolve();
 
   const arrange = (charts) => link.act("change", { charts });
-  const group = h("select", { onchange: () => link.act("draw", { group: group.value, contest: "" }) });
+  const group = h("select");
+  group.onchange = () => link.act("draw", { group: group.value, contest: "" });
   const add = button("Add a chart", () =>
     arrange([...names, (kinds.find(([name]) => !names.includes(name)) ?? kinds[0])[0]]),
   );
@@ -90,7 +93,10 @@ export function charts(link, grid) {
       panel.clear();
       panel.element.remove();
     }
-    panels.forEach((panel, at) => setOptions(panel.kind, kinds, names[at]));
+    panels.forEach((panel, at) => {
+      setOptions(panel.kind, kinds, names[at]);
+      panel.element.classList.toggle("ckx-wide", WIDE.includes(names[at]));
+    });
     add.disabled = names.length >= MOST_CHARTS;
     if (names.length) library ??= loadPlotly(link);
     if (!follow(screen.stamps)) return;

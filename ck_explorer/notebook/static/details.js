@@ -45,13 +45,18 @@ export function details(link, grid, { onSelection, onResize }) {
   }
   open(0);
 
+  // Stepping down the table keeps the branches as the reader has left them.
+  const opened = new Map();
+  const name = (branch) => branch.querySelector("summary").textContent.split(":")[0].trim();
+  tree.onclick = ({ target }) => {
+    const branch = target.closest("summary")?.parentElement;
+    if (branch) opened.set(name(branch), !branch.open);
+  };
   function drawTree(html) {
-    // Stepping down the table keeps open what the reader has opened.
-    const name = (branch) => branch.querySelector("summary").textContent.split(/[:(\d]/)[0];
-    const branches = () => [...tree.querySelectorAll("details")];
-    const opened = new Map(branches().map((branch) => [name(branch), branch.open]));
     tree.innerHTML = html;
-    for (const branch of branches()) branch.open = opened.get(name(branch)) ?? branch.open;
+    for (const branch of tree.querySelectorAll("details")) {
+      branch.open = opened.get(name(branch)) ?? branch.open;
+    }
   }
 
   function draw(content) {

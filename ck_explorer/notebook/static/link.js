@@ -4,7 +4,8 @@ import { button, h } from "./dom.js";
 
 const PATIENCE_MS = 8000;
 
-export function connect(model, root) {
+/** `onRefusal` puts back a control whose change the kernel did not accept. */
+export function connect(model, root, onRefusal) {
   const waiting = new Map();
   const notice = h("div.notice", { role: "alert", hidden: true });
 
@@ -70,9 +71,11 @@ export function connect(model, root) {
     };
   }
 
-  function act(name, args) {
+  async function act(name, args) {
     tell("");
-    return ask(name, args);
+    const answer = await ask(name, args);
+    if (!answer) onRefusal();
+    return answer;
   }
 
   const close = () => model.off("msg:custom", receive);

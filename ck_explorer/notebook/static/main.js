@@ -17,7 +17,7 @@ function render({ model, el }) {
     const passes = (event.ctrlKey || event.metaKey) && ["s", "b"].includes(event.key);
     if (!passes) event.stopPropagation();
   };
-  const link = connect(model, root);
+  const link = connect(model, root, update);
   const grid = h("div.panels");
   const board = charts(link, grid);
   const selection = details(link, grid, { onSelection: board.mark, onResize: board.paint });

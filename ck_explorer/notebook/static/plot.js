@@ -2,7 +2,7 @@
 
 const CONFIG = { showSendToCloud: false, displaylogo: false, modeBarButtonsToRemove: ["lasso2d"] };
 const MARK = "#D55E00";
-const TALLEST = 300;
+const [TALLEST, NARROW] = [300, 600];
 
 /** plotly.js comes from the kernel, once for all the explorers of a page. */
 export function loadPlotly(link) {
@@ -64,6 +64,18 @@ function frames(trace, tiles) {
     .map(([m, n]) => ({ type: "rect", x0: n - 0.5, x1: n + 0.5, y0: m - 0.5, y1: m + 0.5, line }));
 }
 
+/** Translucent colours in place of opacity, for which a browser gives each point a layer. */
+function tinted(marker) {
+  if (!/^#\w{6}$/.test(marker?.color)) return {};
+  const channels = marker.color.match(/\w\w/g).map((each) => parseInt(each, 16));
+  const at = (alpha) => ({ color: `rgba(${channels}, ${alpha})`, opacity: 1 });
+  return {
+    marker: { ...marker, ...at(marker.opacity ?? 1) },
+    selected: { marker: at(1) },
+    unselected: { marker: at(0.18) },
+  };
+}
+
 function marked(figure, { ids, tiles }) {
   const [first] = figure.data;
   if (first.type === "heatmap") {
@@ -78,11 +90,10 @@ function marked(figure, { ids, tiles }) {
     (customdata ?? []).flatMap(([id], at) => (chosen.has(id) ? [at] : [])),
   );
   const any = hits.some((each) => each.length);
-  const marks = { selected: { marker: { opacity: 1 } }, unselected: { marker: { opacity: 0.1 } } };
   const data = figure.data.map((trace, at) =>
     trace.type === "parcoords" || !trace.customdata
       ? trace
-      : { ...trace, selectedpoints: any ? hits[at] : null, ...marks },
+      : { ...trace, ...tinted(trace.marker), selectedpoints: any ? hits[at] : null },
   );
   return { data, layout: figure.layout };
 }
@@ -99,8 +110,10 @@ function hitsOf(points, kind) {
 
 function brushed({ dimensions, customdata }) {
   const limited = dimensions.filter(({ constraintrange }) => constraintrange?.length);
-  const within = ({ constraintrange: limits, values }, at) =>
-    (Array.isArray(limits[0]) ? limits : [limits]).some(([a, b]) => a <= values[at] && values[at] <= b);
+  function within({ constraintrange, values }, at) {
+    const ranges = Array.isArray(constraintrange[0]) ? constraintrange : [constraintrange];
+    return ranges.some(([low, high]) => low <= values[at] && values[at] <= high);
+  }
   const lines = limited.length ? (customdata ?? []) : [];
   return lines.filter((_, at) => limited.every((axis) => within(axis, at))).map(([id]) => id);
 }
@@ -127,10 +140,14 @@ export function plot(link, element) {
     const first = !plotly;
     [plotly, current] = [library, chart];
     const { data, layout } = marked(chart.figure, selection);
-    const bars = data[0].type === "bar";
+    const keepsHeight = ["bar", "parcoords"].includes(data[0].type);
+    const width = element.parentElement.clientWidth || undefined;
+    // On a short logarithmic axis plotly lets the labels of 1, 2 and 5 run into each other.
+    const crowded = layout.xaxis?.type === "log" && width < NARROW;
     const shape = {
-      width: element.parentElement.clientWidth || undefined,
-      height: bars ? layout.height : Math.min(layout.height, TALLEST),
+      width,
+      ...(crowded && { xaxis: { ...layout.xaxis, nticks: 4 } }),
+      height: keepsHeight ? layout.height : Math.min(layout.height, TALLEST),
       margin: { ...layout.margin, l: data[0].type === "parcoords" ? 60 : 50, r: 10, b: 42 },
       legend: { ...layout.legend, font: { size: 10 } },
       dragmode: chart.kind === "funnel" ? false : "select",

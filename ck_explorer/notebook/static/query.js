@@ -39,12 +39,13 @@ export function query(link) {
   const split = h("input.split", { type: "number", min: -1, onchange: check });
 
   const [searchNote, problemNote] = [h("div.remark"), h("div.remark")];
+  const fields = [labelled("Problem", problem), labelled("Split-K", split)];
   const element = h(
     "div.query",
     {},
     h("div.row", {}, labelled("Search", search)),
     searchNote,
-    h("div.row", {}, labelled("Problem", problem), labelled("Split-K", split), button("Check", check)),
+    h("div.row", {}, fields, button("Check", check)),
     problemNote,
   );
   function update(screen) {

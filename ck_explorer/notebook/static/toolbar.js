@@ -56,7 +56,8 @@ function exportMenu(link) {
     ),
   );
   function update({ selected, table }) {
-    cpp.textContent = `C++ of ${counted(selected || table.total, selected ? "selected row" : "row")}`;
+    const rows = selected ? counted(selected, "selected row") : counted(table.total, "row");
+    cpp.textContent = `C++ of ${rows}`;
   }
   return { element, update };
 }
