@@ -15,10 +15,10 @@ from ck_explorer.analysis.recommending.features import Floats, Kernels
 
 _WIDTH = 64
 _BATCH = 256
-# Longer training learns the layers of particular networks by heart.
-_PASSES = 4
+_PASSES = 8
 _LEAST_STEPS = 120
-_RATE, _DECAY, _NOISE = 0.01, 0.1, 0.2
+# Decay and noise keep it from learning the layers of particular networks by heart.
+_RATE, _DECAY, _NOISE = 0.01, 0.5, 0.2
 _TRAIT_SCALE = 0.4
 _MOMENTUM, _MEMORY = 0.9, 0.99
 # Smaller chances would become denormal numbers, which are slow.

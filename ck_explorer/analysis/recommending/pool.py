@@ -28,7 +28,7 @@ from ck_explorer.timings.groups import Codes, first_rows, group_codes
 #: With fewer problems than this, the neighbours decide alone.
 LEAST_TO_LEARN = 200
 _MOST_TO_LEARN = 50_000
-_LEAST_VOTE_SHARE = 0.1
+_LEAST_VOTE_SHARE = 0.05
 _MOST_VOTERS = 1_000
 # A kernel that is 3.5% slower than the best counts as half a win.
 _SHARPNESS = 20
