@@ -1,8 +1,6 @@
 """Whether the CK entries of a MIOpen perf-db still hold in a catalogue."""
 
-import os
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,7 @@ from ck_explorer.analysis.auditing.keys import by_signature, fault
 from ck_explorer.analysis.auditing.repair import write_repaired
 from ck_explorer.analysis.auditing.statuses import NOT_MEASURED, Auditor, Findings
 from ck_explorer.catalog.catalog import Catalog, expect_catalog
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.model.errors import InputError
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product, usual_gpu
 from ck_explorer.timings.readers.perf_db import PerfDb, read_perf_db
 from ck_explorer.timings.source import Source
