@@ -31,10 +31,10 @@ def open_lab(folder: str, options: list[str]) -> NoReturn:
     places = [
         f"--ServerApp.root_dir={first.parent}",
         f"--LabApp.default_url=/lab/tree/{first.name}",
+        f"--LabApp.extra_labextensions_path={Path(__file__).parent / 'extensions'}",
     ]
     # This environment comes first, so that a notebook's kernel is one that has the package.
     os.environ["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
     )
-    print(f"Opening {first.name}. Press Shift+Enter there to start the explorer.", flush=True)
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *places, *as_root, *options])
