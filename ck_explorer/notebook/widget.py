@@ -42,7 +42,8 @@ _QUESTIONS: dict[str, Callable[..., bytes]] = {
 class Widget(anywidget.AnyWidget):
     _esm = assets.module()
     _css = assets.styles()
-    screen = traitlets.Dict().tag(sync=True)
+    # As one string, since a notebook that stores it would give every value an indented line.
+    screen = traitlets.Dict().tag(sync=True, to_json=lambda value, _: json.dumps(value))
 
     def __init__(self, session: Session) -> None:
         self.session = session

@@ -40,7 +40,7 @@ function render({ model, el }) {
   el.append(root);
 
   function update() {
-    const screen = model.get("screen");
+    const screen = JSON.parse(model.get("screen"));
     for (const part of [rows, active, side, top, boxes, selection, board]) part.update(screen);
   }
   model.on("change:screen", update);
