@@ -1,16 +1,17 @@
 """A wheel and a git URL, each installed into a new environment outside the checkout."""
 
-import json
 import os
+import secrets
 import subprocess
 import sys
-import time
-import urllib.request
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.notebook.lab import PATIENCE_S, chromium, served_port
 
 ROOT = Path(__file__).parent.parent
 USE = """
@@ -69,8 +70,10 @@ def test_the_explorer_runs_on_the_bundled_data(installed, tmp_path):
     assert run(installed / "python", "-c", USE, cwd=tmp_path).split() == ["23", "True"]
 
 
-def test_lab_serves_the_users_copy_of_the_notebooks(installed, tmp_path):
-    homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
+def test_lab_ends_with_the_explorer_running_in_the_users_copy(installed, tmp_path):
+    if not chromium():
+        pytest.skip("needs chromium on PATH")
+    homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     command = [
         installed / "ck-explorer",
         "lab",
@@ -80,22 +83,16 @@ def test_lab_serves_the_users_copy_of_the_notebooks(installed, tmp_path):
         "--port=0",
     ]
     settings = os.environ | {name: str(tmp_path / name) for name in homes}
-    with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.DEVNULL) as lab:
-        try:
-            found = served(tmp_path / "JUPYTER_RUNTIME_DIR" / f"jpserver-{lab.pid}.json", lab)
-        finally:
-            lab.terminate()
-    assert found == sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
-
-
-def served(info, lab):
-    for _ in range(600):
-        assert lab.poll() is None
-        try:
-            server = json.loads(info.read_text())
-            url = f"http://127.0.0.1:{server['port']}/api/contents?token={server['token']}"
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
-                return sorted(entry["name"] for entry in json.load(reply)["content"])
-        except (OSError, ValueError):
-            time.sleep(0.2)
-    pytest.fail("JupyterLab did not start")
+    settings["JUPYTER_TOKEN"] = token = secrets.token_hex()
+    with (tmp_path / "server.log").open("wb") as log:
+        lab = subprocess.Popen(command, cwd=tmp_path, env=settings, stdout=log, stderr=log)
+    try:
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=chromium()).new_page()
+            page.goto(f"http://127.0.0.1:{served_port(lab, tmp_path)}/?token={token}")
+            expect(page.locator(".ckx-count b")).to_have_text("30,902", timeout=PATIENCE_S * 1000)
+    finally:
+        lab.terminate()
+        lab.wait()
+    copied = {path.name for path in (tmp_path / "mine").glob("*.ipynb")}
+    assert copied == {path.name for path in (ROOT / "notebooks").glob("*.ipynb")}

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.findings import Key, Registration
@@ -15,6 +17,7 @@ from ck_explorer.reflect.formula import UNREADABLE
 from ck_explorer.reflect.instance import identify
 from ck_explorer.reflect.kernel_class import BOOL, KernelClass
 from ck_explorer.reflect.lds import lds_bytes
+from ck_explorer.reflect.lds_wiring import wirer
 from ck_explorer.reflect.spelling import Arg, text_of
 
 _Rows = list[tuple[Arg, ...]]
@@ -80,8 +83,8 @@ def _instances(groups: list[tuple[KernelClass, _Rows]], ids: "pd.Index[str]") ->
         table = columns(kernel_class.name, by_role(kernel_class, rows), len(rows))
         names = kernel_class.type_strings(rows)
         table["type_string"] = [None if name == UNREADABLE else name or None for name in names]
-        if table["instruction"][0]:
-            table["lds_bytes"] = [_lds(kernel_class, row) for row in rows]
+        if table["instruction"][0] and kernel_class.names:
+            table["lds_bytes"] = _lds(kernel_class, rows)
         for name, values in table.items():
             data[name] += values
     return pd.DataFrame(
@@ -93,18 +96,24 @@ def _instances(groups: list[tuple[KernelClass, _Rows]], ids: "pd.Index[str]") ->
     )
 
 
-def _lds(kernel_class: KernelClass, row: tuple[Arg, ...]) -> int | None:
-    kernel_class, row = (kernel_class.inner and kernel_class.wrapped(row[-1])) or (
-        kernel_class,
-        row,
-    )
-    params = dict(zip(kernel_class.names, row, strict=True))
-    return lds_bytes(kernel_class.name, params, kernel_class.facts)
+def _lds(kernel_class: KernelClass, rows: _Rows) -> list[int | None]:
+    if kernel_class.inner:
+        gemms = (kernel_class.wrapped(row[-1]) for row in rows)
+        return [_lds(gemm[0], [gemm[1]])[0] if gemm else None for gemm in gemms]
+    name, names, facts = kernel_class.name, kernel_class.names, kernel_class.facts
+    # Most instances differ only in arguments that the figure does not depend on.
+    keys = list(map(itemgetter(0, *map(names.index, wirer(name, names, facts).read)), rows))
+    known = {
+        key: lds_bytes(name, dict(zip(names, row, strict=True)), facts)
+        for key, row in dict(zip(keys, rows, strict=True)).items()
+    }
+    return [known[key] for key in keys]
 
 
 def _numbers(values: list[int | None]) -> pd.arrays.IntegerArray:
-    floats = np.array(values, dtype=float)
-    return pd.arrays.IntegerArray(np.nan_to_num(floats).astype(np.int64), np.isnan(floats))
+    numbers = pa.array(values, pa.int64())
+    missing = numbers.is_null().to_numpy(zero_copy_only=False)
+    return pd.arrays.IntegerArray(numbers.fill_null(0).to_numpy().copy(), missing)
 
 
 def _categories(values: Sequence[Any]) -> pd.Categorical:

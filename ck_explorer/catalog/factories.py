@@ -22,9 +22,13 @@ def offered(
     """Run each factory's `GetInstances()` for each interface, and see what it calls."""
     evaluator = program.evaluator
     getters: list[Declaration] = []
+    interfaces = {
+        f.interface.name.split(":")[-1] for f in functions if isinstance(f.interface, Type)
+    }
     for path in sorted((root / _HEADERS).rglob("*.hpp")):
         text = path.read_text(encoding="utf-8", errors="replace")
-        if f"struct {_FACTORY}" in text or f"auto {_GETTER}" in text:
+        is_factory = f"struct {_FACTORY}" in text and any(name in text for name in interfaces)
+        if is_factory or f"auto {_GETTER}" in text:
             try:
                 source = program.open(path.relative_to(root).as_posix())
                 getters += [d for d in evaluator.scopes.declared[source] if _is_getter(d)]

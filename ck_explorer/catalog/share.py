@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Self
 
 from ck_explorer._progress import progress
@@ -110,15 +111,16 @@ class Worker:
 
     def __init__(self, share: Share) -> None:
         self._share = share
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _SERVE, *sys.path, str(Path(__file__).parents[2])],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        assert self._process.stdin is not None
-        pickle.dump(share, self._process.stdin)
-        self._process.stdin.flush()
+        # Writing to a pipe would wait until the interpreter has started.
+        with TemporaryFile() as request:
+            pickle.dump(share, request)
+            request.seek(0)
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _SERVE, *sys.path, str(Path(__file__).parents[2])],
+                stdin=request,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
 
     def result(self) -> Result:
         output, _ = self._process.communicate()

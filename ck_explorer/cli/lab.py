@@ -10,6 +10,12 @@ from ck_explorer._files import given_path
 from ck_explorer._paths import NOTEBOOKS
 from ck_explorer.model.errors import InputError
 
+# Left to itself, JupyterLab asks the internet for updates and extensions.
+_OFFLINE = (
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+)
+
 
 def copy_notebooks(folder: Path) -> list[Path]:
     """Their paths in `folder`, in order. One that is there already stays as it is."""
@@ -37,4 +43,6 @@ def open_lab(folder: str, options: list[str]) -> NoReturn:
     os.environ["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
     )
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *places, *as_root, *options])
+    os.execv(
+        sys.executable, [sys.executable, "-m", "jupyterlab", *places, *_OFFLINE, *as_root, *options]
+    )

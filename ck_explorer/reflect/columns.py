@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -66,9 +67,10 @@ def columns(template: str, table: Table, count: int, whole: bool = True) -> Tabl
     family = family_of(template)
 
     def each(function: Callable[..., Any], *roles: str) -> Sequence[Any]:
-        rows = list(zip(*(known.get(role, nothing) for role in roles), strict=True))
-        results = {row: function(*row) for row in set(rows)}
-        return list(map(results.__getitem__, rows))
+        given = [known.get(role, nothing) for role in roles]
+        if all(column is nothing for column in given):
+            return [function(*[None] * len(roles))] * count
+        return list(map(cache(function), *given))
 
     def first_of(*roles: str, default: str | None) -> Sequence[Any]:
         return next((table[role] for role in roles if role in table), [default] * count)

@@ -98,7 +98,7 @@ class Lab:
         return json.loads(bytes.fromhex(value["data"]["text/plain"].strip("'")))
 
 
-def _port(server: "subprocess.Popen[bytes]", home: Path) -> int:
+def served_port(server: "subprocess.Popen[bytes]", home: Path) -> int:
     deadline = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline and server.poll() is None:
         log = (home / "server.log").read_text()
@@ -131,7 +131,7 @@ def jupyterlab(home: Path, notebook: Path | None = None) -> Iterator[Lab]:
     with (home / "server.log").open("wb") as log:
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     try:
-        url = f"http://127.0.0.1:{_port(server, home)}/lab/tree/explore.ipynb?token={token}"
+        url = f"http://127.0.0.1:{served_port(server, home)}/lab/tree/explore.ipynb?token={token}"
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium())
             yield Lab(browser, folder, url)

@@ -71,7 +71,7 @@ class Screen:
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with jupyterlab(tmp_path_factory.mktemp("lab"), next(NOTEBOOKS.glob("01_*.ipynb"))) as lab:
-        # As a new user does it: one key press on the notebook as it opens.
+        # Outside `ck-explorer lab`, it takes one key press on the notebook as it opens.
         lab.page.locator(".jp-Cell.jp-mod-active").wait_for()
         lab.page.keyboard.press("Shift+Enter")
         expect(lab.page.locator(".ckx-count b")).to_have_text("30,902")

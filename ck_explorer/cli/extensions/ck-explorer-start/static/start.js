@@ -17,6 +17,10 @@
     await panel.sessionContext.ready;
     const first = panel.content.model?.cells?.get(0);
     if (first?.type !== "code" || code(first) !== EXPLORER || app.shell.currentWidget !== panel) return;
+    // Once a kernel, so that reloading the page keeps the explorer as the user left it.
+    const kernel = panel.sessionContext.session?.kernel?.id;
+    if (!kernel || localStorage.getItem("ck-explorer-start") === kernel) return;
+    localStorage.setItem("ck-explorer-start", kernel);
     if (!app.shell.leftCollapsed) await app.commands.execute("application:toggle-left-area");
     panel.content.activeCellIndex = 0;
     await app.commands.execute("notebook:run-cell");
