@@ -19,10 +19,10 @@ def open_catalog(source: str | None) -> Catalog:
     return load_catalog(source)
 
 
-def typed_filter(words: Iterable[str]) -> dict[str, list[str]]:
+def typed_filter(words: Iterable[str]) -> dict[str, str | list[str]]:
     """
     >>> typed_filter(["data_type=fp16,bf16", "tile_m=128"])
-    {'data_type': ['fp16', 'bf16'], 'tile_m': ['128']}
+    {'data_type': ['fp16', 'bf16'], 'tile_m': '128'}
     """
     columns: dict[str, list[str]] = {}
     for word in words:
@@ -30,4 +30,4 @@ def typed_filter(words: Iterable[str]) -> dict[str, list[str]]:
         if not name or not values:
             raise InputError(f"{quoted(word)} is no filter. Write it like data_type=fp16,bf16.")
         columns.setdefault(name.replace("-", "_"), []).extend(filter(None, values.split(",")))
-    return columns
+    return {name: values[0] if len(values) == 1 else values for name, values in columns.items()}

@@ -2,9 +2,9 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
+from ck_explorer._progress import plain_warnings
 from ck_explorer.cli.parser import parse
 from ck_explorer.model.errors import InputError
 
@@ -18,8 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from ck_explorer.cli import commands
 
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+        with plain_warnings():
             result = commands.run(options)
         print(result.written(options.format).rstrip("\n"), flush=True)
     except InputError as error:

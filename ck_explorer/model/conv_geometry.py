@@ -9,7 +9,7 @@ from typing import Any
 Size = Any
 
 
-def _ceil_div(a: Size, b: Size) -> Size:
+def ceil_div(a: Size, b: Size) -> Size:
     return -(-a // b)
 
 
@@ -52,9 +52,9 @@ class Axis:
     @property
     def phase_length(self) -> Size:
         """The positions that one such set computes (CK's HTildeSlice)."""
-        whole = self.output + _ceil_div(self.reach - 1, self.stride)
+        whole = self.output + ceil_div(self.reach - 1, self.stride)
         skipped = self.left - _least(self.left, self.dilation * (self.phases - 1))
-        end = _least(whole, _ceil_div(self.left + self.input - 1, self.stride) + 1)
+        end = _least(whole, ceil_div(self.left + self.input - 1, self.stride) + 1)
         return end - skipped // self.stride
 
 
@@ -75,7 +75,7 @@ class Geometry:
         """M, N and K of one group's GEMM. Of several in backward data, the one with the most K."""
         c, k = self.in_channels // self.groups, self.out_channels // self.groups
         if direction == "backward_data":
-            taps = prod(_ceil_div(axis.filter, axis.phases) for axis in self.axes)
+            taps = prod(ceil_div(axis.filter, axis.phases) for axis in self.axes)
             return self.batch * prod(self._each("phase_length")), c, k * taps
         pixels, window = self.batch * prod(self._each("output")), c * prod(self._each("filter"))
         return (pixels, k, window) if direction == "forward" else (k, window, pixels)

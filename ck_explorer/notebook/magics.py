@@ -12,6 +12,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
 import ck_explorer as ckx
+from ck_explorer._progress import plain_warnings
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.typed import open_catalog, typed_filter
 from ck_explorer.model.errors import InputError, quoted, unknown
@@ -47,7 +48,7 @@ class _Line:
             raise unknown("option", wrong[0], valid)
         return words
 
-    def text_and_filter(self) -> tuple[str, dict[str, list[str]]]:
+    def text_and_filter(self) -> tuple[str, dict[str, str | list[str]]]:
         text, words = self.rest, []
         while match := _FILTER.search(text[-200:]):
             words.append(match[1])
@@ -65,8 +66,10 @@ class _Line:
 
 @contextmanager
 def _short_errors() -> Iterator[None]:
+    """Errors and warnings as their text alone, without the place in our code."""
     try:
-        yield
+        with plain_warnings():
+            yield
     except InputError as error:
         raise UsageError(str(error)) from None
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ck_explorer.analysis.supporting.arguments import Arguments, Array, NotModelledError
 from ck_explorer.analysis.supporting.shapes import Shape, pick
+from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.gpus import Gpu
 
 # An instance is counted under the first of these that it fails.
@@ -121,10 +122,6 @@ class Length:
         if self.size is None:
             return None
         return Remedy(self.size, lambda: ceil_div(least(), self.factor))
-
-
-def ceil_div(a: Array, b: Array) -> Array:
-    return -(-a // b)
 
 
 def round_up(a: Array, b: Array) -> Array:

@@ -13,13 +13,13 @@ from ck_explorer.analysis.supporting.checks import (
     Length,
     Question,
     S,
-    ceil_div,
     multiple,
     round_up,
     vector,
     vector_axis,
 )
 from ck_explorer.analysis.supporting.shapes import Gemm, Shape
+from ck_explorer.model.conv_geometry import ceil_div
 
 
 @dataclass(frozen=True)

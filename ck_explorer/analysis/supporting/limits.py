@@ -7,8 +7,9 @@ from math import isqrt, prod
 import numpy as np
 
 from ck_explorer.analysis.supporting.arguments import Array
-from ck_explorer.analysis.supporting.checks import Check, Checks, Question, ceil_div
+from ck_explorer.analysis.supporting.checks import Check, Checks, Question
 from ck_explorer.analysis.supporting.shapes import Conv
+from ck_explorer.model.conv_geometry import ceil_div
 
 TWO_GB = 2**31
 MOST_PIECES = 16

@@ -11,10 +11,10 @@ from ck_explorer.analysis.supporting.checks import (
     Length,
     Question,
     S,
-    ceil_div,
     multiple,
     round_up,
 )
+from ck_explorer.model.conv_geometry import ceil_div
 
 UNPADDED = ", and it is not padded"
 

@@ -8,9 +8,10 @@ import numpy as np
 from ck_explorer.analysis.supporting import convolution as conv
 from ck_explorer.analysis.supporting import devices, limits, tiles
 from ck_explorer.analysis.supporting.backward_data import gemm_m
-from ck_explorer.analysis.supporting.checks import Check, Checks, Length, Question, ceil_div, vector
+from ck_explorer.analysis.supporting.checks import Check, Checks, Length, Question, vector
 from ck_explorer.analysis.supporting.forward import gemm_lengths
 from ck_explorer.analysis.supporting.shapes import Conv
+from ck_explorer.model.conv_geometry import ceil_div
 
 
 def _common(q: Question[Conv], forward: bool) -> Checks:

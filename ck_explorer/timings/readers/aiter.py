@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ck_explorer._wording import counted
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import GemmProblem
 from ck_explorer.timings import schema
@@ -39,7 +40,7 @@ def _ck_rows(table: Table) -> Table:
     kept = backend.isin(["ck", "cktile"]) & table.text("kernelname").notna()
     if not kept.all():
         counts = ", ".join(f"{n:,} {name}" for name, n in backend[~kept].value_counts().items())
-        table.source.note(f"{(~kept).sum():,} rows of other back ends were left out: {counts}.")
+        table.source.note(f"Left out {counted((~kept).sum(), 'row')} of other back ends: {counts}.")
     return table.rows(kept)
 
 

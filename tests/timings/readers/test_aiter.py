@@ -78,7 +78,7 @@ def test_all_candidates_are_a_sweep_with_failures(read):
 
 
 def test_an_old_table_states_neither_architecture_nor_type(read):
-    with pytest.warns(UserWarning, match="1 rows of other back ends"):
+    with pytest.warns(UserWarning, match="1 row of other back ends"):
         frame = read("cu_num,M,N,K,us,kernelName\n80,2,4,8,1,a8w8_rowwise_x\n80,3,4,8,1,_Zasm\n")
     assert frame[["gpu", "arch", "data_type"]].isna().all(axis=None)
     assert frame[["cus", "problem", "bytes", "run"]].values.tolist() == [[80, "", 64, 1]]
