@@ -104,7 +104,7 @@ def test_damaged_lines_are_reported_and_the_rest_is_audited(tmp_path, old):
 
 def test_an_entry_that_miopen_would_not_find_is_reported(tmp_path, old):
     path = database(tmp_path, line(NAME), line(NAME).replace(";", "; "))
-    with pytest.warns(UserWarning, match="Left out 1 CK names"):
+    with pytest.warns(UserWarning, match="Left out 1 CK name not in"):
         assert len(ckx.audit(path, old)) == 1
 
 

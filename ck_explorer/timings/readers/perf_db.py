@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ck_explorer._wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.miopen_records import (
     CK_SOLVERS,
@@ -112,7 +113,7 @@ def read_perf_db(source: Source) -> PerfDb:
             source.note("An instance name is cut short or damaged, and was left out.", line)
     named = np.array([text.count(":Device") for text in texts], dtype=np.int64)[codes].sum()
     if not sqlite and (stray := data.count(b":Device") - named) > 0:
-        source.note(f"Left out {stray:,} CK names that follow no `=solver:` or `;solver:`.")
+        source.note(f"Left out {counted(stray, 'CK name')} not in an entry `{CK_SOLVERS}...:name`.")
     sizes = np.array([len(text.encode()) for text in texts], dtype=np.int64)[codes]
     entries = pd.DataFrame(
         {

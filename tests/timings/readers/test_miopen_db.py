@@ -129,7 +129,7 @@ def test_damage_is_reported_and_the_rest_is_read(tmp_path, find, perf, message):
 def test_a_pair_with_no_ck_solver_is_empty(tmp_path):
     with pytest.warns(UserWarning, match="no timings of CK"):
         assert ckx.read_timings(
-            *pair(tmp_path, *(t.replace(SOLVER, "X") for t in (FIND, PERF)))
+            *pair(tmp_path, *(t.replace(SOLVER, "X").replace("Device", "Y") for t in (FIND, PERF)))
         ).empty
 
 
