@@ -77,7 +77,8 @@ def by_signature(keys: "pd.Series[str]") -> Iterator[Problems]:
     whole = np.flatnonzero(np.asarray(pc.match_substring_regex(texts, _KEY)))
     fields = pc.split_pattern(texts.take(whole), "x", max_splits=_NUMBERS).flatten()
     is_tail = np.arange(len(fields)) % (_NUMBERS + 1) == _NUMBERS
-    numbers = pc.cast(fields.filter(pa.array(~is_tail)), pa.int64()).to_numpy().reshape(-1, _NUMBERS)
+    digits = fields.filter(pa.array(~is_tail))
+    numbers = pc.cast(digits, pa.int64()).to_numpy().reshape(-1, _NUMBERS)
     tails = fields.filter(pa.array(is_tail)).dictionary_encode()
     kinds = tails.indices.to_numpy() * 4 + numbers[:, _RANK]
     for kind in np.unique(kinds):
