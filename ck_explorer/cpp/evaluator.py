@@ -40,8 +40,7 @@ class Evaluator(Execution):
     def __init__(self) -> None:
         super().__init__()
         self.members: list[Callable[[Value, str], Value]] = []
-        #: The tuple row that was looked at last, and the call that the outermost function is in.
-        self.row: Place | None = None
+        #: The call that the outermost function is in.
         self.site = 0
         self._enumerators: dict[tuple[str, str], Enumerator] = {}
         self.sizes: dict[Type, int] = {}

@@ -9,7 +9,7 @@ from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
 from ck_explorer.cpp.scopes import Scopes
 from ck_explorer.cpp.symbols import UNKNOWN, Symbol, attempt, choose, same, symbol
 from ck_explorer.cpp.syntax import ANY_WORD, Literal, Name, Node, Operation, Parameter, free_words
-from ck_explorer.cpp.values import Enumerator, Frame, Lazy, Template, Type, Value, force
+from ck_explorer.cpp.values import Enumerator, Frame, Lazy, Place, Template, Type, Value, force
 
 _MOST_EAGER_ARGUMENTS = 8
 _UNCHECKED = (Symbol, Lazy)
@@ -20,6 +20,8 @@ class Templates(ABC):
         self.scopes = Scopes()
         # While this is set, what cannot be read becomes `UNKNOWN` instead of an error.
         self.symbolic = False
+        #: The tuple row that was looked at last.
+        self.row: Place | None = None
         self._types: dict[tuple[str, tuple[Value, ...] | None], Type] = {}
 
     @abstractmethod
@@ -35,9 +37,14 @@ class Templates(ABC):
             return self.evaluate(node, frame)
         names, memory = frame.names, frame.declaration.cache
         key = (node, *[names[word] for word in words if word in names])
-        value = memory.get(key)
-        if value is None:
-            value = memory[key] = self.evaluate(node, frame)
+        if key not in memory:
+            earlier, self.row = self.row, None
+            try:
+                memory[key] = self.evaluate(node, frame), self.row
+            finally:
+                self.row = earlier
+        value, row = memory[key]
+        self.row = row or self.row
         return value
 
     def arguments(self, nodes: tuple[Node, ...], frame: Frame) -> tuple[Value, ...]:
@@ -240,7 +247,9 @@ class Templates(ABC):
     def _pattern(
         self, primary: Declaration, candidate: Declaration, outer: Frame | None
     ) -> tuple[Value, ...] | None:
-        if "pattern" not in candidate.cache:
+        # A member's pattern can name the parameters of its class.
+        key = "pattern", outer
+        if key not in candidate.cache:
             parsed = candidate.parsed
             if parsed.pattern is None:
                 return None
@@ -253,10 +262,10 @@ class Templates(ABC):
                 # An outer frame keeps these values from being remembered.
                 frame = Frame(candidate, holes, outer or Frame(candidate, {}))
                 given = self.expanded(parsed.pattern, frame)
-                candidate.cache["pattern"] = self.complete(primary, given, outer)
+                candidate.cache[key] = self.complete(primary, given, outer)
             finally:
                 self.symbolic = symbolic
-        pattern: tuple[Value, ...] = candidate.cache["pattern"]
+        pattern: tuple[Value, ...] = candidate.cache[key]
         return pattern
 
     def bodies(self, owner: Type) -> list[tuple[Value, Frame]]:

@@ -116,7 +116,8 @@ def test_a_loop_in_an_explicitly_instantiated_function(tmp_path):
     text = f"""#include "ck/library/lists.hpp"
     {OPEN}
     template <int N> struct Size {{ static constexpr int value_ = N; }};
-    using sizes = std::tuple<Size<8>, Size<24>>;
+    using sizes = std::tuple<Size<8>,
+                             Size<24>>;
     template <typename Data> void add_device_loop(Instances<Data>& found) {{
         static_for<0, std::tuple_size<sizes>::value, 1>{{}}([&](auto i) {{
             using size = remove_cvref_t<decltype(std::get<i.value>(sizes{{}}))>;
@@ -124,10 +125,14 @@ def test_a_loop_in_an_explicitly_instantiated_function(tmp_path):
         }});
     }}
     template void add_device_loop<float>(Instances<float>&);
+    template void add_device_loop<double>(Instances<double>&);
     }}"""
     catalog = ckx.scan(checkout(tmp_path, {"loop.cpp": text}))
-    assert tiles(catalog) == [8, 24]
-    assert set(catalog.registrations["function"]) == {"add_device_loop(fp32)"}
+    rows = catalog.registrations
+    assert tiles(catalog) == [8, 24, 8, 24]
+    assert set(rows["function"]) == {"add_device_loop(fp32)", "add_device_loop(fp64)"}
+    endings = [text.splitlines()[line - 1].split("Size")[-1] for line in rows["line"]]
+    assert endings == ["<8>,", "<24>>;"] * 2
 
 
 def test_a_short_name_that_is_two_things_keeps_both(tmp_path):

@@ -1,6 +1,7 @@
 """The catalogues against what a C++ compiler reported for the same trees."""
 
 import csv
+import filecmp
 import json
 
 import pytest
@@ -75,6 +76,13 @@ def test_the_bundled_catalogue_is_what_a_scan_gives(name):
     scanned, bundled = ckx.scan(tree(name)), ckx.load_catalog(name)
     for frame in ("instances", "registrations", "skipped"):
         assert getattr(scanned, frame).to_csv() == getattr(bundled, frame).to_csv()
+
+
+def test_a_scan_gives_the_same_file_on_any_number_of_processors(tmp_path, monkeypatch):
+    for count in (1, 8):
+        monkeypatch.setattr("os.cpu_count", lambda count=count: count)
+        ckx.scan(tree("2026-05")).save(tmp_path / str(count))
+    assert filecmp.cmp(tmp_path / "1", tmp_path / "8", shallow=False)
 
 
 @pytest.mark.parametrize("name", ["rocm-5.7.0", "rocm-6.2.2"])

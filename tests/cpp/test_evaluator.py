@@ -119,3 +119,15 @@ def test_a_string_that_is_never_closed_ends_with_its_line():
     assert strip_comments('"a \\" // b\n// c') == '"a \\" // b\n'
     with pytest.raises(CppError, match="a closing quote"):
         StatementParser('"abc').expression()
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 2), (2, 1)])
+def test_a_member_specialization_follows_the_arguments_of_each_enclosing_class(first, second):
+    declarations = """
+    template <int Own> struct Table {
+        template <int Asked> static constexpr int Get() { return 0; }
+        template <> constexpr int Get<Own>() { return Own; }
+        static constexpr int found = Get<Own>();
+    };"""
+    expression = f"Table<{first}>::found * 10 + Table<{second}>::found"
+    assert value(expression, declarations) == first * 10 + second
