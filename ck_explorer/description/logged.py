@@ -90,7 +90,8 @@ def _narrowing(found: _Found, search: Search) -> str:
     frames = [
         one.instances[one.instances.index.isin(ids)].astype(object) for one in search.catalogs
     ]
-    frame = pd.concat([part for part in frames if len(part)]).fillna("")
+    frame = pd.concat([part for part in frames if len(part)])
+    frame[frame.isna()] = ""  # fillna() warns of downcasting on pandas 2.
     frame = frame[~frame.index.duplicated()].drop(columns=list(_NOT_FOR_NARROWING))
     first, chosen = frame.loc[ids[0]], []
     for column in frame.columns:
