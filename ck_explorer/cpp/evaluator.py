@@ -186,16 +186,14 @@ class Evaluator(Execution):
         if first.kind == "class":
             return self.class_type(found, given, outer)
         if outer and given is None:
-            value = self.within(first, self._definition, first, None, outer)
-            if not isinstance(value, Template) and not callable(value):
+            looks, value = self.looks, self.within(first, self._definition, first, None, outer)
+            if self.looks == looks and not isinstance(value, Template) and not callable(value):
                 outer.names[first.name] = value
             return value
         if outer or self.symbolic:
             return self.within(first, self._definition, first, given, outer)
         key = "value", given
-        if key not in first.cache:
-            first.cache[key] = self.within(first, self._definition, first, given, None)
-        return first.cache[key]
+        return self.kept(first.cache, key, self.within, first, self._definition, first, given, None)
 
     def _definition(self, declaration: Declaration, given: _Given, outer: Frame | None) -> Value:
         """The value of an alias or a constant."""

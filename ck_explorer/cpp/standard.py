@@ -77,6 +77,7 @@ def element(evaluator: "Evaluator", index: Value, rows: Value) -> Value:
         return symbol("element", rows, index)
     if rows.places:
         evaluator.row = rows.places[index]
+        evaluator.looks += 1
     row = rows.arguments[index]
     if isinstance(row, Broken):
         raise row.error

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import Any
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
@@ -20,8 +21,9 @@ class Templates(ABC):
         self.scopes = Scopes()
         # While this is set, what cannot be read becomes `UNKNOWN` instead of an error.
         self.symbolic = False
-        #: The tuple row that was looked at last.
+        #: The tuple row that was looked at last, and the number of looks so far.
         self.row: Place | None = None
+        self.looks = 0
         self._types: dict[tuple[str, tuple[Value, ...] | None], Type] = {}
 
     @abstractmethod
@@ -30,6 +32,23 @@ class Templates(ABC):
     def intern(self, name: str, arguments: tuple[Value, ...] | None = None) -> Type:
         return self._types.setdefault((name, arguments), Type(name, arguments))
 
+    def kept(
+        self, memory: dict[Any, Value], key: object, compute: Callable[..., Value], *given: object
+    ) -> Value:
+        """`compute`, once. A value that looked at a row is kept apart, to look at it again."""
+        if (value := memory.get(key)) is not None:
+            return value
+        if looked := memory.get(("row", key)):
+            value, self.row = looked
+            self.looks += 1
+            return value
+        looks, value = self.looks, compute(*given)
+        if self.looks == looks:
+            memory[key] = value
+        else:
+            memory["row", key] = value, self.row
+        return value
+
     def remembered(self, node: Node, frame: Frame) -> Value:
         """`evaluate`, once for each set of values of the local names that the node uses."""
         words = free_words(node)
@@ -37,15 +56,7 @@ class Templates(ABC):
             return self.evaluate(node, frame)
         names, memory = frame.names, frame.declaration.cache
         key = (node, *[names[word] for word in words if word in names])
-        if key not in memory:
-            earlier, self.row = self.row, None
-            try:
-                memory[key] = self.evaluate(node, frame), self.row
-            finally:
-                self.row = earlier
-        value, row = memory[key]
-        self.row = row or self.row
-        return value
+        return self.kept(memory, key, self.evaluate, node, frame)
 
     def arguments(self, nodes: tuple[Node, ...], frame: Frame) -> tuple[Value, ...]:
         """The values of an argument list. Those that no parameter affects are kept."""
@@ -75,8 +86,8 @@ class Templates(ABC):
             value = node.value if type(node) is Literal else memory.get(node)
             if value is None:
                 if local.isdisjoint(free_words(node)):
-                    value = memory[node] = self.evaluate(node, frame)
-                else:
+                    value = self.kept(memory, node, self.evaluate, node, frame)
+                if node not in memory:
                     plain = type(node) is Name and not node.qualifier and node.arguments is None
                     word = node.word if isinstance(node, Name) and plain else ""
                     open_arguments.append((len(values), node, word))

@@ -135,6 +135,27 @@ def test_a_loop_in_an_explicitly_instantiated_function(tmp_path):
     assert endings == ["<8>,", "<24>>;"] * 2
 
 
+@pytest.mark.parametrize("size", ["Nth<1>", "Last", "Pick<1>::type", "Same<Nth<1>>"])
+def test_each_use_of_a_row_points_at_it(tmp_path, size):
+    text = f"""#include "ck/library/lists.hpp"
+    {OPEN}
+    template <int N> struct Size {{ static constexpr int value_ = N; }};
+    using sizes = std::tuple<Size<8>,
+                             Size<24>>;
+    template <int I> using Nth = std::tuple_element_t<I, sizes>;
+    template <int I> struct Pick {{ using type = std::tuple_element_t<I, sizes>; }};
+    template <typename T> using Same = T;
+    using Last = Nth<1>;
+    template <typename Data> void add_device_one(Instances<Data>& found) {{
+        found.push_back(std::make_unique<Toy<Plain, {size}::value_, Data>>());
+    }}
+    template void add_device_one<float>(Instances<float>&);
+    template void add_device_one<double>(Instances<double>&);
+    }}"""
+    rows = ckx.scan(checkout(tmp_path, {"one.cpp": text})).registrations
+    assert [text.splitlines()[line - 1].strip() for line in rows["line"]] == ["Size<24>>;"] * 2
+
+
 def test_a_short_name_that_is_two_things_keeps_both(tmp_path):
     rows = "std::tuple<Toy<Plain, 8, reduce::Add, element_wise::Add>>"
     kernel = next(iter(scan(tmp_path, add(rows))))._class
