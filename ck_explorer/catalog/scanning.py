@@ -1,7 +1,6 @@
 """A CK checkout to a catalogue."""
 
 import gc
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ck_explorer._files import PathLike, given_path
+from ck_explorer._processors import usable_processors
 from ck_explorer.catalog import cmake
 from ck_explorer.catalog.assembly import assemble
 from ck_explorer.catalog.catalog import Catalog
@@ -122,7 +122,7 @@ def _sources(root: Path, folder: Path) -> list[str]:
 def _divide(folders: dict[str, list[str]]) -> list[list[str]]:
     """Whole folders, in shares of about equal work: one for each processor that pays for itself."""
     worthwhile = sum(map(len, folders.values())) // _FILES_FOR_A_PROCESS
-    shares: list[list[str]] = [[] for _ in range(max(1, min(worthwhile, os.cpu_count() or 1)))]
+    shares: list[list[str]] = [[] for _ in range(max(1, min(worthwhile, usable_processors())))]
     # Folders of one operation share headers, so they stay together.
     kinds: dict[str, list[str]] = defaultdict(list)
     for name, files in folders.items():

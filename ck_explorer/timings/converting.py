@@ -18,6 +18,7 @@ from uuid import uuid4
 
 import pandas as pd
 
+from ck_explorer._processors import usable_processors
 from ck_explorer._progress import progress
 from ck_explorer.model.errors import InputError
 from ck_explorer.timings import manifest, schema, storage
@@ -134,8 +135,7 @@ def convert_all(
         contents.add(content)
         places.setdefault(place, []).append(part)
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processes = min(len(jobs), cores or 1, _MOST_PROCESSES)
+    processes = min(len(jobs), usable_processors(), _MOST_PROCESSES)
     with (
         nullcontext(executor)
         if executor

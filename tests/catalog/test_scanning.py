@@ -268,9 +268,18 @@ def test_several_processes_give_the_same_file_as_one(tmp_path, monkeypatch):
     root = checkout(tmp_path / "ck", others=other)
     ckx.scan(root).save(tmp_path / "one")
     monkeypatch.setattr(scanning, "_FILES_FOR_A_PROCESS", 1)
-    monkeypatch.setattr(scanning.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(scanning, "usable_processors", lambda: 2)
     ckx.scan(root).save(tmp_path / "two")
     assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+
+
+def test_a_scan_starts_no_process_for_a_processor_it_may_not_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(scanning, "_FILES_FOR_A_PROCESS", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: 128)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)
+    monkeypatch.setattr(scanning, "Worker", lambda _: pytest.fail("A second process started."))
+    other = {f"{SOURCES}/gemm/b.cpp": source(add("std::tuple<Toy<Plain, 8, float>>"))}
+    assert len(ckx.scan(checkout(tmp_path / "ck", others=other)).registrations) == 3
 
 
 def test_a_monorepo_is_searched(tmp_path):

@@ -80,7 +80,7 @@ def test_the_bundled_catalogue_is_what_a_scan_gives(name):
 
 def test_a_scan_gives_the_same_file_on_any_number_of_processors(tmp_path, monkeypatch):
     for count in (1, 8):
-        monkeypatch.setattr("os.cpu_count", lambda count=count: count)
+        monkeypatch.setattr("ck_explorer.catalog.scanning.usable_processors", lambda n=count: n)
         ckx.scan(tree("2026-05")).save(tmp_path / str(count))
     assert filecmp.cmp(tmp_path / "1", tmp_path / "8", shallow=False)
 
