@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from ck_explorer._paths import NOTEBOOKS
+from ck_explorer.io.bundled import NOTEBOOKS
 from tests.outside import shared
 
 DATABASE = "measurements/amd-diffusion-3.6"

@@ -126,7 +126,7 @@ def test_the_version_is_the_one_that_the_command_prints(capsys):
 
 
 def test_the_manual_lists_every_public_name():
-    page = (HERE.parent / "docs/interface.md").read_text(encoding="utf-8")
+    page = (HERE.parent / "docs/reference/interface.md").read_text(encoding="utf-8")
     assert [name for name in ckx.__all__ if f"{name}`" not in page] == []
 
 

@@ -1,4 +1,4 @@
-"""Writes docs/glossary.md: `python tools/glossary_page.py > docs/glossary.md`."""
+"""Print the glossary page: `python tools/glossary_page.py > docs/reference/glossary.md`."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ _CLOSING = """
 The words are in `ck_explorer/description/glossary.toml`. After a change, write this page again:
 
 ```sh
-python tools/glossary_page.py > docs/glossary.md
+python tools/glossary_page.py > docs/reference/glossary.md
 ```"""
 _TILE = ("CK Tile", "Attention", "Normalization and MoE")
 #: A tree shows these as `BlockTile` and `VLayout`.

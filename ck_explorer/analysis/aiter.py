@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer._wording import percent
 from ck_explorer.catalog.aiter_kernels import BACKENDS, is_aiter
 from ck_explorer.catalog.catalog import (
     AITER,
@@ -20,6 +19,7 @@ from ck_explorer.catalog.catalog import (
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.aiter import Family, family_of_name, family_of_problem
 from ck_explorer.formats.problems import Problem
+from ck_explorer.io.wording import percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.rules.support import judge
 

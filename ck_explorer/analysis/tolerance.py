@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 
 #: Lets 1.05 be within 5% of 1, which binary fractions alone would not.
 ROUNDING = 1e-12

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ck_explorer._answer import Answer, Table
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.problem_text import parse_problem, stated_split_k
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.report.answer import Answer, Table
 from ck_explorer.rules.support import support
 from ck_explorer.rules.support.answer import instance_table, summary
 

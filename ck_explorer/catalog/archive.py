@@ -17,10 +17,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ck_explorer._files import PathLike, replacing
 from ck_explorer.catalog.library import HEADERS, MACROS, Library, instance_frame
 from ck_explorer.cpp.errors import MAX_TEXT
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike, replacing
 from ck_explorer.reflect.columns import COLUMNS
 from ck_explorer.reflect.instance_table import tabulate
 from ck_explorer.reflect.kernel_class import KernelClass, Parameter, formula_of

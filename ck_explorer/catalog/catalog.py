@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer._files import PathLike, given_path
-from ck_explorer._paths import DATA
 from ck_explorer.catalog import archive, selection
 from ck_explorer.catalog.library import HEADERS, MACROS, Library
 from ck_explorer.catalog.release import BUNDLED_RELEASES, Release
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.bundled import DATA
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike, given_path
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass
 

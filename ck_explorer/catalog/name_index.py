@@ -17,7 +17,7 @@ from ck_explorer.catalog.library import Library
 from ck_explorer.catalog.selection import name_mask
 from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.catalog.symbol_index import SymbolIndex
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import RDNA_WAVE
 from ck_explorer.reflect.families import are_kin
 from ck_explorer.reflect.instance import class_of

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model import enums
 from ck_explorer.model.enums import fold
-from ck_explorer.model.errors import InputError, quoted, unknown
 
 #: Other names that a filter accepts for a column.
 _COLUMN_SYNONYMS = {

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 import ck_explorer as ckx
-from ck_explorer._wording import file_and_line
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.selection import column_named
 from ck_explorer.cli.lab import open_lab
 from ck_explorer.cli.result import Result, table
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import file_and_line
 from ck_explorer.scanner.opening import open_catalog, typed_filter
 
 if TYPE_CHECKING:

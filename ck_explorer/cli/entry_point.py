@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ck_explorer._progress import plain_warnings
 from ck_explorer.cli.parser import parse
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.cli.plain_warnings import plain_warnings
+from ck_explorer.io.errors import InputError, quoted
 
 # Python's own status for an exception is 1, which here means a finding.
 NO_RESULT = 2

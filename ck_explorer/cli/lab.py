@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
-from ck_explorer._files import given_path
-from ck_explorer._paths import NOTEBOOKS
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.bundled import NOTEBOOKS
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import given_path
 
 # Left to itself, JupyterLab asks the internet for updates and extensions.
 _OFFLINE = (

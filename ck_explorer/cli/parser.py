@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from ck_explorer import __version__
 from ck_explorer.cli.words import options_apart, text_and_filters, without_options
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 
 _NAME = "DeviceGroupedConvBwdWeight_Dl<256, 128, 128, 16, Default, 1>"
 _PROBLEM = "MIOpenDriver convfp16 -n 64 -c 3 -H 224 -W 224 -k 64 -y 7 -x 7 -u 2 -v 2 -F 1"

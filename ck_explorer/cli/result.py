@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ck_explorer._csv import csv_text
+from ck_explorer.io.spreadsheets import csv_text
 
 # Text from a user's file must not drive their terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 
-from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.io.errors import InputError, quoted, unknown
 
 _WORD = re.compile(r"""(--[\w-]++=)?(?:"([^"]*+)"|'([^']*+)')(?!\S)|\S++""")
 # A name such as HIP_VISIBLE_DEVICES is an environment variable before a pasted command.

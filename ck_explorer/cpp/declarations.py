@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import MAX_NESTING, CppError, LimitError
 from ck_explorer.cpp.heads import Parsed, parse_head
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Binding, Block
 from ck_explorer.cpp.tokens import QUOTED, Cursor
+from ck_explorer.io.regex import REWIND
 
 _BOUNDARY = re.compile(rf"""(?:[^;{{}}"']++|{QUOTED}|["']{REWIND})*+(.)""")
 _OPEN_BRACE = rf"""\{{(?:[^{{}}"']++|{QUOTED}|["']|"""

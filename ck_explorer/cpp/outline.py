@@ -8,10 +8,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_NESTING, LimitError
 from ck_explorer.cpp.tokens import QUOTED
+from ck_explorer.io.regex import REWIND
 
 _IF = re.compile(r"\s*if\s*(constexpr\s*)?\(")
 _ELSE = re.compile(r"\s*else\b")

@@ -4,10 +4,10 @@ import re
 from functools import lru_cache, reduce
 from typing import TypeGuard
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import MAX_NESTING, CppError, LimitError
 from ck_explorer.cpp.syntax import GLOBAL, Call, Literal, Member, Name, Node, Operation
 from ck_explorer.cpp.tokens import Cursor
+from ck_explorer.io.regex import REWIND
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}

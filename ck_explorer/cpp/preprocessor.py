@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 from stat import S_ISREG
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.declarations import Macro, Source
 from ck_explorer.cpp.errors import (
     MAX_EXPANSION_DEPTH,
@@ -25,6 +24,7 @@ from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.symbols import apply
 from ck_explorer.cpp.syntax import Literal, Name, Node, Operation
 from ck_explorer.cpp.tokens import QUOTED, open_comment, strip_comments
+from ck_explorer.io.regex import REWIND
 
 _DIRECTIVE = re.compile(rf"\n[ \t]*#[ \t]*(\w*)((?:[^\n\\]+|\\\n?{REWIND})*+)")
 _SPACES = re.compile("   +")

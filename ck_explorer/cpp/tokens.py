@@ -3,8 +3,8 @@
 import re
 from typing import NoReturn
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.io.regex import REWIND
 
 # A string that is never closed ends with its line. Trying each later quote would be quadratic.
 QUOTED = rf""""(?:\\.|[^"\\\n]{REWIND})*+"?|'(?:\\.|[^'\\\n])'"""

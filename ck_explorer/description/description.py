@@ -11,7 +11,7 @@ from ck_explorer.description.html_tree import html_tree
 from ck_explorer.description.outline import brief, outline
 from ck_explorer.description.subject import Subject, origins
 from ck_explorer.description.tree import in_ascii
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.names.instance_strings import write_instance_string

@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, load_catalog
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.enums import PipelineKind, fold
-from ck_explorer.model.errors import InputError, quoted, unknown
 from ck_explorer.model.gpus import CDNA_WAVE, MAX_BLOCK_SIZE
 from ck_explorer.model.traits import ConvTraits
 from ck_explorer.reflect.instance import Instance

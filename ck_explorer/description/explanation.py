@@ -5,12 +5,12 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ck_explorer._wording import counted
 from ck_explorer.description import glossary, tile_explanation
 from ck_explorer.description.blocking import lds_use, wave_grid, wave_size
 from ck_explorer.description.outline import brief
 from ck_explorer.description.pipeline import Traits, pipeline, split_k, stored_type
 from ck_explorer.description.subject import Subject, shown_field, twin_notes
+from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import Direction
 from ck_explorer.model.traits import ConvTraits
 from ck_explorer.reflect.spelling import TYPE_BYTES, elements

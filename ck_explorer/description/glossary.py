@@ -1,4 +1,4 @@
-"""The one glossary behind `explain()`, the HTML tree and docs/glossary.md."""
+"""The one glossary behind `explain()`, the HTML tree and docs/reference/glossary.md."""
 
 import re
 import tomllib

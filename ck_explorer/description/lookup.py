@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
-from ck_explorer._files import PathLike
 from ck_explorer.catalog.catalog import AITER, Catalog, bundled_catalogs, library_of, name_index_of
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.description.candidates import Candidates
@@ -20,7 +19,8 @@ from ck_explorer.description.subject import Subject, same_in, some
 from ck_explorer.description.symbol_search import describe_symbol
 from ck_explorer.formats.aiter import family_of_name
 from ck_explorer.formats.plain_text import plain_text
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.names.ck_tile.strings import TILE_KERNEL, read_tile_string

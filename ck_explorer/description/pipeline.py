@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ck_explorer._wording import counted
 from ck_explorer.description import glossary
 from ck_explorer.description.subject import Subject
+from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import Direction
 from ck_explorer.model.traits import ConvTraits, GemmTraits
 

@@ -24,7 +24,7 @@ from ck_explorer.catalog.name_index import distance
 from ck_explorer.description.candidates import Candidates
 from ck_explorer.description.description import Description, description_of
 from ck_explorer.description.subject import Subject, same_in
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.reflect.families import are_kin
 from ck_explorer.reflect.instance import Field, Instance
 from ck_explorer.reflect.names.ck_tile.kernel import unknown_note

@@ -8,7 +8,7 @@ from ck_explorer.description import glossary, markup
 from ck_explorer.description.outline import outline
 from ck_explorer.description.subject import Subject, shown_field
 from ck_explorer.description.tree import Node, in_ascii
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.reflect.columns import by_role, columns
 from ck_explorer.reflect.instance import Instance, class_of

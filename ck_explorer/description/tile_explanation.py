@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import prod
 
-from ck_explorer._wording import counted
 from ck_explorer.description import glossary
+from ck_explorer.io.wording import counted
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.spelling import elements
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ck_explorer.formats.problems import GemmProblem
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.problems import GemmSpec, Spec
 
 _PADDINGS = ("Default", *(f"{axes}Padding" for axes in ("M", "N", "MN", "K", "MK", "NK", "MNK")))

@@ -4,7 +4,7 @@ import re
 
 from ck_explorer.formats.aiter import FAMILIES, Family, family_of_file, stated_problem, weight_type
 from ck_explorer.formats.problems import GemmProblem
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 
 #: Where the message for a shape with no tuned kernel begins.
 MISS = r"shape is (?=[BM]:(?:(?!shape is ).){0,300}?not found tuned)"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.problem_fields import input_layout, weight_layouts, whole
 from ck_explorer.model.problems import (
     ConvSpec,

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from ck_explorer._regex import REWIND
 from ck_explorer.formats import aiter_log, ckprofiler, miopen_driver
 from ck_explorer.formats.miopen_keys import perf_form
 from ck_explorer.formats.plain_text import plain_text
+from ck_explorer.io.regex import REWIND
 
 DRIVER, PROFILER, FIELDS = "MIOpenDriver", "ckProfiler", "fields"
 FIND_KEY, PERF_KEY = "find-db key", "perf-db key"

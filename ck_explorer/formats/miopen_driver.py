@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ck_explorer.formats.miopen_keys import miopen_layout
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.conv_geometry import miopen_axis
-from ck_explorer.model.errors import InputError, quoted, unknown
 from ck_explorer.model.problems import ConvSpec, conv_of, types_of
 
 OPERATIONS = {

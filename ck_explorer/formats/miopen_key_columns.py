@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ck_explorer.formats import miopen_keys as grammar
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.model.problem_array import Array, ConvArray
 from ck_explorer.model.problems import ConvSpec
 

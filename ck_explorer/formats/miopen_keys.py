@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import Axis, Size, maximum, minimum, miopen_axis
-from ck_explorer.model.errors import InputError, quoted
 from ck_explorer.model.problems import ConvSpec, axes_of, conv_of, types_of
 
 DIRECTIONS = {"F": "forward", "B": "backward_data", "W": "backward_weight"}

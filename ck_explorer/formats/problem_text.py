@@ -18,8 +18,8 @@ from ck_explorer.formats.command_spans import (
     spans,
 )
 from ck_explorer.formats.problems import ConvProblem, GemmProblem, Problem, problem_of
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.enums import Direction, parse_member
-from ck_explorer.model.errors import InputError, quoted, unknown
 
 _OPERATIONS: dict[str, Container[str]] = {
     DRIVER: miopen_driver.OPERATIONS,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ck_explorer.formats import ckprofiler, miopen_driver, miopen_keys
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.model.problems import (
     ConvSpec,
     GemmSpec,

@@ -7,7 +7,7 @@ descriptions print.
 from enum import StrEnum
 from typing import TypeVar
 
-from ck_explorer.model.errors import unknown
+from ck_explorer.io.errors import unknown
 
 _SYNONYMS = {
     **dict.fromkeys(("f16", "half", "half_t", "float16"), "fp16"),

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.enums import fold
-from ck_explorer.model.errors import InputError, quoted
 
 CDNA_WAVE, RDNA_WAVE = 64, 32
 MAX_BLOCK_SIZE = 1024

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.enums import DataType, fold, parse_member
-from ck_explorer.model.errors import InputError, quoted, unknown
 
 # CK indexes lengths with 32 or 64 bits. Products of several such sizes still fit a float.
 LARGEST_SIZE = 2**40

@@ -9,10 +9,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from math import ceil, prod
 from typing import TYPE_CHECKING, Any
 
+from ck_explorer.io.errors import InputError, unknown
 from ck_explorer.model import problem_fields as check
 from ck_explorer.model.conv_geometry import Axis, adjusted, implicit_gemm, tensor_elements
 from ck_explorer.model.enums import DataType, Direction, parse_member
-from ck_explorer.model.errors import InputError, unknown
 
 Sizes = int | Sequence[int]
 GEMM_VARIANTS = ("rowwise", "bpreshuffle", "blockscale", "blockscale_bpreshuffle")

@@ -11,13 +11,13 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from IPython.display import display
 
 import ck_explorer as ckx
-from ck_explorer._answer import Answer, answer_of, shown_as
-from ck_explorer._progress import plain_warnings
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.cli import commands
 from ck_explorer.cli.parser import parse_magic
+from ck_explorer.cli.plain_warnings import plain_warnings
 from ck_explorer.cli.words import pasted_words
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.report.answer import Answer, answer_of, shown_as
 from ck_explorer.scanner.opening import open_catalog
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, Selection
 from ck_explorer.analysis.rivals import rivals_sentence
+from ck_explorer.io.wording import counted
 from ck_explorer.plots.style import empty, framing, safe, wrapped
 
 _MOST_SOURCES = 3

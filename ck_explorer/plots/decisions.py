@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted, percent
 from ck_explorer.analysis.compare import Comparison
 from ck_explorer.analysis.diff import Diff, title_of
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted, percent
 from ck_explorer.plots.hover import kernel_text
 from ck_explorer.plots.style import (
     BLUE,

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, select
 from ck_explorer.analysis.chart_marks import one_each
 from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.formats.problems import Problem
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import whole
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.hover import details

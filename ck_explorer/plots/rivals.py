@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, ratio_cells, select_rivals
 from ck_explorer.analysis.chart_marks import evenly
 from ck_explorer.analysis.rivals import data_age
+from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.hover import details
 from ck_explorer.plots.style import BLUE, GREY, RED, log_axis, safe, size_ticks

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, select, usual_winners
 from ck_explorer.analysis.chart_marks import thinned
+from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.hover import details
 from ck_explorer.plots.style import GREY, PALETTE, log_axis, log_ticks, size_ticks

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import View, panel
 from ck_explorer.plots.style import BLUE, GREY, LEGEND, ORANGE, RED, empty, figure, safe, wrapped
 from ck_explorer.rules.support.checks import UNDECIDED

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, select, tile_scores
-from ck_explorer.model.errors import unknown
+from ck_explorer.io.errors import unknown
+from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.hover import kernel_text
 from ck_explorer.plots.style import SCALE

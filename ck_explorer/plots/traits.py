@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import (
     TRAITS,
     Group,
@@ -20,7 +19,8 @@ from ck_explorer.analysis.chart_data import (
     win_shares,
 )
 from ck_explorer.analysis.chart_marks import evenly, thinned
-from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.io.errors import InputError, quoted, unknown
+from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import listed
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.hover import details, kernel_text

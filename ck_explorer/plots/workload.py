@@ -2,10 +2,10 @@
 
 import plotly.graph_objects as go
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.workload import Workload, breakdown_of
 from ck_explorer.analysis.workload.display import ROLES
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import whole
 from ck_explorer.plots.style import BLUE, GREY, ORANGE, empty, figure, safe
 

@@ -10,7 +10,7 @@ from numbers import Integral
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.tokens import strip_comments
-from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.traits import ConvTraits, GemmTraits
 from ck_explorer.reflect.columns import by_role
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter

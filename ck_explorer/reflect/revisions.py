@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from ck_explorer._paths import DATA
+from ck_explorer.io.bundled import DATA
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
 

@@ -10,8 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_explorer._progress import progress
-from ck_explorer._workers import usable_processors, worker_pool
+from ck_explorer.parallel import progress, usable_processors, worker_pool
 from ck_explorer.reflect.names.demangling import demangle, split_type
 
 DEVICE = "ck::tensor_operation::device::Device"

@@ -7,14 +7,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
-from ck_explorer._files import PathLike, given_path
-from ck_explorer._progress import progress
-from ck_explorer._workers import no_garbage_collection, usable_processors, worker_pool
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.release import Release
 from ck_explorer.catalog.twins import IDLE
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike, given_path
+from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
 from ck_explorer.reflect.families import FIRST_HEADERS
 from ck_explorer.scanner import cmake
 from ck_explorer.scanner.aiter import SUBMODULE, is_aiter, scan_aiter
@@ -65,7 +64,7 @@ def scan(path: PathLike, *, defines: Defines = None, ck: PathLike | None = None)
     >>> import ck_explorer as ckx
     >>> ckx.scan("no/such/folder")  # doctest: +ELLIPSIS
     Traceback (most recent call last):
-    ck_explorer.model.errors.InputError: There is no folder or file no/such/folder. ...
+    ck_explorer.io.errors.InputError: There is no folder or file no/such/folder. ...
     """
     place, macros = given_path(path, _VALID), _macros(defines)
     with no_garbage_collection():

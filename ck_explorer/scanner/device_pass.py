@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.declarations import Declaration, Macro, Source, declarations
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import Preprocessor, read_text
 from ck_explorer.cpp.tokens import strip_comments
+from ck_explorer.io.regex import REWIND
 from ck_explorer.model.gpus import ARCHITECTURES
 
 Archs = tuple[str, ...]

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.scanner.checkout import SOURCES, scan
 
 #: What a scan reads of a checkout.

@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ck_explorer._wording import counted
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.library import categorical, instance_frame
 from ck_explorer.catalog.release import BUNDLED_RELEASES, Release
 from ck_explorer.catalog.twins import IDLE
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.reflect.instance import identify
 from ck_explorer.reflect.instance_table import Rows, tabulate
 from ck_explorer.reflect.kernel_class import UNPLACED, KernelClass

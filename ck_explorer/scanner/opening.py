@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from ck_explorer._files import given_path
 from ck_explorer.catalog.catalog import Catalog, load_catalog, loadable_names
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import given_path
 from ck_explorer.scanner.install import is_binary
 
 _VALID = "Give a bundled catalogue's name, a saved catalogue, a CK checkout or a ROCm install."

@@ -11,12 +11,12 @@ from hashlib import sha1
 from pathlib import Path
 from typing import Any
 
-from ck_explorer._paths import DATA
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.declarations import Source
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import read_text
 from ck_explorer.cpp.tokens import QUOTED, strip_comments
+from ck_explorer.io.bundled import DATA
+from ck_explorer.io.regex import REWIND
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import REWIRED, Revision, known_revisions
 from ck_explorer.scanner.dialect import DEFAULT_DEFINES

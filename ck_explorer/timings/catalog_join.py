@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer._files import PathLike
 from ck_explorer.catalog.aiter_kernels import is_aiter
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, library_of, name_index_of
 from ck_explorer.catalog.signature import Signature, computed_in
 from ck_explorer.catalog.twins import has_idle_label
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike
 from ck_explorer.reflect.columns import COLUMNS
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, first_rows, group_codes

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import Codes, distinct, fastest_positions, group_codes
 

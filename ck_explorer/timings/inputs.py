@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ck_explorer._files import given_path
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import given_path
 from ck_explorer.timings.readers import perf_db
 from ck_explorer.timings.readers.delimited import near_miss
 from ck_explorer.timings.readers.miopen_records import FileName

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.timings import schema, storage
 from ck_explorer.timings.derived_columns import complete, relabel
@@ -34,7 +34,7 @@ def read_timings(*paths: PathLike | Iterable[PathLike], gpu: str | None = None) 
     Returns
     -------
     DataFrame
-        A row for each kernel run on a problem, with the columns of docs/timings.md.
+        A row for each kernel run on a problem, with the columns of docs/reference/timings.md.
 
     Examples
     --------

@@ -8,8 +8,8 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from ck_explorer.formats.problems import ConvProblem, Problem
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import gemms_per_group
-from ck_explorer.model.errors import InputError, quoted
 from ck_explorer.model.problems import axes_of, types_of, weight_layout_of
 
 VERSION = 2

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 
 MOST_BYTES = 2**30
 LONGEST_LINE = 1_000_000

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ck_explorer._files import replacing
-from ck_explorer._paths import DATA
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.bundled import DATA
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import replacing
 from ck_explorer.timings import schema
 
 PARQUET = b"PAR1"

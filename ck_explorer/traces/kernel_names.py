@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.names.symbols import read_symbol
 

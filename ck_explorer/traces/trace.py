@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ck_explorer.formats.aiter import Family
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE, Gpu, find_gpu, usual_gpu
 from ck_explorer.timings.schema import REAL, TEXT, TRUTH, WHOLE, typed
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ck_explorer._paths import NOTEBOOKS
+from ck_explorer.io.bundled import NOTEBOOKS
 from tests.notebook.lab import FOLDERS, PATIENCE_S, chromium, served_port
 
 

@@ -6,7 +6,9 @@ from tools.glossary_page import names_by_term, page
 
 
 def test_the_page_is_written_from_the_glossary():
-    assert (Path(__file__).parents[2] / "docs/glossary.md").read_text(encoding="utf-8") == page()
+    assert (Path(__file__).parents[2] / "docs/reference/glossary.md").read_text(
+        encoding="utf-8"
+    ) == page()
 
 
 def test_every_parameter_has_a_term():

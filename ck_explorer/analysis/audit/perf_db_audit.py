@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ck_explorer._answer import Answer, summarized
-from ck_explorer._files import PathLike, given_path, replacing
 from ck_explorer.analysis.audit.miopen_versions import (
     dotted,
     is_bundled,
@@ -38,8 +36,10 @@ from ck_explorer.catalog.catalog import (
 )
 from ck_explorer.formats.miopen_key_columns import Group, read_perf_keys
 from ck_explorer.formats.miopen_keys import from_perf_key
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike, given_path, replacing
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product, usual_gpu
+from ck_explorer.report.answer import Answer, summarized
 from ck_explorer.timings import schema
 from ck_explorer.timings.inputs import Found, input_files
 from ck_explorer.timings.readers.miopen_records import FileName

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer._answer import Answer, Column, Part, Table, first_of
-from ck_explorer._wording import counted, percent
 from ck_explorer.analysis.compare.pairing import Side, differences, pair, unstated
 from ck_explorer.analysis.rivals import rivals_sentence
 from ck_explorer.analysis.tolerance import ROUNDING, checked_tolerance
+from ck_explorer.io.wording import counted, percent
+from ck_explorer.report.answer import Answer, Column, Part, Table, first_of
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import Codes, fastest_positions, usable
 from ck_explorer.timings.readers.own_table import conform

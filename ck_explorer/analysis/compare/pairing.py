@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.reflect.names.logged_name import MAX_NAME_LENGTH, read_name
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import (

@@ -7,8 +7,6 @@ from typing import overload
 
 import pandas as pd
 
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted, file_and_line
 from ck_explorer.analysis.diff.losses import (
     availability_changes,
     coverage,
@@ -28,7 +26,9 @@ from ck_explorer.analysis.diff.summary import (
 from ck_explorer.catalog.availability import source_rows
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, library_of, stands_for
 from ck_explorer.description.side_by_side import SideBySide, side_by_side
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted, file_and_line
 from ck_explorer.model.gpus import RDNA_WAVE, find_gpu
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass

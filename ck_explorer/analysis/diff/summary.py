@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ck_explorer._answer import Answer, Column, Table
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
+from ck_explorer.report.answer import Answer, Column, Table
 from ck_explorer.rules.lint.rules import NOT_CHECKED
 
 _MOST_LISTED, _MOST_IN_MARKDOWN = 5, 25

@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer._answer import Answer, Column, Part, Table, first_of, summarized
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted
 from ck_explorer.analysis.gaps.proposals import Wanted, any_linted, propose
 from ck_explorer.analysis.gaps.retiling import Tile
 from ck_explorer.analysis.profiler_commands import profiler_command
@@ -19,9 +16,12 @@ from ck_explorer.catalog.availability import available, scanned_as
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, title_of
 from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.formats.problems import ConvProblem, Problem
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
+from ck_explorer.report.answer import Answer, Column, Part, Table, first_of, summarized
 from ck_explorer.rules.cautions import why_undecided
 from ck_explorer.rules.support import candidate_rows, judge
 from ck_explorer.timings.catalog_join import SIGNATURE_COLUMNS, Joiner, row_signature

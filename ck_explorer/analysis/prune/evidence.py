@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ck_explorer._wording import counted
-from ck_explorer._workers import usable_processors
 from ck_explorer.analysis.problem_sets import NO, UNKNOWN, YES, problem_sets, verdict_grid
 from ck_explorer.analysis.prune.set_cover import Cover, Mask, Matrix, matrix, smallest_cover
 from ck_explorer.analysis.timed_kernels import TimedKernel, timed_kernels
 from ck_explorer.analysis.tolerance import ROUNDING
 from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_array import ProblemArray
+from ck_explorer.parallel import usable_processors
 from ck_explorer.rules.support import candidate_rows
 from ck_explorer.rules.support.verdicts import source_run
 from ck_explorer.timings.groups import (

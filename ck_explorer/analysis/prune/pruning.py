@@ -7,9 +7,6 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from ck_explorer._answer import Answer, Column, Part, Table, first_of
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted, file_and_line, percent
 from ck_explorer.analysis.prune import source_lines
 from ck_explorer.analysis.prune.evidence import Evidence, cover_within, curve, gather, losses
 from ck_explorer.analysis.prune.set_cover import Cover, Mask
@@ -17,6 +14,9 @@ from ck_explorer.analysis.prune.source_lines import is_filtered
 from ck_explorer.analysis.rivals import rivals_sentence
 from ck_explorer.analysis.tolerance import ROUNDING, checked_tolerance, in_range
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, title_of
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted, file_and_line, percent
+from ck_explorer.report.answer import Answer, Column, Part, Table, first_of
 from ck_explorer.rules.cautions import why_undecided
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import usable

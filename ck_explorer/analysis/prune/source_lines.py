@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ck_explorer._wording import counted
 from ck_explorer.analysis.prune.set_cover import Mask
 from ck_explorer.catalog.catalog import Catalog, library_of, registration_rows
 from ck_explorer.catalog.twins import twins
+from ck_explorer.io.wording import counted
 
 PLACE = ["defined_in", "line"]
 

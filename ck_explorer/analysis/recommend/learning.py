@@ -9,7 +9,6 @@ from math import log
 import numpy as np
 import pandas as pd
 
-from ck_explorer._progress import progress
 from ck_explorer.analysis.problem_sets import KIND, problem_sets
 from ck_explorer.analysis.recommend.features import Kernels
 from ck_explorer.analysis.recommend.pool import Pool, TimedNames
@@ -22,6 +21,7 @@ from ck_explorer.model.gpus import RDNA_WAVE, Gpu
 from ck_explorer.model.problem_array import ProblemArray
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import ConvSpec, Spec, types_of
+from ck_explorer.parallel import progress
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.timings.derived_columns import CONTRADICTION
 from ck_explorer.timings.groups import Codes, distinct, first_rows, group_codes, usable

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer._answer import summarized
 from ck_explorer.analysis.aiter import catalog_for, other_backends
 from ck_explorer.analysis.recommend import summary
 from ck_explorer.analysis.recommend.candidates import AiterCandidates, Candidates, LibraryCandidates
@@ -19,6 +18,7 @@ from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.formats.problems import Problem
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.problem_fields import whole
+from ck_explorer.report.answer import summarized
 from ck_explorer.timings.groups import Codes
 from ck_explorer.timings.readers.own_table import conform
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ck_explorer._wording import counted, percent
 from ck_explorer.analysis.aiter import other_backends
 from ck_explorer.analysis.workload.layers import Layer, Support, available_rows
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.aiter import Family, tuner_command
 from ck_explorer.formats.problems import ConvProblem, Problem
+from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.rules.support import judge

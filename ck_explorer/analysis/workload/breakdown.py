@@ -5,7 +5,6 @@ from functools import cached_property
 
 import pandas as pd
 
-from ck_explorer._wording import counted, percent
 from ck_explorer.analysis.aiter import catalog_for
 from ck_explorer.analysis.workload import advice
 from ck_explorer.analysis.workload.advice import Advice, Adviser, milliseconds
@@ -15,7 +14,8 @@ from ck_explorer.catalog.catalog import AITER, Catalog, title_of
 from ck_explorer.formats.aiter import FAMILIES, Family, family_of_problem
 from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.formats.problems import GemmProblem, Problem
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import array_of
 from ck_explorer.reflect.names.symbols import read_symbol

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ck_explorer._answer import Answer, Column, Drawing, Part, Table, first_of
 from ck_explorer.analysis.workload.advice import milliseconds
 from ck_explorer.analysis.workload.breakdown import Breakdown
+from ck_explorer.report.answer import Answer, Column, Drawing, Part, Table, first_of
 
 #: The columns that stack up to a layer's time.
 ROLES = {"kernel_ms": "compute kernel", "transpose_ms": "transposes", "other_ms": "the rest"}

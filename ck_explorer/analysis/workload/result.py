@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ck_explorer._csv import csv_text
-from ck_explorer._files import PathLike, given_path, replacing
-from ck_explorer._paths import DATA
-from ck_explorer._report import page
 from ck_explorer.analysis.workload import display, script
 from ck_explorer.analysis.workload.breakdown import Breakdown
 from ck_explorer.catalog.catalog import Catalog, detached, expect_catalog
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.bundled import DATA
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike, given_path, replacing
+from ck_explorer.io.spreadsheets import csv_text
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product
 from ck_explorer.model.problem_fields import whole
+from ck_explorer.report.page import page
 from ck_explorer.timings.inputs import flat_paths
 from ck_explorer.timings.readers.own_table import conform
 from ck_explorer.traces.loader import read_traces

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 import ck_explorer
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import Group, select
 from ck_explorer.analysis.rivals import rivals_sentence
 from ck_explorer.formats.problems import ConvProblem, Problem
+from ck_explorer.io.wording import counted
 from ck_explorer.notebook.explorer.view import Scene
 
 MOST_CHARTS = 8

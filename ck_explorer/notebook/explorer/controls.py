@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ck_explorer.formats.problem_text import stated_split_k
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.notebook.explorer import labels, sources
 from ck_explorer.notebook.explorer.columns import Value, allows
 from ck_explorer.notebook.explorer.session import Session, with_catalog, with_timings, with_workload

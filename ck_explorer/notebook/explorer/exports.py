@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
-from ck_explorer._csv import csv_text
-from ck_explorer._report import page, paragraphs, section, table
-from ck_explorer._wording import counted
 from ck_explorer.analysis.chart_data import select
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.spreadsheets import csv_text
+from ck_explorer.io.wording import counted
 from ck_explorer.notebook.explorer import labels
 from ck_explorer.notebook.explorer.charts import Board
 from ck_explorer.notebook.explorer.columns import Allowed
@@ -16,6 +15,7 @@ from ck_explorer.notebook.explorer.screen import cells, chips, details, numeric,
 from ck_explorer.notebook.explorer.session import first_view
 from ck_explorer.notebook.explorer.view import Scene
 from ck_explorer.reflect.paste.declarations import write_declarations
+from ck_explorer.report.page import page, paragraphs, section, table
 
 MOST_DECLARATIONS = 5_000
 MOST_ROWS = 2_000

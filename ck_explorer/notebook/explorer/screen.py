@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 import ck_explorer as ckx
-from ck_explorer._wording import counted
 from ck_explorer.description.description import on_gpu
 from ck_explorer.description.side_by_side import side_by_side
+from ck_explorer.io.wording import counted
 from ck_explorer.notebook.explorer import labels
 from ck_explorer.notebook.explorer.charts import KINDS
 from ck_explorer.notebook.explorer.columns import Rows, allows

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ck_explorer._wording import counted
 from ck_explorer.catalog.catalog import Catalog, name_index_of
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.plain_text import plain_text
 from ck_explorer.formats.problem_text import find_problems
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import fold
-from ck_explorer.model.errors import InputError
 from ck_explorer.notebook.explorer.columns import Columns, Mask
 from ck_explorer.notebook.explorer.sources import CatalogSource
 from ck_explorer.reflect.names.ck_tile.names import read_tile_name

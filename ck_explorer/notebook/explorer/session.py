@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from threading import RLock
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import GPUS
 from ck_explorer.notebook.explorer import sources
 from ck_explorer.notebook.explorer.columns import SUPPORT_COLUMNS

@@ -10,7 +10,7 @@ import pandas as pd
 from ck_explorer.analysis.chart_data import select
 from ck_explorer.catalog import selection
 from ck_explorer.formats.problem_text import parse_problem, stated_split_k
-from ck_explorer.model.errors import InputError, quoted, unknown
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.notebook.explorer.charts import KINDS, MOST_CHARTS
 from ck_explorer.notebook.explorer.columns import SUPPORT_COLUMNS, Allowed, Value, allows

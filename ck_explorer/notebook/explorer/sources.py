@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import ck_explorer as ckx
-from ck_explorer._files import PathLike, replacing
 from ck_explorer.catalog import selection
 from ck_explorer.catalog.catalog import (
     SUFFIX,
@@ -25,7 +24,8 @@ from ck_explorer.catalog.catalog import (
     release_of,
 )
 from ck_explorer.catalog.release import BUNDLED_RELEASES
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import PathLike, replacing
 from ck_explorer.notebook.explorer import labels
 from ck_explorer.scanner import opening
 from ck_explorer.scanner.install import is_binary

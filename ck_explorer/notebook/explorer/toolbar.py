@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ck_explorer._wording import counted
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import ARCHITECTURES, GPUS, find_gpu
 from ck_explorer.notebook.explorer.session import Session
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.catalog.catalog import detached
-from ck_explorer.model.errors import InputError, unknown
+from ck_explorer.io.errors import InputError, unknown
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.notebook.explorer.columns import (
     Allowed,

@@ -17,7 +17,7 @@ import traitlets
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.notebook.explorer.charts import Board
 from ck_explorer.notebook.explorer.controls import ACTIONS
 from ck_explorer.notebook.explorer.exports import FORMATS, script

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pycxxfilt
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import MAX_NESTING
+from ck_explorer.io.regex import REWIND
 from ck_explorer.reflect.spelling import Arg, compose, short_name
 
 #: The enumerators of each enum, in the order of their numbers.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.model.errors import quoted, unknown
+from ck_explorer.io.errors import quoted, unknown
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import BOOL, INT, Formula, KernelClass, Parameter
 from ck_explorer.reflect.paste.declarations import PRINTED_NAMES, read_argument

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.reflect.columns import Table, columns
 from ck_explorer.reflect.names.aiter_names import read_aiter_name
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from ck_explorer._regex import REWIND
 from ck_explorer.formats.plain_text import plain_text
+from ck_explorer.io.regex import REWIND
 from ck_explorer.reflect.names import aiter_names
 from ck_explorer.reflect.names.ck_tile import names as tile_names
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import MAX_NESTING
 from ck_explorer.formats.plain_text import plain_text
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.regex import REWIND
 from ck_explorer.model.enums import Direction
-from ck_explorer.model.errors import InputError
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.names.ck_tile.symbols import read_kentry
 from ck_explorer.reflect.names.demangling import demangle, spell, split_type

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node, Operation
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.reflect.instance import Instance, class_of, converted
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
 from ck_explorer.reflect.paste.rows import OPEN, Row

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from ck_explorer._regex import REWIND
 from ck_explorer.cpp.errors import MAX_EXPANSION_DEPTH, CppError, LimitError
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.syntax import Call, Name, Node, Operation
 from ck_explorer.cpp.tokens import strip_comments
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.regex import REWIND
 
 # CK's largest instance header has about 200,000 characters and 300 rows, and its longest argument
 # about 100 parts.

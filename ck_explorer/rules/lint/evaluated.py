@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ck_explorer._wording import counted
 from ck_explorer.catalog.build_groups import Group, gemm_changes
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import ARCHITECTURES
 from ck_explorer.reflect.gridwise import Values
 from ck_explorer.reflect.kernel_class import KernelClass

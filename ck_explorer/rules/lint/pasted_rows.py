@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from ck_explorer._files import PathLike
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.description.lookup import instances_of
+from ck_explorer.io.files import PathLike
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.names.instance_strings import printed_name
 from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES

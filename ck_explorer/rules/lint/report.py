@@ -8,9 +8,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ck_explorer._answer import summarized
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted, file_and_line
 from ck_explorer.catalog.availability import source_rows
 from ck_explorer.catalog.build_groups import Group, catalog_groups, instance_group, is_modelled
 from ck_explorer.catalog.catalog import (
@@ -22,9 +19,12 @@ from ck_explorer.catalog.catalog import (
     loadable_names,
     title_of,
 )
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted, file_and_line
 from ck_explorer.model.gpus import ARCHITECTURES, find_gpu
 from ck_explorer.reflect.instance import Instance, as_keywords, class_of
+from ck_explorer.report.answer import summarized
 from ck_explorer.rules.lint.evaluated import beyond_rules
 from ck_explorer.rules.lint.fixes import repair
 from ck_explorer.rules.lint.pasted_rows import PastedRow, pasted_rows

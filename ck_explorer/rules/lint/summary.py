@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ck_explorer._answer import Answer, Column, Part, Table
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
+from ck_explorer.report.answer import Answer, Column, Part, Table
 from ck_explorer.rules.lint.rules import ERROR, NOT_CHECKED
 
 _MOST_ROWS = 30

@@ -3,7 +3,7 @@
 from functools import partial
 from math import lcm, prod
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import CDNA_WAVE
 from ck_explorer.reflect.gridwise import Gridwise
 from ck_explorer.reflect.roles import OPERANDS, A, B

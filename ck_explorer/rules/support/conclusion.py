@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from ck_explorer._wording import counted
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.problems import Problem
+from ck_explorer.io.wording import counted
 from ck_explorer.rules.support.fixes import changed
 from ck_explorer.rules.support.verdicts import judge
 

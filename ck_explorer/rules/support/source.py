@@ -10,8 +10,6 @@ import numpy as np
 
 from ck_explorer.catalog.library import HEADERS, MACROS, Library
 from ck_explorer.cpp.interpreter.refusals import Refusal
-from ck_explorer.host.batch import Pair, StoredSource, outcomes
-from ck_explorer.host.checks import Outcome
 from ck_explorer.model.gpus import Gpu, knows
 from ck_explorer.model.problem_array import ProblemArray
 from ck_explorer.reflect.kernel_class import KernelClass
@@ -27,6 +25,8 @@ from ck_explorer.rules.support.evaluation import (
     failures,
     sentences,
 )
+from ck_explorer.rules.support.host.batch import Pair, StoredSource, outcomes
+from ck_explorer.rules.support.host.checks import Outcome
 
 # The rule that a condition is about, by CK's words in it. This names a refusal, and decides none.
 _TOPICS = {

@@ -10,14 +10,14 @@ from functools import cache
 from math import gcd
 
 from ck_explorer.formats.problems import Problem
-from ck_explorer.host.batch import Pair, StoredSource
-from ck_explorer.host.checks import Outcome
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
 from ck_explorer.rules.support.candidates import Kernels
 from ck_explorer.rules.support.checks import REFUSING
 from ck_explorer.rules.support.evaluation import Asked, failures
 from ck_explorer.rules.support.fixes import changed, fixes, written
+from ck_explorer.rules.support.host.batch import Pair, StoredSource
+from ck_explorer.rules.support.host.checks import Outcome
 from ck_explorer.rules.support.source import Answer, pairs_of, run, topic_of
 
 _MOST_RUNS = 8

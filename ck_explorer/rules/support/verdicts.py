@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from ck_explorer.catalog.availability import UNKNOWN_BUILD, availability, scanned_as
 from ck_explorer.catalog.catalog import Catalog, library_of, subset
 from ck_explorer.formats.problems import Problem
-from ck_explorer.host.batch import StoredSource
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_array import ProblemArray, array_of
 from ck_explorer.model.problems import Spec
@@ -34,6 +33,7 @@ from ck_explorer.rules.support.evaluation import (
     sentences,
 )
 from ck_explorer.rules.support.fixes import fixes
+from ck_explorer.rules.support.host.batch import StoredSource
 from ck_explorer.rules.support.source import answers, holds, source_of
 from ck_explorer.rules.support.source_fixes import confirmed_fixes
 

@@ -12,13 +12,13 @@ from uuid import uuid4
 
 import pandas as pd
 
-from ck_explorer import _progress
-from ck_explorer._files import PathLike
-from ck_explorer._wording import counted
-from ck_explorer._workers import worker_pool
+from ck_explorer import parallel
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu
+from ck_explorer.parallel import worker_pool
 from ck_explorer.timings import schema, storage
 from ck_explorer.timings.catalog_join import Joiner
 from ck_explorer.timings.dataset.parts import Fingerprint, Parts, changing
@@ -181,7 +181,7 @@ def _results(
     }
     try:
         waiting = list(futures.items())
-        for job, future in _progress.progress(waiting, label, "files") if label else waiting:
+        for job, future in parallel.progress(waiting, label, "files") if label else waiting:
             if (error := future.exception()) is None:
                 yield job, future.result()
             else:

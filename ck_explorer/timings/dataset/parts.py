@@ -15,8 +15,8 @@ from uuid import uuid4
 
 import pandas as pd
 
-from ck_explorer._files import sole_writer
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
+from ck_explorer.io.files import sole_writer
 from ck_explorer.timings import storage
 from ck_explorer.timings.identity import Keys, Ledger
 

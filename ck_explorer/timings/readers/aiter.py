@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer._wording import counted
 from ck_explorer.formats.aiter import FAMILIES, family_of_name, weight_type
 from ck_explorer.formats.problems import GemmProblem
+from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, group_codes

@@ -6,7 +6,7 @@ from math import inf, isclose, nan
 from typing import Any
 
 from ck_explorer.formats.problem_text import Mention
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.reflect.names.name_spans import find_names
 from ck_explorer.timings.readers.ckprofiler_run import FUSED, TENSORS, Run, tensor
 from ck_explorer.timings.readers.log_rows import (

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, first_rows
 from ck_explorer.timings.source import Source

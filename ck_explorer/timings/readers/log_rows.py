@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ck_explorer._wording import counted
 from ck_explorer.formats.problem_text import Mention, find_problems
+from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.source import Source
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ck_explorer.formats.miopen_keys import from_find_key
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import fastest_positions
 from ck_explorer.timings.readers.find_keys import key_columns

@@ -12,7 +12,7 @@ from typing import Any
 from ck_explorer.formats.miopen_keys import from_perf_key, perf_key
 from ck_explorer.formats.problem_text import Mention, find_problems
 from ck_explorer.formats.problems import ConvProblem, Problem, problem_of
-from ck_explorer.model.errors import InputError
+from ck_explorer.io.errors import InputError
 from ck_explorer.reflect.names.name_spans import find_names
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.log_rows import (

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ck_explorer.formats.problem_text import parse_problem
+from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.enums import Direction, fold, parse_member
-from ck_explorer.model.errors import InputError, quoted, unknown
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.problem_fields import element_type, gemm_layout, input_layout, layout_rank
 from ck_explorer.timings import schema

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.miopen_records import CK_SOLVERS, Entries, FileName, TextRecords
 from ck_explorer.timings.source import Source

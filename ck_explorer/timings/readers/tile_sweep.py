@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.formats.problems import ConvProblem
-from ck_explorer.model.errors import InputError, quoted
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.delimited import read_table
 from ck_explorer.timings.source import Source

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from ck_explorer._paths import NOTEBOOKS
+from ck_explorer.io.bundled import NOTEBOOKS
 from tests.notebook.explorer.page import show
 from tests.notebook.lab import chromium, jupyterlab
 

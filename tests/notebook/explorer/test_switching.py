@@ -11,7 +11,7 @@ from ck_explorer.notebook.explorer import toolbar
 from tests.notebook.explorer.questions import FORWARD, NAME, STEM, XDL
 from tests.outside import shared
 
-MANUAL = Path(__file__).parents[3] / "docs" / "explorer.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/explorer.md"
 
 
 def switch(remote, name):

@@ -149,7 +149,7 @@ def test_every_rule_has_a_case():
 
 
 def _documented():
-    page = (Path(__file__).parents[3] / "docs/lint.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/reference/lint.md").read_text(encoding="utf-8")
     return re.findall(r"^\| `(\w+)` \| (error|unusable|advice) \|[^|]+\|([^|]+)\|$", page, re.M)
 
 

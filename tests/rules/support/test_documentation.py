@@ -1,4 +1,4 @@
-"""docs/support.md lists what the code has, and cites what CK has."""
+"""docs/reference/support.md lists what the code has, and cites what CK has."""
 
 import inspect
 import re
@@ -12,7 +12,7 @@ from tests.outside import REVISIONS, tree
 
 ROOT = Path(__file__).parents[3]
 CITATION = re.compile(r"^ +# (\w+) in (\w+\.hpp)$", re.M)
-PAGE = (ROOT / "docs" / "support.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/support.md").read_text(encoding="utf-8")
 RULES_PART, CLASSES_PART = PAGE.split("## The rules")[1].split("## Your own")[0].split("## Classes")
 
 

@@ -12,12 +12,12 @@ import ck_explorer as ckx
 from ck_explorer.analysis.prune import evidence
 from ck_explorer.analysis.why import why
 from ck_explorer.catalog.catalog import bundled_catalogs, library_of, without_source
-from ck_explorer.host import batch
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.revisions import known_revisions, nearest_facts
+from ck_explorer.rules.support.host import batch
 from ck_explorer.rules.support.source import source_of
-from tests.host import toy_checks
-from tests.host.toy_checks import CONV, GEMM, place
+from tests.rules.support.host import toy_checks
+from tests.rules.support.host.toy_checks import CONV, GEMM, place
 
 LAYER = ckx.ConvProblem(2, 16, 64, (9, 9), 3)
 STEM = replace(LAYER, in_channels=3, out_channels=32)

@@ -48,7 +48,7 @@ def contents(folder):
 
 
 def test_the_data_set_holds_what_read_timings_gives(logs, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("ck_explorer._progress._QUIET_SECONDS", -1)
+    monkeypatch.setattr("ck_explorer.parallel._QUIET_SECONDS", -1)
     data = ckx.ingest(logs, tmp_path / "set", gpu="MI300X")
     assert re.search(r"Reading: .* \d/4 .* files/s", capsys.readouterr().err)
     assert (data.rows, len(data.added)) == (48, 4)

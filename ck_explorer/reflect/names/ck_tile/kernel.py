@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import Direction
 from ck_explorer.reflect.families import family_of
 from ck_explorer.reflect.instance import Field

@@ -2,8 +2,8 @@
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node
+from ck_explorer.io.errors import quoted
 from ck_explorer.model.enums import Direction
-from ck_explorer.model.errors import quoted
 from ck_explorer.reflect.families import family_of
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel, kind_of, with_unknown
 from ck_explorer.reflect.paste.rows import Row

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import islice
 from typing import Any
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel, kind_of, roles_in
 from ck_explorer.reflect.names.demangling import enum_value, spell, split_type
 from ck_explorer.reflect.spelling import Arg, compose, elements, text_of

@@ -6,13 +6,13 @@ from collections import Counter
 
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import library_of
-from ck_explorer.host.checks import HostChecks
-from ck_explorer.host.interfaces import Case
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.model.problem_array import array_of
 from ck_explorer.reflect.instance import class_of
+from ck_explorer.rules.support.host.checks import HostChecks
+from ck_explorer.rules.support.host.interfaces import Case
 from ck_explorer.rules.support.source import source_of
-from tests.host import toy_checks
+from tests.rules.support.host import toy_checks
 
 PROBLEMS = {
     toy_checks.CONV: ckx.ConvProblem(2, 3, 64, (9, 9), 3),

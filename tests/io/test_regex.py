@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import ck_explorer
-from ck_explorer._regex import REWIND
+from ck_explorer.io.regex import REWIND
 
 
 def test_a_failed_repetition_consumes_nothing():

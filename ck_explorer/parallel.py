@@ -1,20 +1,43 @@
-"""The pool of worker processes that scans, ingestion and other long jobs share.
+"""The worker processes and progress bars that scans, ingestion and other long jobs share.
 
-It is loky's, because a `multiprocessing` pool would either fork a threaded notebook kernel or run
-the user's script a second time.
+The pool is loky's, because a `multiprocessing` pool would either fork a threaded notebook kernel or
+run the user's script a second time.
 """
 
 import gc
 import os
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import Any, TypeVar
 
 import loky
+from tqdm import tqdm
+
+_Item = TypeVar("_Item")
+_QUIET_SECONDS = 1.0
+
+
+def progress(
+    items: Iterable[_Item], label: str, unit: str, total: int | None = None
+) -> Iterable[_Item]:
+    """Show a progress bar while `items` are consumed, in a terminal or a notebook only.
+
+    A short job never shows the bar, and the bar disappears when the job ends.
+    """
+    if type(sys.stdout).__module__.startswith("ipykernel"):
+        stream = sys.stdout  # A notebook paints standard error red.
+    elif sys.stderr is not None and sys.stderr.isatty():
+        stream = sys.stderr
+    else:
+        return items
+    return tqdm(
+        items, label, total, leave=False, file=stream, unit=f" {unit}", delay=_QUIET_SECONDS
+    )
 
 
 def usable_processors() -> int:

@@ -7,12 +7,12 @@ from concurrent.futures import BrokenExecutor
 
 import pytest
 
-from ck_explorer._workers import usable_processors, worker_pool
+from ck_explorer.parallel import usable_processors, worker_pool
 
 # It has no `__main__` guard. The worker inherits the output, which stays open while it lives.
 SCRIPT = """
 import os, time
-from ck_explorer._workers import worker_pool
+from ck_explorer.parallel import worker_pool
 with worker_pool(1) as pool:
     print(pool.submit(os.getpid).result(), flush=True)
     pool.submit(time.sleep, 600).result()

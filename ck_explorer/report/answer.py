@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from ck_explorer._wording import counted
+from ck_explorer.io.wording import counted
 
 _TONES = {
     **dict.fromkeys(("yes", "valid", "keep", "measured"), "good"),

@@ -30,7 +30,7 @@ from ck_explorer.cpp.interpreter.program import Program
 from ck_explorer.cpp.interpreter.statements import FAULTS
 from ck_explorer.cpp.interpreter.templates import Scope
 from ck_explorer.cpp.interpreter.values import Opaque, Type, Value, Values, spend
-from ck_explorer.host.utility import Sequence, items
+from ck_explorer.rules.support.host.utility import Sequence, items
 
 #: The lower index of an upper one.
 Lowering = Callable[..., list[int]]

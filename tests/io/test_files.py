@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer._files import replacing
+from ck_explorer.io.files import replacing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="tests POSIX modes and locks")
 
@@ -22,7 +22,7 @@ def test_a_save_keeps_the_mode_and_its_draft_is_private(tmp_path, mode):
 
 def test_the_next_save_clears_a_killed_ones_draft_and_no_living_ones(tmp_path):
     code = (
-        "import os, sys; from ck_explorer._files import replacing\n"
+        "import os, sys; from ck_explorer.io.files import replacing\n"
         "with replacing(sys.argv[1]): os.kill(os.getpid(), 9)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "a"], check=False)

@@ -15,12 +15,12 @@ from ck_explorer.cpp.interpreter.refusals import Refusal, ThrownError, last_refu
 from ck_explorer.cpp.interpreter.statements import FAULTS
 from ck_explorer.cpp.interpreter.templates import Scope
 from ck_explorer.cpp.interpreter.values import Opaque, Type, Value
-from ck_explorer.host import descriptors, utility
-from ck_explorer.host.interfaces import SPLIT_K, Adapter, Case, TooLargeError, adapter
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.reflect.families import FIRST_HEADERS, INCLUDE_FOLDERS
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
 from ck_explorer.reflect.spelling import Arg, decompose
+from ck_explorer.rules.support.host import descriptors, utility
+from ck_explorer.rules.support.host.interfaces import SPLIT_K, Adapter, Case, TooLargeError, adapter
 
 _HIP = "hip.hpp"
 _IGNORED = {

@@ -8,14 +8,13 @@ from functools import lru_cache
 from operator import itemgetter
 from uuid import uuid4
 
-from ck_explorer._progress import progress
-from ck_explorer._workers import no_garbage_collection, usable_processors, worker_pool
-from ck_explorer.host.checks import HostChecks, Outcome
-from ck_explorer.host.interfaces import Case
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray
+from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
+from ck_explorer.rules.support.host.checks import HostChecks, Outcome
+from ck_explorer.rules.support.host.interfaces import Case
 
 #: An instance's class and arguments, a problem's sizes, and its split-K.
 Pair = tuple[KernelClass, tuple[Arg, ...], tuple[int, ...], int]

@@ -15,7 +15,7 @@ class InputError(ValueError):
     >>> import ck_explorer as ckx
     >>> ckx.GemmProblem(0, 8, 8)
     Traceback (most recent call last):
-    ck_explorer.model.errors.InputError: m is 0; it must be a whole number from 1 to 2**40.
+    ck_explorer.io.errors.InputError: m is 0; it must be a whole number from 1 to 2**40.
     """
 
 

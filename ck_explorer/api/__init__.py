@@ -1,0 +1,1 @@
+"""The public functions and result classes. Each resolves its inputs with `inputs`."""

@@ -1,0 +1,3 @@
+"""The public interface of `recommend`."""
+
+from ck_explorer.analysis.recommend import recommend as recommend

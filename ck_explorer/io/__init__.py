@@ -1,0 +1,1 @@
+"""Opening and writing files, and the error that bad input causes."""

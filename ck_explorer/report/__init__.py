@@ -1,0 +1,1 @@
+"""Summaries of results as text, HTML and Markdown. No lower package writes one."""
