@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import given_path
+from ck_explorer.io.source import Source
 from ck_explorer.timings.readers import perf_db
-from ck_explorer.timings.readers.delimited import near_miss
 from ck_explorer.timings.readers.miopen_records import FileName
 from ck_explorer.timings.readers.registry import DATABASE, KNOWN, READERS, Reader, reader_of
-from ck_explorer.timings.source import Source
 from ck_explorer.timings.storage import MANIFEST, parts
 
 _HALF_PAIR = {

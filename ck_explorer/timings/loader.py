@@ -7,13 +7,13 @@ import pandas as pd
 
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.timings import schema, storage
 from ck_explorer.timings.derived_columns import complete, relabel
 from ck_explorer.timings.identity import each_once, provenance
 from ck_explorer.timings.inputs import Job, find_inputs, passed_over, unknown_format
-from ck_explorer.timings.source import Source
 
 _MOST_NOTES = 40
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
 from ck_explorer.formats.problems import ConvProblem, Problem
+from ck_explorer.io.columns import LARGEST_WHOLE, REAL, TEXT, TRUTH, WHOLE, typed
+from ck_explorer.io.columns import concat as stack
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import gemms_per_group
 from ck_explorer.model.problems import axes_of, types_of, weight_layout_of
 
 VERSION = 2
-TEXT, WHOLE, REAL, TRUTH = "category", "Int64", "float64", "boolean"
 COLUMNS: Mapping[str, str] = {
     "gpu": TEXT,
     "problem": TEXT,
@@ -65,8 +65,6 @@ PROVENANCE: Mapping[str, str] = {
 }
 STATUSES = ("ok", "unsupported", "failed")
 KINDS = ("winner", "sweep")
-LARGEST_WHOLE = 2**62
-_TEXT_TYPE = pd.Index([""]).dtype
 
 
 def has_transposes(layout: str) -> bool:
@@ -107,24 +105,6 @@ def problem_columns(problem: Problem) -> dict[str, Any]:
     }
 
 
-def typed(values: Any, dtype: str, rows: int = 0) -> Any:
-    """An array of one of the schema's types. One value is repeated `rows` times."""
-    if np.isscalar(values) or values is None:
-        return typed([values], dtype).take(np.zeros(rows, dtype=np.intp))
-    if dtype == REAL:
-        if not isinstance(values, np.ndarray):
-            values = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
-        # pandas and Arrow hand out read-only views, and a caller may assign to a frame's cells.
-        return np.require(values, float, "W")
-    if dtype != TEXT:
-        return pd.array(values, dtype=dtype, copy=False)
-    text = pd.Categorical(values)
-    # Only categories of one type can be united, and a column with no values has no type.
-    if text.categories.dtype == _TEXT_TYPE:
-        return text.copy()
-    return pd.Categorical.from_codes(text.codes.copy(), text.categories.astype(str), validate=False)
-
-
 def frame_of(columns: Mapping[str, Any], rows: int) -> pd.DataFrame:
     """The schema's columns in order, missing where not given, then any others."""
     arrays = {name: typed(columns.get(name), dtype, rows) for name, dtype in COLUMNS.items()}
@@ -143,15 +123,8 @@ def spread(records: Sequence[Mapping[str, Any]], codes: Any) -> dict[str, Any]:
 
 
 def concat(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """As `pd.concat`, but text stays categorical."""
-    frames = [frame for frame in frames if len(frame)] or frames[:1] or [frame_of({}, 0)]
-    if len(frames) == 1:
-        return frames[0].reset_index(drop=True)
-    names = list({name: None for frame in frames for name in frame.columns})
-    text = [n for n in names if all(n in frame and frame[n].dtype == TEXT for frame in frames)]
-    whole = pd.concat([frame.drop(columns=text) for frame in frames], ignore_index=True)
-    united = {name: union_categoricals([typed(f[name], TEXT) for f in frames]) for name in text}
-    return whole.assign(**united)[names]
+    """Stack frames of timings. No frames give an empty frame with the schema's columns."""
+    return stack(frames or [frame_of({}, 0)])
 
 
 def require(frame: object, columns: Sequence[str], origin: str) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import tarfile
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.timings import schema, source
+from ck_explorer.io import source
+from ck_explorer.timings import schema
 from tests.timings.made_up import conv_log, write
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,7 +115,7 @@ def tar_of(*logs):
     [
         (tar_of(LOG, LOG, LOG), "a tar archive: unpack it"),
         (b"PK\3\4" + LOG, "a zip archive"),
-        (lzma.compress(LOG), "packed with xz"),
+        (lzma.compress(LOG), "compressed with xz"),
         (conv_log().encode("utf-16"), "UTF-16"),
         (conv_log().encode("utf-16-be"), "UTF-16"),
         (conv_log().encode("utf-32"), "UTF-32"),

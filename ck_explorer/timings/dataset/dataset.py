@@ -16,6 +16,7 @@ from ck_explorer import parallel
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.parallel import worker_pool
@@ -27,7 +28,6 @@ from ck_explorer.timings.identity import KEY_COLUMNS, Keys, keys_of
 from ck_explorer.timings.inputs import Job, find_inputs, flat_paths, passed_over
 from ck_explorer.timings.loader import check_gpu, read_job, warn
 from ck_explorer.timings.readers.miopen_records import FileName
-from ck_explorer.timings.source import Source
 
 _MOST_PROCESSES = 16
 _TILE = ("tile_m", "tile_n")

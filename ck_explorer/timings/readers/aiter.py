@@ -8,12 +8,13 @@ import pandas as pd
 
 from ck_explorer.formats.aiter import FAMILIES, family_of_name, weight_type
 from ck_explorer.formats.problems import GemmProblem
+from ck_explorer.io.delimited import Table, read_table
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, group_codes
-from ck_explorer.timings.readers.delimited import Table, kind_of, read_table
-from ck_explorer.timings.source import Source
+from ck_explorer.timings.readers.table_rows import kind_of, unfinished
 
 REQUIRED = ("m", "n", "k", "us", "kernelname")
 _PREFIXES = tuple(family.prefix for family in FAMILIES)
@@ -86,7 +87,7 @@ def read(source: Source) -> dict[str, Any]:
         ran &= ~(table.real("errratio") > _MOST_ERRORS)
     wide_m, width = m.astype(float), columns.pop("width", 0)
     return columns | {
-        **table.unfinished(),
+        **unfinished(table),
         "problem": problems,
         "kernel": names["kernel"],
         "split_k": 2**exponent,

@@ -7,6 +7,7 @@ from typing import Any
 
 from ck_explorer.formats.problem_text import Mention
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.source import Source
 from ck_explorer.reflect.names.name_spans import find_names
 from ck_explorer.timings.readers.ckprofiler_run import FUSED, TENSORS, Run, tensor
 from ck_explorer.timings.readers.log_rows import (
@@ -21,7 +22,6 @@ from ck_explorer.timings.readers.log_rows import (
     Stream,
     read_log,
 )
-from ck_explorer.timings.source import Source
 
 _REFUSAL = " does not support this "
 MARKS = (

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ck_explorer.formats.problem_text import Mention, find_problems
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
-from ck_explorer.timings.source import Source
 
 NUMBER = r"-?(?:\d{1,40}+(?:\.\d{0,40}+)?(?:[eE][-+]?\d{1,4}+)?|inf|nan)"
 OK, UNSUPPORTED, FAILED = range(3)

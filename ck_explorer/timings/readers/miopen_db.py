@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from ck_explorer.formats.miopen_keys import from_find_key
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.source import Source
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import fastest_positions
 from ck_explorer.timings.readers.find_keys import key_columns
@@ -22,7 +23,6 @@ from ck_explorer.timings.readers.miopen_records import (
     TextRecords,
 )
 from ck_explorer.timings.readers.perf_db import read_perf_db
-from ck_explorer.timings.source import Source
 
 _LINE = re.compile(rb"(?:^|\r|\xbf)[ \t]*(?:\d+-){3,4}\d+x\d+[-x][\w-]+=[\w<>-]+:", re.MULTILINE)
 _TIME = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"

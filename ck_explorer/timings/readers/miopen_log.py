@@ -13,6 +13,7 @@ from ck_explorer.formats.miopen_keys import from_perf_key, perf_key
 from ck_explorer.formats.problem_text import Mention, find_problems
 from ck_explorer.formats.problems import ConvProblem, Problem, problem_of
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.source import Source
 from ck_explorer.reflect.names.name_spans import find_names
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.log_rows import (
@@ -27,7 +28,6 @@ from ck_explorer.timings.readers.log_rows import (
     read_log,
 )
 from ck_explorer.timings.readers.perf_db import split_params
-from ck_explorer.timings.source import Source
 
 _SEARCH, _JSON = "[GenericSearch]", '{"solution":'
 MARKS = (_SEARCH.encode(), b'"performance_configs"', b", enforce: ")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ck_explorer.timings.source import LONGEST_LINE, Source
+from ck_explorer.io.source import LONGEST_LINE, Source
 
 CK_SOLVERS = "ConvHipImplicitGemm"
 # An old find-db starts each entry with the algorithm, and only then names the solver.

@@ -10,16 +10,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ck_explorer.formats.problem_text import parse_problem
+from ck_explorer.io.delimited import MOST_COLUMNS, Table, read_table
 from ck_explorer.io.errors import InputError, quoted, unknown
+from ck_explorer.io.source import MOST_BYTES, Source
 from ck_explorer.model.enums import Direction, fold, parse_member
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.problem_fields import element_type, gemm_layout, input_layout, layout_rank
 from ck_explorer.timings import schema
 from ck_explorer.timings.derived_columns import complete
 from ck_explorer.timings.groups import group_codes
-from ck_explorer.timings.readers.delimited import MOST_COLUMNS, Table, kind_of, read_table
 from ck_explorer.timings.readers.find_keys import key_columns
-from ck_explorer.timings.source import MOST_BYTES, Source
+from ck_explorer.timings.readers.table_rows import kind_of, map_distinct, unfinished
 from ck_explorer.timings.storage import PARQUET, STORED, check_version
 
 REQUIRED = ("kernel", "time_ms")
@@ -84,9 +85,9 @@ def _stated(table: Table, name: str) -> Any:
     text = table.text(name).reset_index(drop=True)
     if name in ("kernel", "problem", "source", "solver", "rival"):
         return text
-    return table.each(text.to_frame(name), lambda cell: {name: cell and _spelled(name, cell)}).get(
-        name
-    )
+    return map_distinct(
+        table, text.to_frame(name), lambda cell: {name: cell and _spelled(name, cell)}
+    ).get(name)
 
 
 def _gpu(
@@ -112,7 +113,7 @@ def _problem_columns(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     keys = key_columns(pa.array(text, pa.large_string()).cast(pa.large_string()))
     keys = keys.drop(columns="perf_key")
     rest = frame.loc[(text != "") & ~frame.index.isin(keys.index), ["problem", "direction"]]
-    parsed = table.each(rest, lambda *given: schema.problem_columns(parse_problem(*given)))
+    parsed = map_distinct(table, rest, lambda *given: schema.problem_columns(parse_problem(*given)))
     parts = [schema.frame_of(dict(keys.items()), len(keys)), schema.frame_of(parsed, len(rest))]  # type: ignore[arg-type]
     return schema.concat(parts).set_axis([*keys.index, *rest.index]).reindex(frame.index)
 
@@ -142,7 +143,7 @@ def _columns(table: Table) -> dict[str, Any]:
     frame = schema.frame_of(stated, len(table))
     table.check("kernel", frame["kernel"].isna(), "the name of a kernel")
     columns = _merged(table, frame, _problem_columns(table, frame))
-    columns |= table.each(frame[["gpu", "arch", "cus", "gpu_assumed"]], _gpu)
+    columns |= map_distinct(table, frame[["gpu", "arch", "cus", "gpu_assumed"]], _gpu)
 
     time, status = frame["time_ms"].to_numpy(), frame["status"].astype("string")
     timed = (time > 0) & np.isfinite(time)
@@ -179,7 +180,7 @@ def read(source: Source) -> dict[str, Any]:
         for name in table.cells.columns
         if name not in STORED
     }
-    return _columns(table) | others | table.unfinished()
+    return _columns(table) | others | unfinished(table)
 
 
 def conform(timings: object) -> pd.DataFrame:

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.miopen_records import CK_SOLVERS, Entries, FileName, TextRecords
-from ck_explorer.timings.source import Source
 
 SQLITE = b"SQLite format 3\0"
 _LINE = re.compile(rb"(?:^|\r|\xbf)[ \t]*[23](?:x\d+){20}x\w+=", re.MULTILINE)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ck_explorer.io.delimited import find_header
+from ck_explorer.io.source import NUL_RUN, Source
 from ck_explorer.timings.readers import (
     aiter,
     ckprofiler,
@@ -13,8 +15,6 @@ from ck_explorer.timings.readers import (
     perf_db,
     tile_sweep,
 )
-from ck_explorer.timings.readers.delimited import find_header
-from ck_explorer.timings.source import NUL_RUN, Source
 from ck_explorer.timings.storage import PARQUET
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.formats.problems import ConvProblem
+from ck_explorer.io.delimited import read_table
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.source import Source
 from ck_explorer.timings import schema
-from ck_explorer.timings.readers.delimited import read_table
-from ck_explorer.timings.source import Source
+from ck_explorer.timings.readers.table_rows import map_distinct, unfinished
 
 REQUIRED = ("kernel", "latency_ms", "hi", "wi")
 _SIZES = ("n", "c", "k", "g", "hi", "wi", "y", "x", "stride_h", "stride_w", "pad_h", "pad_w")
@@ -40,11 +41,11 @@ def read(source: Source) -> dict[str, Any]:
     )
     time = table.real("latency_ms")
     ran = (time > 0) & np.isfinite(time) & (table.real("non_zero") != 0)
-    return table.each(stated, _problem) | {
+    return map_distinct(table, stated, _problem) | {
         "kernel": table.text("kernel"),
         "time_ms": time,
         "tflops": table.real("tflops"),
         "status": np.where(ran, "ok", "failed"),
         "kind": "sweep",
-        **table.unfinished(),
+        **unfinished(table),
     }

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 
 import ck_explorer as ckx
 from ck_explorer.formats.miopen_keys import perf_key
+from ck_explorer.io.source import Source
 from ck_explorer.timings.readers.find_keys import key_columns
 from ck_explorer.timings.readers.perf_db import _KEY_COLUMNS, read_perf_db
 from ck_explorer.timings.schema import problem_columns
-from ck_explorer.timings.source import Source
 from tests.formats.test_problem_text import convolutions
 from tests.outside import shared
 from tests.timings.made_up import SMALL, name, write
