@@ -12,6 +12,7 @@ from .api.describe import ImplementationDescriptor as ImplementationDescriptor
 from .api.describe import describe as describe
 from .api.diff import Diff as Diff
 from .api.diff import diff as diff
+from .api.frame import ResultFrame as ResultFrame
 from .api.gaps import gaps as gaps
 from .api.lint import lint as lint
 from .api.problems import ConvProblem as ConvProblem

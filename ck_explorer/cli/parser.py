@@ -50,6 +50,14 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "-U --undefine": {"action": "append", "default": [], "metavar": "NAME", "help": "drop a macro"},
     "--ck": {"metavar": "CK", "help": "for aiter: the CK to read in place of its submodule"},
+    "--with-source": {
+        "action": "store_true",
+        "help": "save CK's headers in the file, so that it gives its own verdicts on any machine",
+    },
+    "--ck-only": {
+        "action": "store_true",
+        "help": "compare CK's times, even where it loses",
+    },
     "--columns": {"metavar": "A,B", "help": "the columns to print"},
     "what": {"help": "an id, a logged name, an instance string or C++; - reads standard input"},
     "--show": {"choices": ("brief", "detailed", "ascii", "explain", "cpp", "instance-string")},
@@ -70,7 +78,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "a": {"help": "the earlier timings: a file, folder or glob"},
     "b": {"help": "the later ones"},
     "perf_db": {"help": "a MIOpen perf-db, as text or SQLite, or a folder or glob of them"},
-    "--repaired": {"metavar": "PATH", "help": "write a copy with the replacements made"},
+    "--repaired": {"metavar": "PATH", "help": "add the entries, repaired, to this perf-db"},
     "--proposals": {"action": "store_true", "help": "print the C++ of the proposed instances"},
     "--top": {"type": _whole_number, "default": 5, "help": "how many kernels; 5 by default"},
     "--report": {"metavar": "FILE.html", "help": "write a report that needs no Python"},
@@ -88,7 +96,7 @@ _COMMANDS = {
     ),
     "scan": (
         "Read the instances of a CK checkout, an install or aiter. Exits with 1 if it finds none.",
-        ("checkout", "-o --output", "-D --define", "-U --undefine", "--ck"),
+        ("checkout", "-o --output", "-D --define", "-U --undefine", "--ck", "--with-source"),
         "~/composable_kernel -o mine.ckcat",
     ),
     "list": (
@@ -134,7 +142,7 @@ _COMMANDS = {
     ),
     "compare": (
         "Compare two sets of timings. Exits with 1 if a problem slows by more than the tolerance.",
-        ("a", "b", "--gpu", "--tolerance"),
+        ("a", "b", "--gpu", "--tolerance", "--ck-only"),
         "before/ after/ --tolerance 0.1",
     ),
     "prune": (

@@ -36,12 +36,3 @@ def _rows(frame: pd.DataFrame) -> object:
     """Plain rows, with null for what is missing."""
     rows = frame.reset_index(drop=frame.index.name is None)
     return json.loads(rows.to_json(orient="records", double_precision=15))
-
-
-def table(frame: pd.DataFrame) -> str:
-    """Every row and every character, in left-aligned columns."""
-    cells = frame.reset_index(drop=frame.index.name is None).astype("string").fillna("-")
-    columns = [[str(name), *cells[name].tolist()] for name in cells]
-    widths = [max(map(len, column)) for column in columns]
-    rows = (map(str.ljust, row, widths) for row in zip(*columns, strict=True))
-    return "\n".join("  ".join(row).rstrip() for row in rows)

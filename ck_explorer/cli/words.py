@@ -118,3 +118,18 @@ def _problem_fields(words: Sequence[str]) -> set[int]:
         elif word.partition("=")[0].lower() in names:
             found.add(at)
     return found
+
+
+def typed_filter(words: Iterable[str]) -> dict[str, str | list[str]]:
+    """Turn typed filters into the arguments of `Catalog.filter`.
+
+    >>> typed_filter(["data_type=fp16,bf16", "tile_m=128"])
+    {'data_type': ['fp16', 'bf16'], 'tile_m': '128'}
+    """
+    columns: dict[str, list[str]] = {}
+    for word in words:
+        name, _, values = word.partition("=")
+        if not name or not values:
+            raise InputError(f"{quoted(word)} is no filter. Write it like data_type=fp16,bf16.")
+        columns.setdefault(name.replace("-", "_"), []).extend(filter(None, values.split(",")))
+    return {name: values[0] if len(values) == 1 else values for name, values in columns.items()}

@@ -11,14 +11,17 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from IPython.display import display
 
 import ck_explorer as ckx
+from ck_explorer.api.inputs import resolve_catalog
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.cli import commands
+from ck_explorer.cli.commands.describe import described
+from ck_explorer.cli.commands.lint import linted
+from ck_explorer.cli.commands.why import explained
+from ck_explorer.cli.options import filter_of
 from ck_explorer.cli.parser import parse_magic
 from ck_explorer.cli.plain_warnings import plain_warnings
 from ck_explorer.cli.words import pasted_words
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.report.answer import Answer, answer_of, shown_as
-from ck_explorer.scanner.opening import open_catalog
 
 
 def _shell_words(line: str) -> list[str]:
@@ -67,7 +70,7 @@ class CkMagics(Magics):
         """
         with _short_errors():
             options = self._options("explore", _shell_words(line))
-            columns = commands.filter_of(options)
+            columns = filter_of(options)
             explorer = ckx.explore(options.catalog, options.timings)
             if columns:
                 explorer.set_filter(**columns)
@@ -89,7 +92,7 @@ class CkMagics(Magics):
         """
         with _short_errors():
             options = self._options("describe", pasted_words(line), cell)
-            found, text = commands.described(options)
+            found, text = described(options)
             return print(text()) if options.show else found
 
     @line_magic
@@ -110,7 +113,7 @@ class CkMagics(Magics):
                 raise InputError("--gpu says where your own files were measured. Give their paths.")
             timings = ckx.read_timings(*paths, gpu=gpu) if paths else ckx.load_timings()
             catalog = options.catalog
-            return timings if catalog is None else ckx.join(timings, open_catalog(catalog))
+            return timings if catalog is None else ckx.join(timings, resolve_catalog(catalog))
 
     @no_var_expand
     @line_cell_magic
@@ -125,7 +128,7 @@ class CkMagics(Magics):
             %ck_why --gpu MI300X MIOpenDriver convfp16 -c 3 -k 64 -y 7 -x 7 -F 1 instruction=xdl
         """
         with _short_errors():
-            found = commands.explained(self._options("why", pasted_words(line), cell))
+            found = explained(self._options("why", pasted_words(line), cell))
             display(found.summary)
             shown = ["verdict", "available", "rule", "reason", "fix", "type_string"]
             return shown_as(found.verdicts[shown], lambda _: Answer("", [found.instances]))
@@ -144,4 +147,4 @@ class CkMagics(Magics):
             DeviceGemm_Xdl_CShuffleV3<Row, Col, Row, F16, ...>,
         """
         with _short_errors():
-            display(answer_of(commands.linted(self._options("lint", pasted_words(line), cell))))
+            display(answer_of(linted(self._options("lint", pasted_words(line), cell))))

@@ -1,0 +1,278 @@
+"""Every coercion and every default of the public interface.
+
+Functions, magics, commands and the explorer all pass what the user gave to the functions here, so
+that they accept the same inputs and refuse the same mistakes. Readers are imported where they are
+first needed, which keeps start-up short.
+"""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+import pandas as pd
+
+from ck_explorer.catalog.catalog import (
+    AITER,
+    Catalog,
+    bundled_names,
+    expect_catalog,
+    load_catalog,
+    loadable_names,
+    name_index_of,
+)
+from ck_explorer.formats.problems import Problem
+from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.files import PathLike, given_path
+from ck_explorer.model.gpus import Gpu, find_gpu, names_product
+
+CatalogInput = Catalog | PathLike
+TimingsInput = pd.DataFrame | PathLike | Iterable[PathLike]
+ProblemInput = Problem | PathLike
+
+MOST_SPLITS = 65_535
+#: This is above the limit on pasted text, so that users get the message about that limit.
+MOST_CHARACTERS_READ = 20_000_000
+
+_VALID_CATALOG = (
+    "Give a Catalog, a bundled name such as rocm-7.2, a saved catalogue, a CK checkout or a ROCm "
+    "install."
+)
+#: This many evenly spaced timings decide which catalogue fits them all.
+_SAMPLED_TIMINGS = 500
+#: A missing file is one word that has a folder or a text file's suffix, or a C++ file's name.
+_FILE_NAME = re.compile(
+    r"[^\s<>(),=]*[/\\][^\s<>(),=]*"
+    r"|[^\s<>(),=]+\.(?:txt|log|sh|csv|json|out)"
+    r"|[^\n<>(),=]+\.(?:cpp|hpp|cc|cxx|h|hip|cu|cuh|inc|in)"
+)
+_LONGEST_FILE_NAME = 4096
+
+
+# Catalogues
+
+
+def resolve_catalog(
+    given: CatalogInput | None,
+    *,
+    fits: "pd.DataFrame | str | Question | None" = None,
+    argument: str = "catalog",
+) -> Catalog:
+    """Return the catalogue that the user means, without their edits to its frames.
+
+    `given` is a `Catalog`, a bundled name, a saved file, a checkout, `checkout@revision`, an
+    install or a library. If it is None, the result is `default_catalog(fits)`.
+    """
+    if given is None:
+        return expect_catalog(default_catalog(fits))
+    if isinstance(given, str | os.PathLike):
+        return expect_catalog(_open_catalog(given))
+    if not isinstance(given, Catalog):
+        raise InputError(f"{argument} cannot be a {type(given).__name__}. {_VALID_CATALOG}")
+    return expect_catalog(given)
+
+
+def _open_catalog(source: PathLike) -> Catalog:
+    if source in loadable_names():
+        return load_catalog(source)
+    path = given_path(source, _VALID_CATALOG)
+    if needs_scan(path):
+        from ck_explorer.api.catalogs import scan
+
+        return scan(source)
+    if not path.exists():
+        text = os.fspath(source)
+        for mark in re.finditer("@", text):
+            checkout = given_path(text[: mark.start()] or ".", _VALID_CATALOG)
+            if checkout.is_dir():
+                from ck_explorer.scanner.git_revision import scan_revision
+
+                return scan_revision(checkout, text[mark.end() :])
+    return load_catalog(source)
+
+
+def needs_scan(path: Path) -> bool:
+    """Tell a checkout, an install or a library from a saved catalogue."""
+    if not path.is_file():
+        return path.is_dir()
+    from ck_explorer.scanner.install import is_binary
+
+    return is_binary(path)
+
+
+def default_catalog(fits: "pd.DataFrame | str | Question | None" = None) -> Catalog:
+    """Return the bundled catalogue that fits the timings, kernel text or problem best.
+
+    The newest CK wins among equals, and so it is the default where nothing is given or fits.
+
+    >>> default_catalog().name
+    '2026-05'
+    """
+    newest, *older = reversed(bundled_names())
+    best = load_catalog(newest)
+    if fits is None:
+        return best
+    if isinstance(fits, Question):
+        return load_catalog(AITER) if fits.is_aiters else best
+    best_share = _share_found(best, fits)
+    for name in (*older, AITER):
+        if best_share == 1:
+            break
+        catalog = load_catalog(name)
+        share = _share_found(catalog, fits)
+        if share > best_share:
+            best, best_share = catalog, share
+    return best
+
+
+def better_catalog(catalog: Catalog, data: pd.DataFrame | str) -> str | None:
+    """Name the bundled catalogue that has over twice as many of these kernels, if there is one."""
+    share = _share_found(catalog, data)
+    if 2 * share >= 1:
+        return None
+    best = default_catalog(data)
+    return best.name if _share_found(best, data) > 2 * share else None
+
+
+def _share_found(catalog: Catalog, data: pd.DataFrame | str) -> float:
+    """Return the share of the kernels in `data` that the catalogue has under the same name."""
+    if len(data) == 0:
+        return 0
+    if isinstance(data, str):
+        return float(data in catalog or name_index_of(catalog).match(data).as_logged)
+    from ck_explorer.timings.catalog_join import join
+
+    sample = data.iloc[:: math.ceil(len(data) / _SAMPLED_TIMINGS)]
+    return float(join(sample, catalog)["match"].isin(("exact", "ambiguous")).mean())
+
+
+# GPUs
+
+
+def resolve_gpu(given: str | Gpu | None) -> Gpu:
+    """Return the product or architecture of that name. No GPU is assumed."""
+    if given is None:
+        raise InputError("Name the GPU, such as MI300X or gfx942.")
+    return find_gpu(given)
+
+
+# Timings
+
+
+def resolve_timings(
+    given: TimingsInput | None, gpu: str | None = None, *, argument: str = "timings"
+) -> pd.DataFrame:
+    """Return a frame with every column of the timings' schema, by default the bundled timings.
+
+    `given` is a frame, or one or more files, folders and globs. `gpu` labels the rows of files that
+    do not state their GPU. It selects no rows: `timings_on` does that.
+    """
+    from ck_explorer.api.timings import load_timings, read_timings
+    from ck_explorer.timings.readers.own_table import conform
+
+    if gpu is not None:
+        resolve_gpu(gpu)
+    if given is None:
+        return load_timings()
+    if isinstance(given, pd.DataFrame):
+        return conform(given)
+    if isinstance(given, str | os.PathLike):
+        return read_timings(given, gpu=gpu)
+    if isinstance(given, Iterable) and not isinstance(given, pd.Series | dict | Catalog):
+        paths = list(given)
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            return read_timings(*paths, gpu=gpu)
+    raise InputError(
+        f"{argument} must be a frame from ckx.read_timings() or ckx.load_timings(), or files, "
+        f"folders or globs, not {type(given).__name__}."
+    )
+
+
+def timings_on(timings: pd.DataFrame, gpu: str | None) -> pd.DataFrame:
+    """Keep the timings of one product or architecture. It is an error if there are none."""
+    if gpu is None:
+        return timings
+    device = resolve_gpu(gpu)
+    if names_product(gpu):
+        kept = timings[timings["gpu"] == device.name]
+    else:
+        kept = timings[timings["arch"] == device.arch]
+    if kept.empty and not timings.empty:
+        present = ", ".join(sorted(timings["gpu"].dropna().unique())) or "no stated GPU"
+        raise InputError(f"None of these timings is of {gpu}. They are of {present}.")
+    return kept
+
+
+# Text
+
+
+def resolve_text(given: PathLike) -> str:
+    """Return pasted text as it is, or the content of the file that it names.
+
+    >>> resolve_text("gemm m=8 n=8 k=8")
+    'gemm m=8 n=8 k=8'
+    """
+    if isinstance(given, str) and not names_file(given):
+        return given
+    path = given_path(given, "Give a text file, or the text itself.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MOST_CHARACTERS_READ)
+    except FileNotFoundError:
+        raise InputError(f"There is no such file: {os.fspath(given)}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {os.fspath(given)}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"Cannot read {os.fspath(given)} as UTF-8 text: {error}.") from error
+
+
+def names_file(text: str) -> bool:
+    """Tell whether text is a file's name, be the file there or not, and no kernel or problem."""
+    if len(text) > _LONGEST_FILE_NAME:
+        return False
+    # Unlike their kin in pathlib, these raise nothing for text that cannot be a path.
+    is_present = os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113
+    return is_present or bool(_FILE_NAME.fullmatch(text))
+
+
+# Problems
+
+
+@dataclass(frozen=True)
+class Question:
+    """A problem with the split-K to ask about. `is_aiters` says that aiter's kernels serve it."""
+
+    problem: Problem
+    split_k: int
+    is_aiters: bool = False
+
+
+def resolve_problem(
+    given: ProblemInput, split_k: int | None = None, direction: str | None = None
+) -> Question:
+    """Return the problem of a value, a command, a key or a file, with its split-K.
+
+    A `split_k` of None means the one that a ckProfiler command states, or else 1.
+
+    >>> resolve_problem("ckProfiler gemm_universal 1 1 0 1 0 1 256 256 320 320 320 256 8").split_k
+    8
+    """
+    from ck_explorer.formats.command_spans import AITER_MISS
+    from ck_explorer.formats.problem_text import find_problems, parse_problem, stated_split_k
+
+    stated = resolve_text(given) if isinstance(given, str | os.PathLike) else given
+    problem = parse_problem(stated, direction)
+    if split_k is None:
+        split_k = stated_split_k(stated) or 1
+    is_whole = isinstance(split_k, Integral) and not isinstance(split_k, bool)
+    if not is_whole or not 1 <= split_k <= MOST_SPLITS:
+        raise InputError(
+            f"split_k is {quoted(split_k)}; it must be a whole number from 1 to {MOST_SPLITS:,}."
+        )
+    is_aiters = isinstance(stated, str) and any(
+        mention.kind == AITER_MISS for mention in find_problems(stated)
+    )
+    return Question(problem, int(split_k), is_aiters)
