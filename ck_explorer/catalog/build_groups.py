@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.model.gpus import ARCHITECTURES, knows
-from ck_explorer.reflect.gridwise import Values, Wiring, wirer
+from ck_explorer.reflect.gridwise import RoleBinding, Values, parameter_binder
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import NO_HEADERS, REWIRED
 
-Wired = tuple[Wiring, Values]
+Wired = tuple[RoleBinding, Values]
 
 
 _GRIDWISE_GEMM = re.compile(r"/grid/(gridwise_gemm(?!_pipeline)|gridwise_ab_transfer|epilogue)")
@@ -74,7 +74,7 @@ def _split(
     if "lint_kind" not in gemm.facts or gemm_changes(gemm):
         yield Group(template, ids, gemm, None, list(map(tuple, arguments.tolist())))
         return
-    splitter = wirer(gemm.name, gemm.names, gemm.facts, gemm.changed)
+    splitter = parameter_binder(gemm.name, gemm.names, gemm.facts, gemm.changed)
     read = arguments[:, [gemm.names.index(name) for name in splitter.read]]
     members: dict[Wired, list[int]] = defaultdict(list)
     for place, row in enumerate(read.tolist()):

@@ -20,8 +20,8 @@ from ck_explorer.cpp.errors import (
     CppError,
     LimitError,
 )
+from ck_explorer.cpp.evaluator.symbols import apply
 from ck_explorer.cpp.parser import Parser
-from ck_explorer.cpp.symbols import apply
 from ck_explorer.cpp.syntax import Literal, Name, Node, Operation
 from ck_explorer.cpp.tokens import QUOTED, open_comment, strip_comments
 from ck_explorer.io.regex import REWIND

@@ -10,7 +10,7 @@ from functools import cache
 
 from ck_explorer.cpp.declarations import Declaration, Source, declarations
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.values import Namespace, Value
+from ck_explorer.cpp.evaluator.values import Namespace, Value
 
 _NOT_FOUND = None, float("inf")
 

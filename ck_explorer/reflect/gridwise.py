@@ -30,7 +30,7 @@ _CHANNELS_LAST = frozenset({"NWGK", "NHWGK", "NDHWGK"})
 
 
 @dataclass(frozen=True, eq=False)
-class Wiring:
+class RoleBinding:
     """The parameter that fills each role, and the roles that are fixed."""
 
     facts: Facts
@@ -40,21 +40,21 @@ class Wiring:
     changed: tuple[str, ...] = ()
 
 
-class Wirer:
+class ParameterBinder:
     """Splits the arguments of one class into a wiring and the values of its roles.
 
     Instances that differ only in what no role reads, most layouts and operations, come out equal.
     """
 
-    def __init__(self, plain: Wiring, parameters: tuple[str, ...]) -> None:
+    def __init__(self, plain: RoleBinding, parameters: tuple[str, ...]) -> None:
         self._plain, facts = plain, plain.facts
         convolves = "lds_transposes_c" in facts or "lds_wave32_splits_plain" in facts
         signature = [name for name in parameters if convolves and _SIGNATURE.fullmatch(name)]
         self._signature = signature if len(signature) == 3 else []
-        self._forms: dict[str, Wiring] = {}
+        self._forms: dict[str, RoleBinding] = {}
         self.read = (*self._plain.names.values(), *self._signature)
 
-    def split(self, row: Values) -> tuple[Wiring, Values]:
+    def split(self, row: Values) -> tuple[RoleBinding, Values]:
         """`row` holds the arguments of the parameters in `read`."""
         if not self._signature:
             return self._plain, row
@@ -64,9 +64,9 @@ class Wirer:
         return self._forms[form], row[:-3]
 
 
-def wirer(
+def parameter_binder(
     template: str, parameters: tuple[str, ...], facts: Facts, changed: tuple[str, ...] = ()
-) -> Wirer:
+) -> ParameterBinder:
     return _wirer(template, parameters, tuple(facts.items()), changed)
 
 
@@ -76,12 +76,14 @@ def _wirer(
     parameters: tuple[str, ...],
     facts: tuple[tuple[str, Arg], ...],
     changed: tuple[str, ...],
-) -> Wirer:
-    return Wirer(replace(_wiring(template, parameters, dict(facts)), changed=changed), parameters)
+) -> ParameterBinder:
+    return ParameterBinder(
+        replace(_wiring(template, parameters, dict(facts)), changed=changed), parameters
+    )
 
 
-def wire(template: str, params: Mapping[str, Arg], facts: Facts) -> tuple[Wiring, Values]:
-    splitter = wirer(template, tuple(params), facts)
+def wire(template: str, params: Mapping[str, Arg], facts: Facts) -> tuple[RoleBinding, Values]:
+    splitter = parameter_binder(template, tuple(params), facts)
     return splitter.split(tuple([params[name] for name in splitter.read]))
 
 
@@ -98,7 +100,7 @@ def _conv_form(layout: Arg, operation: Arg, specialization: Arg) -> str:
     return "plain" if usual else ""
 
 
-def _wiring(template: str, parameters: tuple[str, ...], facts: Facts) -> Wiring:
+def _wiring(template: str, parameters: tuple[str, ...], facts: Facts) -> RoleBinding:
     roles = roles_of(template, parameters)
     names = {role: name for role, name in roles.items() if role in _BY_ROLE}
     fixed: dict[str, Arg] = {}
@@ -111,7 +113,9 @@ def _wiring(template: str, parameters: tuple[str, ...], facts: Facts) -> Wiring:
             names[role] = source
         else:
             fixed[role] = int(source) if source.isdigit() else source
-    return Wiring(facts, dict(sorted(names.items(), key=lambda n: parameters.index(n[1]))), fixed)
+    return RoleBinding(
+        facts, dict(sorted(names.items(), key=lambda n: parameters.index(n[1]))), fixed
+    )
 
 
 class UndecidedError(Exception):
@@ -128,7 +132,7 @@ def _sequence(text: str) -> tuple[int, ...] | None:
 class Gridwise:
     """One instance on one architecture. `values` are the arguments of `wiring.names`, in order."""
 
-    def __init__(self, wired: Wiring, values: Values, arch: str) -> None:
+    def __init__(self, wired: RoleBinding, values: Values, arch: str) -> None:
         self.wiring, self.facts, self.arch = wired, wired.facts, arch
         self.values: dict[str, Arg] = {**wired.fixed, **dict(zip(wired.names, values, strict=True))}
         self.kind = wired.facts["lint_kind"]
@@ -181,7 +185,7 @@ class Gridwise:
         return self.number(self.k_role) * unit
 
     @property
-    def k_a_lane(self) -> int:
+    def k_per_lane(self) -> int:
         """The least of K that a lane of the instruction takes."""
         name = self.data_type(A.compute)
         # Where CK emulates fp8, it keeps the shape of the real instruction.

@@ -12,7 +12,7 @@ from itertools import cycle
 from typing import Any
 
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH
-from ck_explorer.cpp.symbols import OPERATORS
+from ck_explorer.cpp.evaluator.symbols import OPERATORS
 from ck_explorer.reflect.families import instruction_of
 from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Vocabulary, compose, decompose, elements
 from ck_explorer.reflect.waves import native_wave_size

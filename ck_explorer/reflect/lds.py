@@ -12,7 +12,7 @@ from math import lcm
 
 from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE, RDNA_WAVE, Gpu
 from ck_explorer.reflect.families import instruction_of
-from ck_explorer.reflect.gridwise import Facts, Gridwise, UndecidedError, Values, Wiring, wire
+from ck_explorer.reflect.gridwise import Facts, Gridwise, RoleBinding, UndecidedError, Values, wire
 from ck_explorer.reflect.kernel_class import ARCH, WAVE_SIZE, Formula, KernelClass
 from ck_explorer.reflect.roles import OPERANDS, A, B, Operand
 from ck_explorer.reflect.spelling import Arg, Open
@@ -88,7 +88,7 @@ def has_kernel(facts: Facts, arch: str) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def wired_bytes(wired: Wiring, values: Values, arch: str) -> int | None:
+def wired_bytes(wired: RoleBinding, values: Values, arch: str) -> int | None:
     try:
         return declared_bytes(Gridwise(wired, values, arch))
     except (UndecidedError, ZeroDivisionError):
@@ -143,7 +143,7 @@ def _k1(kernel: Gridwise, side: Operand) -> int:
     stated = kernel.number(side.k1)
     has_instruction = kernel.wave == CDNA_WAVE or kernel.axis(side).warp == 16
     widens = "lds_k1_widens" in kernel.facts and has_instruction
-    return max(stated, kernel.k_a_lane) if widens else stated
+    return max(stated, kernel.k_per_lane) if widens else stated
 
 
 def _packing(kernel: Gridwise, side: Operand) -> int:

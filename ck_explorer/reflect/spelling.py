@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.symbols import OPERATORS, apply
+from ck_explorer.cpp.evaluator.symbols import OPERATORS, apply
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node, Operation
 
 Arg = int | bool | str

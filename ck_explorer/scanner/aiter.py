@@ -15,8 +15,8 @@ from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.release import Release
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.evaluator.values import Frame, Type, UnreadableRow
 from ck_explorer.cpp.parser import Parser
-from ck_explorer.cpp.values import Broken, Frame, Type
 from ck_explorer.formats.aiter import FAMILIES, Family
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.instance_table import tabulate
@@ -136,7 +136,7 @@ class _Reader:
             evaluator.steps = 0
             given = evaluator.expanded(tuple(map(self._parsed, texts)), Frame(alias, {}))
             kernel = evaluator.resolve([alias], given)
-            if isinstance(kernel, Broken):
+            if isinstance(kernel, UnreadableRow):
                 raise kernel.error
             if not isinstance(kernel, Type) or not kernel.declaration:
                 raise CppError(f"{alias.name} is not a kernel class")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.symbols import UNKNOWN, attempt, symbol
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, attempt, symbol
+from ck_explorer.cpp.evaluator.values import Frame, Type, Value
 from ck_explorer.cpp.syntax import Name
-from ck_explorer.cpp.values import Frame, Type, Value
 from ck_explorer.reflect.kernel_class import KernelClass, Parameter
 from ck_explorer.reflect.spelling import SCALARS, Arg, Vocabulary, short_name
 from ck_explorer.scanner.formulas import Spellings

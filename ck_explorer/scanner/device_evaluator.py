@@ -7,11 +7,20 @@ from functools import cache, partial, reduce
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator import Evaluator
-from ck_explorer.cpp.standard import CONSTANT
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, apply, attempt, choose, each, is_choice, symbol
+from ck_explorer.cpp.evaluator.expressions import Evaluator
+from ck_explorer.cpp.evaluator.standard import CONSTANT
+from ck_explorer.cpp.evaluator.symbols import (
+    UNKNOWN,
+    Symbol,
+    apply,
+    attempt,
+    choose,
+    each,
+    is_choice,
+    symbol,
+)
+from ck_explorer.cpp.evaluator.values import Frame, Lazy, Template, Type, Value, force
 from ck_explorer.cpp.syntax import Binding, Block, Call, Name, Node, Operation
-from ck_explorer.cpp.values import Frame, Lazy, Template, Type, Value, force
 from ck_explorer.reflect.kernel_class import ARCH
 from ck_explorer.scanner.device_pass import Archs, DevicePass
 

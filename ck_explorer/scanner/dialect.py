@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from ck_explorer.cpp import standard
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, LimitError
-from ck_explorer.cpp.evaluator import Evaluator
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, apply, attempt, symbol
-from ck_explorer.cpp.values import Template, Type, Value
+from ck_explorer.cpp.evaluator import standard
+from ck_explorer.cpp.evaluator.expressions import Evaluator
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, apply, attempt, symbol
+from ck_explorer.cpp.evaluator.values import Template, Type, Value
 from ck_explorer.reflect.spelling import SCALARS, TYPE_BYTES
 
 INSTANCES = "ck::tensor_operation::device::instance"

@@ -1,9 +1,9 @@
 """Evaluated C++ as plain data: the short spellings of types, and formulas."""
 
 from ck_explorer.cpp.errors import CppError, LimitError
-from ck_explorer.cpp.standard import CONSTANT
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, attempt
-from ck_explorer.cpp.values import Enumerator, Type, Value, force
+from ck_explorer.cpp.evaluator.standard import CONSTANT
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, attempt
+from ck_explorer.cpp.evaluator.values import Enumerator, Type, Value, force
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, Formula, Step
 from ck_explorer.reflect.spelling import Arg, compose, short_name
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from ck_explorer.catalog.catalog import library_of, load_catalog
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.evaluator.values import Type
 from ck_explorer.cpp.preprocessor import read_text
-from ck_explorer.cpp.values import Type
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.names.demangling import Enums
 from ck_explorer.reflect.spelling import Vocabulary

@@ -11,12 +11,20 @@ from itertools import repeat
 
 from ck_explorer.cpp.declarations import Declaration, Source
 from ck_explorer.cpp.errors import CppError, LimitError
+from ck_explorer.cpp.evaluator.standard import OPERATIONS
+from ck_explorer.cpp.evaluator.symbols import (
+    UNKNOWN,
+    Symbol,
+    apply,
+    attempt,
+    choose,
+    is_choice,
+    symbol,
+)
+from ck_explorer.cpp.evaluator.values import Frame, Lazy, Type, Value, force
 from ck_explorer.cpp.outline import Condition, Local, Path, Use, uses
-from ck_explorer.cpp.standard import OPERATIONS
 from ck_explorer.cpp.statements import StatementParser
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, apply, attempt, choose, is_choice, symbol
 from ck_explorer.cpp.syntax import Name, Node, Parameter
-from ck_explorer.cpp.values import Frame, Lazy, Type, Value, force
 from ck_explorer.scanner.device_evaluator import DeviceEvaluator, on_archs
 from ck_explorer.scanner.device_pass import DevicePass
 

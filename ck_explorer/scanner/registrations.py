@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ck_explorer.cpp.declarations import Declaration, Source
 from ck_explorer.cpp.errors import MAX_STEPS, CppError, LimitError
+from ck_explorer.cpp.evaluator.symbols import symbol
+from ck_explorer.cpp.evaluator.values import Frame, Place, Type, UnreadableRow, Value
 from ck_explorer.cpp.preprocessor import Preprocessor, read_text
-from ck_explorer.cpp.symbols import symbol
-from ck_explorer.cpp.values import Broken, Frame, Place, Type, Value
 from ck_explorer.model.gpus import ARCHITECTURES
 from ck_explorer.reflect.families import INCLUDE_FOLDERS
 from ck_explorer.reflect.kernel_class import WAVE_SIZE
@@ -42,7 +42,7 @@ def as_cpp_error(failure: Exception) -> CppError:
 
 @dataclass(slots=True)
 class Row:
-    kernel: Type | Broken
+    kernel: Type | UnreadableRow
     place: Place
     devices: tuple[str, ...] = DEVICES
 
@@ -195,8 +195,10 @@ class Program:
             raise LimitError(f"a function registers more than {MAX_STEPS:,} instances")
         assert self._entry is not None
         place = place or self._entry.place(self.evaluator.site)
-        if not isinstance(kernel, Broken) and not (isinstance(kernel, Type) and kernel.declaration):
-            kernel = Broken(CppError("the row is not a kernel class").at(*place))
+        if not isinstance(kernel, UnreadableRow) and not (
+            isinstance(kernel, Type) and kernel.declaration
+        ):
+            kernel = UnreadableRow(CppError("the row is not a kernel class").at(*place))
         self._rows.append((self.evaluator.site, Row(kernel, place)))
 
     def _add_all(self, _: Value, rows: Value) -> None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, attempt
+from ck_explorer.cpp.evaluator.values import Frame, Type, UnreadableRow, Value
 from ck_explorer.cpp.preprocessor import read_text
-from ck_explorer.cpp.symbols import UNKNOWN, attempt
-from ck_explorer.cpp.values import Broken, Frame, Type, Value
 from ck_explorer.reflect.columns import Table
 from ck_explorer.reflect.instance_table import Rows, tabulate
 from ck_explorer.reflect.spelling import Arg, compose
@@ -107,7 +107,7 @@ class _Reader:
         for index, row in enumerate(function.rows, counts[name]):
             kernel = row.kernel
             try:
-                if isinstance(kernel, Broken):
+                if isinstance(kernel, UnreadableRow):
                     raise kernel.error
                 key, args = self._classes.key(kernel), spellings.of(kernel.arguments or ())
             except FAILURES as failure:

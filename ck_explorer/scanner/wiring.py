@@ -6,8 +6,8 @@ from functools import cache
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol
-from ck_explorer.cpp.values import Type, force
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol
+from ck_explorer.cpp.evaluator.values import Type, force
 from ck_explorer.reflect.kernel_class import (
     BOOL,
     GridwiseTemplate,

@@ -4,9 +4,9 @@ from collections import Counter
 
 from ck_explorer.formats.aiter import FAMILIES, family_of_file, stated_problem
 from ck_explorer.formats.problem_text import find_problems
+from ck_explorer.io.delimited import find_header, read_table
 from ck_explorer.io.errors import InputError
-from ck_explorer.timings.readers.delimited import find_header, read_table
-from ck_explorer.timings.source import Source
+from ck_explorer.io.source import Source
 from ck_explorer.traces.trace import NoProblemError, Trace, event_frame
 
 REQUIRED = ("m", "n", "k")

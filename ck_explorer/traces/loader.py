@@ -11,12 +11,12 @@ import numpy as np
 from ck_explorer.formats import aiter_log
 from ck_explorer.formats.command_spans import AITER_MISS, DRIVER
 from ck_explorer.formats.problem_text import Mention, find_problems
+from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.timings import schema
 from ck_explorer.timings.inputs import Found, input_files
-from ck_explorer.timings.readers.delimited import near_miss
-from ck_explorer.timings.source import Source
 from ck_explorer.traces import aiter, pytorch, rocprof
 from ck_explorer.traces.trace import NoProblemError, Trace, event_frame
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
-from ck_explorer.timings.source import Source
 from ck_explorer.traces.kernel_names import CK, read_kernel_name, weight_gradient_start
 from ck_explorer.traces.operators import CONVOLUTIONS, Inputs, problems_of, states_problem
 from ck_explorer.traces.trace import Trace, event_frame, stated_gpu

@@ -17,10 +17,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from ck_explorer.io.delimited import column_name, find_header, read_table
+from ck_explorer.io.source import Source
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.timings import schema
-from ck_explorer.timings.readers.delimited import column_name, find_header, read_table
-from ck_explorer.timings.source import Source
 from ck_explorer.traces.trace import Trace, event_frame, stated_gpu
 
 #: The JSON is decoded whole.

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from ck_explorer.cpp.declarations import Declaration, Source
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator import Evaluator
+from ck_explorer.cpp.evaluator.expressions import Evaluator
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.tokens import strip_comments
 

@@ -38,13 +38,13 @@ from ck_explorer.formats.miopen_key_columns import Group, read_perf_keys
 from ck_explorer.formats.miopen_keys import from_perf_key
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import PathLike, given_path, replacing
+from ck_explorer.io.source import Source
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product, usual_gpu
 from ck_explorer.report.answer import Answer, summarized
 from ck_explorer.timings import schema
 from ck_explorer.timings.inputs import Found, input_files
 from ck_explorer.timings.readers.miopen_records import FileName
 from ck_explorer.timings.readers.perf_db import SQLITE, PerfDb, in_memory, read_perf_db, recognises
-from ck_explorer.timings.source import Source
 
 _PACKERS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".bz2": bz2.compress}
 

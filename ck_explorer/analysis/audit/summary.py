@@ -9,11 +9,11 @@ import pandas as pd
 from ck_explorer.analysis.audit.miopen_versions import Version
 from ck_explorer.analysis.audit.statuses import NOT_MEASURED, SAME_INSTANCE, Findings
 from ck_explorer.catalog.catalog import Catalog, release_of, title_of
+from ck_explorer.io.source import Source
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import Array
 from ck_explorer.report.answer import Answer, Column, Part, Table
 from ck_explorer.rules.cautions import LARGE_TENSOR_RISK
-from ck_explorer.timings.source import Source
 
 STATUSES = ("valid", "renamed", "removed", "not_applicable", "unknown")
 STALE = ("renamed", "removed", "not_applicable")

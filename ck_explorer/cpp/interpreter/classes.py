@@ -6,8 +6,8 @@ from functools import cached_property
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.arithmetic import INT, Enumerator, type_of
 from ck_explorer.cpp.interpreter.functions import Overloads
+from ck_explorer.cpp.interpreter.scalars import INT, Enumerator, type_of
 from ck_explorer.cpp.interpreter.templates import Machine, Scope
 from ck_explorer.cpp.interpreter.values import (
     CONSTRUCTED,

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import ClassVar, Self
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.arithmetic import SIZE, Scalar, binary, type_of
+from ck_explorer.cpp.interpreter.scalars import SIZE, Scalar, binary, type_of
 from ck_explorer.cpp.interpreter.values import (
     EXACT,
     UNFIT,

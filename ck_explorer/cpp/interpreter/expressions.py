@@ -4,8 +4,7 @@ from abc import abstractmethod
 from functools import partial, reduce
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter import arithmetic
-from ck_explorer.cpp.interpreter.arithmetic import binary, type_of
+from ck_explorer.cpp.interpreter import scalars
 from ck_explorer.cpp.interpreter.classes import ClassType, Designated, Object
 from ck_explorer.cpp.interpreter.containers import (
     STRING_METHODS,
@@ -18,6 +17,7 @@ from ck_explorer.cpp.interpreter.functions import Overloads
 from ck_explorer.cpp.interpreter.lambdas import Closure
 from ck_explorer.cpp.interpreter.names import NameCompiler, Place, failing
 from ck_explorer.cpp.interpreter.operators import binary_code, element_place, unary_code
+from ck_explorer.cpp.interpreter.scalars import binary, type_of
 from ck_explorer.cpp.interpreter.values import (
     RUN,
     Braced,
@@ -53,7 +53,7 @@ class ExpressionCompiler(NameCompiler):
 
     def _compile(self, node: Node) -> Code:
         if isinstance(node, Literal):
-            value = arithmetic.literal(node.value, node.suffix)
+            value = scalars.literal(node.value, node.suffix)
             return lambda _: value
         if isinstance(node, Call):
             return self._call(node)
@@ -72,7 +72,7 @@ class ExpressionCompiler(NameCompiler):
             return self._fold(sign[4:], operands)
         if sign.endswith(("++", "--")):
             return self._increment(sign, operands[0])
-        if sign.endswith("=") and sign not in arithmetic.COMPARISONS:
+        if sign.endswith("=") and sign not in scalars.COMPARISONS:
             return self._assignment(sign[:-1], *operands)
         if sign == "unary&":
             place = self.place(operands[0]) or failing("the address of this is not evaluated")
@@ -142,11 +142,11 @@ class ExpressionCompiler(NameCompiler):
         def run(f: Frame) -> Value:
             taken = 0 if test(f) else 1
             value = codes[taken](f)
-            if not isinstance(value, int | float) or type(value) in (bool, arithmetic.Enumerator):
+            if not isinstance(value, int | float) or type(value) in (bool, scalars.Enumerator):
                 return value
             # The result has the type that the two options have in common.
             other = _unevaluated(codes[1 - taken], f, value) if harmless[1 - taken] else value
-            kind = arithmetic.common_type(value, other)
+            kind = scalars.common_type(value, other)
             return kind.convert(value) if kind else value
 
         return run
@@ -164,9 +164,9 @@ class ExpressionCompiler(NameCompiler):
         if sign == "array":
             return lambda f: ArrayType("std::array", first(f), *(each(f) for each in others))
         if sign == "sizeof...":
-            return lambda f: arithmetic.SIZE.convert(len(first(f)))
+            return lambda f: scalars.SIZE.convert(len(first(f)))
         if sign == "sizeof":
-            return lambda f: arithmetic.SIZE.convert(_type(_unevaluated(first, f)).size())
+            return lambda f: scalars.SIZE.convert(_type(_unevaluated(first, f)).size())
 
         def decltype(f: Frame) -> Type:
             frame = f.copy()

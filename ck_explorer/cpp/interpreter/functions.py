@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_EXPANSION_DEPTH, CppError, LimitError
 from ck_explorer.cpp.heads import CONST_METHOD
-from ck_explorer.cpp.interpreter.arithmetic import Scalar, type_of
+from ck_explorer.cpp.interpreter.scalars import Scalar, type_of
 from ck_explorer.cpp.interpreter.templates import (
     Machine,
     Scope,

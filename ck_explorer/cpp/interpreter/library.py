@@ -7,8 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from ck_explorer.cpp.interpreter import arithmetic
-from ck_explorer.cpp.interpreter.arithmetic import BOOL, SCALARS, binary, constant_type, type_of
+from ck_explorer.cpp.interpreter import scalars
 from ck_explorer.cpp.interpreter.classes import Object
 from ck_explorer.cpp.interpreter.containers import (
     NULL,
@@ -23,6 +22,7 @@ from ck_explorer.cpp.interpreter.containers import (
 )
 from ck_explorer.cpp.interpreter.functions import AUTO, NOTHING, VOID
 from ck_explorer.cpp.interpreter.operators import Stream
+from ck_explorer.cpp.interpreter.scalars import BOOL, SCALARS, binary, constant_type, type_of
 from ck_explorer.cpp.interpreter.values import (
     SubstitutionError,
     Template,
@@ -112,7 +112,7 @@ def function_template(function: Callable[..., Value]) -> Template:
 
 
 def _is_integral(kind: Type) -> bool:
-    return isinstance(kind := kind.resolved(), arithmetic.Scalar) and not kind.real
+    return isinstance(kind := kind.resolved(), scalars.Scalar) and not kind.real
 
 
 def _is_base_of(base: Type, derived: Type) -> bool:
@@ -144,7 +144,7 @@ def traits(namespace: str) -> dict[str, Value]:
         "tuple_size_v": Template(lambda kind: SCALARS["unsigned long"](len(kind.resolved().kinds))),
         "move": lambda value: value,
         "make_tuple": make_tuple,
-        "integral_constant": class_template(arithmetic.CONSTANT, _constant),
+        "integral_constant": class_template(scalars.CONSTANT, _constant),
     }
     for name, make in types.items():
         found[name] = Template(lambda *given, make=make: Holder(make(*given)))
@@ -160,12 +160,12 @@ def _constant(_: str, kind: Type, value: Value) -> Type:
 
 
 def _cast(kind: Type, value: Value) -> Value:
-    keeps = type(value) is Object and not isinstance(kind.resolved(), arithmetic.Scalar)
+    keeps = type(value) is Object and not isinstance(kind.resolved(), scalars.Scalar)
     return value if keeps else kind(value)
 
 
 def _accumulate(first: Pointer, last: Pointer, start: Value, combine: Value = None) -> Value:
-    convert, combine = type_of(start).convert, combine or arithmetic.add
+    convert, combine = type_of(start).convert, combine or scalars.add
     return reduce(lambda total, each: convert(combine(total, each)), first.until(last), start)
 
 
@@ -199,9 +199,9 @@ def _algorithms() -> dict[str, Value]:
         "none_of": lambda first, last, test: not any(map(test, first.until(last))),
         "min": _extreme("<"),
         "max": _extreme(">"),
-        "abs": lambda value: arithmetic.subtract(0, value) if value < 0 else value,
-        "gcd": lambda a, b: type_of(arithmetic.add(a, b))(math.gcd(a, b)),
-        "lcm": lambda a, b: type_of(arithmetic.add(a, b))(math.lcm(a, b)),
+        "abs": lambda value: scalars.subtract(0, value) if value < 0 else value,
+        "gcd": lambda a, b: type_of(scalars.add(a, b))(math.gcd(a, b)),
+        "lcm": lambda a, b: type_of(scalars.add(a, b))(math.lcm(a, b)),
         "floor": lambda value: float(math.floor(value)),
         "ceil": lambda value: float(math.ceil(value)),
         "sqrt": math.sqrt,
@@ -222,7 +222,7 @@ def builtins() -> dict[str, Value]:
         **_algorithms(),
         **{name: class_template(f"std::{name}", ArrayType) for name in ("vector", "queue")},
         "array": class_template("std::array", ArrayType, lambda *v: (type_of(v[0]), len(v))),
-        **dict.fromkeys(("string", "string_view"), arithmetic.STRING),
+        **dict.fromkeys(("string", "string_view"), scalars.STRING),
         **dict.fromkeys(("cout", "cerr"), stream),
         **dict.fromkeys(("stringstream", "ostringstream"), Factory("a stream", lambda: stream)),
         "tuple": class_template("tuple", TupleType, lambda *values: tuple(map(type_of, values))),
@@ -241,7 +241,7 @@ def builtins() -> dict[str, Value]:
         "__builtin_expect": lambda value, _: value,
         "void": VOID,
         "nullptr": NULL,
-        "__builtin_clz": lambda value: 32 - arithmetic.UNSIGNED(value).bit_length(),
+        "__builtin_clz": lambda value: 32 - scalars.UNSIGNED(value).bit_length(),
         **{f"std::{name}": value for name, value in std.items()},
         **traits("std"),
     }

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NoReturn
 
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.evaluator.values import Namespace
 from ck_explorer.cpp.interpreter.classes import ClassType, Field
 from ck_explorer.cpp.interpreter.containers import Pointer
 from ck_explorer.cpp.interpreter.templates import Scope
@@ -21,7 +22,6 @@ from ck_explorer.cpp.syntax import (
     Operation,
     free_words,
 )
-from ck_explorer.cpp.values import Namespace
 
 #: Gives the container and the key of something that can be assigned to.
 Place = Callable[[Frame], tuple[Value, Value]]

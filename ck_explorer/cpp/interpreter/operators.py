@@ -5,8 +5,7 @@ from operator import floordiv, mod
 from types import MappingProxyType
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter import arithmetic
-from ck_explorer.cpp.interpreter.arithmetic import INT_MAX, INT_MIN, Constant, binary
+from ck_explorer.cpp.interpreter import scalars
 from ck_explorer.cpp.interpreter.classes import Object
 from ck_explorer.cpp.interpreter.containers import (
     Array,
@@ -15,6 +14,7 @@ from ck_explorer.cpp.interpreter.containers import (
     checked,
 )
 from ck_explorer.cpp.interpreter.names import Place, failing
+from ck_explorer.cpp.interpreter.scalars import INT_MAX, INT_MIN, Constant, binary
 from ck_explorer.cpp.interpreter.values import (
     Code,
     Frame,
@@ -30,7 +30,7 @@ class Stream:
     """Any output stream. What is written to it is not evaluated, so its text is not known."""
 
     type = Type("std::ostream")
-    METHODS = MappingProxyType({"str": lambda _: Opaque(arithmetic.STRING)})
+    METHODS = MappingProxyType({"str": lambda _: Opaque(scalars.STRING)})
 
 
 def element_place(container: Code, index: Code) -> Place:
@@ -51,9 +51,9 @@ def unary_code(sign: str, operand: Code) -> Code:
         return lambda f: not operand(f)
     if sign == "unary*":
         return lambda f: v.operate("*") if type(v := operand(f)) is Object else v.target()
-    if sign not in arithmetic.UNARY:
+    if sign not in scalars.UNARY:
         return failing(f"'{sign}' is not evaluated here")
-    apply = arithmetic.UNARY[sign]
+    apply = scalars.UNARY[sign]
     return lambda f: apply(operand(f))
 
 
@@ -82,7 +82,7 @@ def binary_code(sign: str, left: Code, right: Code) -> Code:
     if sign in ("<<", ">>"):
         return lambda f: a if type(a := left(f)) is Stream else general(a, right(f))
     # Nearly all arithmetic is on values of `int`, which need no conversion.
-    quick: Callable[[int, int], int] = (arithmetic.COMPARISONS | arithmetic.OPERATIONS)[sign]
+    quick: Callable[[int, int], int] = (scalars.COMPARISONS | scalars.OPERATIONS)[sign]
     if sign in ("/", "%"):
         quick = floordiv if sign == "/" else mod
 

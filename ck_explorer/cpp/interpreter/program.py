@@ -7,6 +7,7 @@ from importlib.resources import files as package_files
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
+from ck_explorer.cpp.evaluator.values import Namespace
 from ck_explorer.cpp.interpreter import library
 from ck_explorer.cpp.interpreter.classes import ClassType, EnumType
 from ck_explorer.cpp.interpreter.functions import Overloads, entered
@@ -17,7 +18,6 @@ from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.preprocessor import Preprocessor
 from ck_explorer.cpp.scopes import Scopes
 from ck_explorer.cpp.syntax import Node
-from ck_explorer.cpp.values import Namespace
 
 _LIBRARY = "library.hpp"
 _MOST_RESULTS = 20_000

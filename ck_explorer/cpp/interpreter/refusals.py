@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.arithmetic import OPERATIONS, Enumerator
+from ck_explorer.cpp.interpreter.scalars import OPERATIONS, Enumerator
 from ck_explorer.cpp.interpreter.values import RUN, Code, Frame, Value
 from ck_explorer.cpp.printing import written
 from ck_explorer.cpp.syntax import Call, If, Literal, Name, Node, Operation

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from math import comb, log2
 
-from ck_explorer.reflect.gridwise import UndecidedError, Values, Wiring
+from ck_explorer.reflect.gridwise import RoleBinding, UndecidedError, Values
 from ck_explorer.reflect.roles import A, B
 from ck_explorer.reflect.spelling import Arg
 from ck_explorer.rules.lint.rules import Finding, examine
@@ -18,7 +18,7 @@ _WEIGHTS = dict.fromkeys(("block_size", A.tile, B.tile), 4.0) | dict.fromkeys(
 )
 
 
-def repair(wired: Wiring, values: Values, arch: str) -> dict[str, Arg]:
+def repair(wired: RoleBinding, values: Values, arch: str) -> dict[str, Arg]:
     """Changes, by CK's names, that mend every fault that an argument can mend, and add none.
 
     None of them can be left out. They are empty where the search finds no such changes.
@@ -63,7 +63,7 @@ def _parts(old: Values, new: Values) -> Iterator[Values]:
     yield new
 
 
-def _edited(wired: Wiring, values: Values, finding: Finding) -> Iterator[Values]:
+def _edited(wired: RoleBinding, values: Values, finding: Finding) -> Iterator[Values]:
     try:
         edits = list(finding.fault.edits() if finding.fault.edits else ())
     except UndecidedError:
@@ -75,11 +75,11 @@ def _edited(wired: Wiring, values: Values, finding: Finding) -> Iterator[Values]
         )
 
 
-def _changes(wired: Wiring, old: Values, new: Values) -> dict[str, Arg]:
+def _changes(wired: RoleBinding, old: Values, new: Values) -> dict[str, Arg]:
     return {name: b for name, a, b in zip(wired.names.values(), old, new, strict=True) if a != b}
 
 
-def _distance(wired: Wiring, old: Values, new: Values) -> float:
+def _distance(wired: RoleBinding, old: Values, new: Values) -> float:
     """Squared doublings, so that two small steps are nearer than one large one."""
     total = 0.0
     for role, a, b in zip(wired.names, old, new, strict=True):

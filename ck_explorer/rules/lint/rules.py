@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ck_explorer.model.gpus import CDNA_WAVE
-from ck_explorer.reflect.gridwise import Gridwise, UndecidedError, Values, Wiring
+from ck_explorer.reflect.gridwise import Gridwise, RoleBinding, UndecidedError, Values
 from ck_explorer.reflect.lds import has_kernel
 from ck_explorer.rules.lint import dl, hardware, stores, tiling, transfers
 from ck_explorer.rules.lint.changed_source import changes_for
@@ -108,7 +108,7 @@ class Report:
 
 
 @lru_cache(maxsize=4096)
-def examine(wired: Wiring, values: Values, arch: str) -> Report:
+def examine(wired: RoleBinding, values: Values, arch: str) -> Report:
     """The findings of the rules whose source is unchanged."""
     report = _all_passes(wired, values, arch)
     if not wired.changed:
@@ -120,7 +120,7 @@ def examine(wired: Wiring, values: Values, arch: str) -> Report:
     return Report(findings, report.skipped + later)
 
 
-def _all_passes(wired: Wiring, values: Values, arch: str) -> Report:
+def _all_passes(wired: RoleBinding, values: Values, arch: str) -> Report:
     report = _one_pass(Gridwise(wired, values, arch))
     if has_kernel(wired.facts, arch) or "lint_host_builds" not in wired.facts:
         return report

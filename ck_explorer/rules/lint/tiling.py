@@ -150,7 +150,7 @@ def tf32_k_tile(kernel: Gridwise) -> Faults:
 
 def k_tile(kernel: Gridwise) -> Faults:
     """`KPerThread` in blockwise_gemm_pipeline_xdlops_base.hpp, `KPack` in xdlops_gemm.hpp."""
-    warp, lane = kernel.axis(A).warp, kernel.k_a_lane
+    warp, lane = kernel.axis(A).warp, kernel.k_per_lane
     pack = lcm(kernel.number(A.k1), kernel.number(B.k1))
     k1s = " and ".join(dict.fromkeys(stated(kernel, side.k1) for side in OPERANDS))
     if (

@@ -13,7 +13,10 @@ from types import MappingProxyType
 from typing import ClassVar
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.arithmetic import (
+from ck_explorer.cpp.interpreter.classes import Object
+from ck_explorer.cpp.interpreter.containers import Methods, Tuple, element
+from ck_explorer.cpp.interpreter.program import Program
+from ck_explorer.cpp.interpreter.scalars import (
     INT,
     LONG,
     Constant,
@@ -24,9 +27,6 @@ from ck_explorer.cpp.interpreter.arithmetic import (
     subtract,
     type_of,
 )
-from ck_explorer.cpp.interpreter.classes import Object
-from ck_explorer.cpp.interpreter.containers import Methods, Tuple, element
-from ck_explorer.cpp.interpreter.program import Program
 from ck_explorer.cpp.interpreter.statements import FAULTS
 from ck_explorer.cpp.interpreter.templates import Scope
 from ck_explorer.cpp.interpreter.values import Opaque, Type, Value, Values, spend

@@ -12,9 +12,9 @@ from itertools import accumulate
 from operator import mul
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.arithmetic import Scalar
 from ck_explorer.cpp.interpreter.classes import ClassType
 from ck_explorer.cpp.interpreter.containers import BUFFER, ArrayType, PointerType
+from ck_explorer.cpp.interpreter.scalars import Scalar
 from ck_explorer.cpp.interpreter.values import Type, Value
 from ck_explorer.cpp.syntax import Parameter
 from ck_explorer.model.conv_geometry import ceil_div

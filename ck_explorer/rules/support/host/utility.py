@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import ClassVar
 
 from ck_explorer.cpp.interpreter import library
-from ck_explorer.cpp.interpreter.arithmetic import BOOL, INT, Constant, constant_type
 from ck_explorer.cpp.interpreter.containers import (
     ArrayType,
     Methods,
@@ -16,6 +15,7 @@ from ck_explorer.cpp.interpreter.containers import (
     make_tuple,
 )
 from ck_explorer.cpp.interpreter.library import Holder
+from ck_explorer.cpp.interpreter.scalars import BOOL, INT, Constant, constant_type
 from ck_explorer.cpp.interpreter.values import (
     SubstitutionError,
     Template,

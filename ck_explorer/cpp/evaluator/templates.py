@@ -7,10 +7,19 @@ from typing import Any
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, attempt, choose, same, symbol
+from ck_explorer.cpp.evaluator.values import (
+    Enumerator,
+    Frame,
+    Lazy,
+    Place,
+    Template,
+    Type,
+    Value,
+    force,
+)
 from ck_explorer.cpp.scopes import Scopes
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, attempt, choose, same, symbol
 from ck_explorer.cpp.syntax import ANY_WORD, Literal, Name, Node, Operation, Parameter, free_words
-from ck_explorer.cpp.values import Enumerator, Frame, Lazy, Place, Template, Type, Value, force
 
 _MOST_EAGER_ARGUMENTS = 8
 _UNCHECKED = (Symbol, Lazy)

@@ -71,7 +71,7 @@ class Enumerator:
 
 
 @dataclass(frozen=True, slots=True)
-class Broken:
+class UnreadableRow:
     """A row of a tuple that could not be read. The other rows still can."""
 
     error: CppError

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_EXPANSION_DEPTH, MAX_STEPS, CppError, LimitError
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, attempt, choose
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, attempt, choose
+from ck_explorer.cpp.evaluator.templates import Templates
+from ck_explorer.cpp.evaluator.values import Frame, Type, Value
 from ck_explorer.cpp.syntax import (
     Binding,
     Block,
@@ -21,9 +23,7 @@ from ck_explorer.cpp.syntax import (
     Operation,
     Unreadable,
 )
-from ck_explorer.cpp.templates import Templates
 from ck_explorer.cpp.tokens import Cursor
-from ck_explorer.cpp.values import Frame, Type, Value
 
 # What a function has returned is kept among its variables, so that branches join it too.
 _RETURNED, _RESULT = "has returned", "the result"

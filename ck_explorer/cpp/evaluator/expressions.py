@@ -2,11 +2,23 @@
 
 from functools import partial
 
-from ck_explorer.cpp import standard
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
-from ck_explorer.cpp.execution import Execution
-from ck_explorer.cpp.symbols import UNKNOWN, Symbol, apply, attempt, choose, each, write
+from ck_explorer.cpp.evaluator import standard
+from ck_explorer.cpp.evaluator.execution import Execution
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, apply, attempt, choose, each, write
+from ck_explorer.cpp.evaluator.values import (
+    Enumerator,
+    Frame,
+    Lazy,
+    Namespace,
+    Place,
+    Template,
+    Type,
+    UnreadableRow,
+    Value,
+    force,
+)
 from ck_explorer.cpp.syntax import (
     GLOBAL,
     LOCAL_NAMESPACE,
@@ -16,18 +28,6 @@ from ck_explorer.cpp.syntax import (
     Name,
     Node,
     Operation,
-)
-from ck_explorer.cpp.values import (
-    Broken,
-    Enumerator,
-    Frame,
-    Lazy,
-    Namespace,
-    Place,
-    Template,
-    Type,
-    Value,
-    force,
 )
 
 _Given = tuple[Value, ...] | None
@@ -156,7 +156,7 @@ class Evaluator(Execution):
             except LimitError:
                 raise
             except CppError as error:
-                values.append(Broken(error.at(*place)))
+                values.append(UnreadableRow(error.at(*place)))
             places += [place] * (len(values) - len(places))
         return standard.make_tuple(values, places)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.values import Type, Value
+from ck_explorer.cpp.evaluator.values import Type, Value
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
-from ck_explorer.cpp.symbols import Symbol, apply, choose, same, symbol
-from ck_explorer.cpp.templates import Templates
-from ck_explorer.cpp.values import Broken, Place, Template, Type, Value
+from ck_explorer.cpp.evaluator.symbols import Symbol, apply, choose, same, symbol
+from ck_explorer.cpp.evaluator.templates import Templates
+from ck_explorer.cpp.evaluator.values import Place, Template, Type, UnreadableRow, Value
 
 # Each type's size in bytes, and its other spellings.
 _ARITHMETIC = {
@@ -76,7 +76,7 @@ def element(evaluator: Templates, index: Value, rows: Value) -> Value:
         evaluator.row = rows.places[index]
         evaluator.looks += 1
     row = rows.arguments[index]
-    if isinstance(row, Broken):
+    if isinstance(row, UnreadableRow):
         raise row.error
     return row
 
