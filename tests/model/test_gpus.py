@@ -43,6 +43,12 @@ from ck_explorer.model.gpus import ARCHITECTURES, GPUS, find_gpu, names_product,
         ("AMD Instinct MI210 PCIe Accelerator", "MI210", True),
         ("AMD Instinct MI50/MI60", "gfx906", False),
         ("MI300X SPX", "MI300X", True),
+        ("AMD Instinct MI350P", "MI350P", True),
+        ("gfx1154", "gfx1154", False),
+        ("gfx1170", "gfx1170", False),
+        ("gfx1251", "gfx1251", False),
+        ("gfx11-generic", "gfx11-generic", False),
+        ("amdgcn-amd-amdhsa--gfx9-4-generic:sramecc+", "gfx9-4-generic", False),
     ],
 )
 def test_a_product_or_an_architecture_names_a_gpu(text, name, named):
@@ -59,7 +65,13 @@ def test_an_unknown_gpu_lists_the_known_ones(text):
 
 @pytest.mark.parametrize(
     ("text", "hint"),
-    [("gfx1170", ""), ("MI400X", ""), ("RX 8900 XT", ""), ("MI350", "MI350X"), ("MI355", "MI355X")],
+    [
+        ("gfx1190", ""),
+        ("MI400X", ""),
+        ("RX 8900 XT", ""),
+        ("MI350", "MI350X or MI350P"),
+        ("MI355", "MI355X"),
+    ],
 )
 def test_a_hint_never_names_another_generation(text, hint):
     with pytest.raises(InputError) as raised:
@@ -82,6 +94,7 @@ def test_unpublished_peaks_stay_missing():
 def test_the_cu_count_picks_the_product():
     assert usual_gpu("gfx942", 80).name == "MI308X"
     assert usual_gpu("gfx942", 38) is None
+    assert usual_gpu("gfx950", 128) == find_gpu("MI350P")
 
 
 def test_one_row_adds_an_architecture():
