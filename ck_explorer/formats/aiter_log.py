@@ -1,52 +1,146 @@
-"""The lines that aiter logs as it looks a shape up in its tuned tables."""
+"""The lines that aiter logs as it looks a shape up in its tuned tables, or fails to run one."""
 
 import re
+from dataclasses import dataclass
+from typing import Literal
 
-from ck_explorer.formats.aiter import FAMILIES, Family, family_of_file, stated_problem, weight_type
-from ck_explorer.formats.problems import GemmProblem
+from ck_explorer.formats.aiter import (
+    FAMILY_BY_PREFIX,
+    Family,
+    family_of_file,
+    is_assembly_only,
+    stated_problem,
+    weight_type,
+)
+from ck_explorer.formats.problems import GemmProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
 
-#: Where the message for a shape with no tuned kernel begins.
-MISS = r"shape is (?=[BM]:(?:(?!shape is ).){0,300}?not found tuned)"
-_MESSAGE = re.compile(
-    r"(?:B: ?(?P<b>\w++), )?M: ?(?P<m>\w++), N: ?(?P<n>\w++), K: ?(?P<k>\w++)(?P<more>.*?)"
+#: This matches where a message begins that states a problem. The message is what follows.
+MISS = (
+    r"shape is (?=[BM]:(?:(?!shape is ).){0,300}?not found tuned)"
+    r"|\bgemm_(?=a8w8\w{0,30} failed for shape M=)"
+)
+#: Every line with such a message holds one of these, in lower case.
+HINT = r"not found tuned|failed for shape|\[fused_moe\] using"
+#: With `AITER_LOG_TUNED_CONFIG=1`, aiter also logs each dense shape that it finds, in these words.
+HIT = "found padded_M"
+
+_SIZES = r"(?:B: ?(?P<b>\w++), )?M: ?(?P<m>\w++), N: ?(?P<n>\w++), K: ?(?P<k>\w++)"
+_MISS = re.compile(
+    rf"{_SIZES}(?P<more>.*?)"
     r"not found tuned(?:/padded)? config in (?P<file>.*?) ?(?:, (?:will|the caller) |$)"
 )
-_HIT = re.compile(r"shape (?:is )?(?:B:\d++, )?M:(\d{1,15}), N:(\d{1,15}), K:(\d{1,15})\b")
+_HIT = re.compile(
+    rf"shape (?:is )?{_SIZES}(?P<more>.{{0,60}}?){HIT}.{{0,120}}? in (?P<file>.{{1,4096}}?\.csv)"
+)
+_FAILURE = re.compile(
+    r"(?P<prefix>a8w8\w*) failed for shape M=(?P<m>\w++), N=(?P<n>\w++), K=(?P<k>\w++),"
+    r"(?: dtype=torch\.(?P<output>\w++))?"
+)
+_ANY_SHAPE = re.compile(r"shape (?:is )?(?:B:\d++, )?M:(\d{1,15}), N:(\d{1,15}), K:(\d{1,15})\b")
 _WEIGHTS = re.compile(r"q_dtype_w: ?([\w.]+)")
-_BY_PREFIX = {family.prefix: family for family in FAMILIES}
-# What marks each operation that aiter serves with other libraries than CK.
+# These words mark the operations that aiter serves with other libraries than CK.
 _WITHOUT_CK = {
     "bf16 GEMM": re.compile(r"\botype=|bf16_tuned_gemm"),
-    "batched mxscale GEMM": re.compile(r"tuned/padded"),
+    "batched mxscale GEMM": re.compile(r"tuned/padded|mxscale"),
     "assembly GEMM": re.compile(r"config in ASMGEMM"),
 }
 
+Outcome = Literal["hit", "miss", "failure"]
+
+
+@dataclass(frozen=True)
+class Message:
+    """What one line says. An MoE line has a problem for each stage, and may name its GPU.
+
+    The family is stated beside the problems, which do not tell a batch of one from a single GEMM.
+    """
+
+    family: Family
+    problems: tuple[Problem, ...]
+    outcome: Outcome
+    arch: str | None = None
+    cus: int | None = None
+
 
 def without_ck(message: str) -> str:
-    """The operation, if aiter has no CK kernel for it."""
-    return next((f"aiter's {op}" for op, mark in _WITHOUT_CK.items() if mark.search(message)), "")
+    """Name the message's operation if aiter has no CK kernel for it."""
+    for operation, mark in _WITHOUT_CK.items():
+        if mark.search(message):
+            return f"aiter's {operation}"
+    found = _MISS.match(message) or _HIT.search(message)
+    family = found and family_of_file(_file_name(found), is_gemm=True)
+    if family and is_assembly_only(family, _weights(message)):
+        return "aiter's int8 assembly GEMM"
+    return ""
 
 
 def shapes_in(text: str) -> set[tuple[int, int, int, str | None]]:
-    """M, N, K and any weight type of each line, also of one that names the tuned kernel.
+    """Return M, N, K and any weight type of each line, also of one that names the tuned kernel.
 
     >>> shapes_in("[aiter] shape M:3, N:64, K:512 q_dtype_w:torch.int8, found padded_M: 16")
     {(3, 64, 512, 's8')}
     """
-    found = set()
-    for hit in _HIT.finditer(text):
-        weights = _WEIGHTS.search(text, hit.end(), hit.end() + 50)
-        found.add((int(hit[1]), int(hit[2]), int(hit[3]), weight_type(weights and weights[1])))
-    return found
+    shapes = set()
+    for found in _ANY_SHAPE.finditer(text):
+        weights = _weights(text[found.end() : found.end() + 50])
+        shapes.add((int(found[1]), int(found[2]), int(found[3]), weight_type(weights)))
+    return shapes
+
+
+def read_message(message: str) -> Message:
+    """Read what follows `MISS`, or a whole line that holds `HIT`.
+
+    >>> line = "M:3, N:512, K:7168, not found tuned config in a8w8_blockscale_tuned_gemm.csv"
+    >>> print(*read_message(line).problems)
+    gemm m=3 n=512 k=7168 data_type=fp8 layout=RCR variant=blockscale
+    """
+    if operation := without_ck(message):
+        raise InputError(f"The line is of {operation}, which has no CK kernel.")
+    if found := _FAILURE.match(message):
+        return _failure(found)
+    if found := _MISS.match(message):
+        return _look_up(found, "miss")
+    if found := _HIT.search(message):
+        return _look_up(found, "hit")
+    raise InputError(f"Expected whole numbers for M, N and K in {quoted(message)}.")
+
+
+def read(message: str) -> tuple[Family, Problem]:
+    found = read_message(message)
+    return found.family, found.problems[0]
+
+
+def _sizes(found: re.Match[str], names: str) -> list[int]:
+    cells = [found[name] or "1" for name in names]
+    if not all(re.fullmatch("[0-9]{1,30}", cell) for cell in cells):
+        raise InputError(f"Expected whole numbers for M, N and K in {quoted(found.string)}.")
+    return [int(cell) for cell in cells]
+
+
+def _weights(text: str) -> str | None:
+    found = _WEIGHTS.search(text)
+    return found[1] if found else None
+
+
+def _file_name(found: re.Match[str]) -> str:
+    return re.split(r"[/\\]", found["file"])[-1]
+
+
+def _look_up(found: re.Match[str], outcome: Outcome) -> Message:
+    m, n, k, batch = _sizes(found, "mnkb")
+    family = _family(found)
+    problem = stated_problem(family, m, n, k, batch, _weights(found["more"]))
+    return Message(family, (problem,), outcome)
 
 
 def _family(found: re.Match[str]) -> Family:
     if found["b"]:
-        return _BY_PREFIX["bf16_batched" if "bf16" in found["more"] else "a8w8_batched_rowwise"]
+        is_bf16 = "bf16" in found["more"]
+        return FAMILY_BY_PREFIX["bf16_batched" if is_bf16 else "a8w8_batched_rowwise"]
     if found["file"] == "CKGEMM or asmGEMM":
-        return _BY_PREFIX["a4w4_blockscale"]
-    name = re.split(r"[/\\]", found["file"])[-1]
+        return FAMILY_BY_PREFIX["a4w4_blockscale"]
+    name = _file_name(found)
     if family := family_of_file(name, is_gemm=True):
         return family
     raise InputError(
@@ -55,19 +149,15 @@ def _family(found: re.Match[str]) -> Family:
     )
 
 
-def read(message: str) -> tuple[Family, GemmProblem]:
-    """What follows `MISS`. The problem alone does not tell a batch of one from a single GEMM.
-
-    >>> line = "M:3, N:512, K:7168, not found tuned config in a8w8_blockscale_tuned_gemm.csv"
-    >>> print(read(line)[1])
-    gemm m=3 n=512 k=7168 data_type=fp8 layout=RCR variant=blockscale
-    """
-    if operation := without_ck(message):
-        raise InputError(f"The line is of {operation}, which has no CK kernel.")
-    found = _MESSAGE.match(message)
-    sizes = [found[name] or "1" for name in "mnkb"] if found else []
-    if not found or not all(re.fullmatch("[0-9]{1,30}", size) for size in sizes):
-        raise InputError(f"Expected whole numbers for M, N and K in {quoted(message)}.")
-    weights = _WEIGHTS.search(found["more"])
-    (m, n, k, batch), family = map(int, sizes), _family(found)
-    return family, stated_problem(family, m, n, k, batch, weights[1] if weights else None)
+def _failure(found: re.Match[str]) -> Message:
+    """Read the error of an op. All but the rowwise one take only fp8."""
+    m, n, k = _sizes(found, "mnk")
+    family = FAMILY_BY_PREFIX.get(found["prefix"])
+    if family is None:
+        raise InputError(
+            f"The error of gemm_{found['prefix']} does not tell whether the weights are fp8 or "
+            f"int8. Give the problem as: gemm m={m} n={n} k={k} data_type=fp8 variant=rowwise"
+        )
+    output_type = "fp16" if found["output"] == "float16" else "bf16"
+    problem = GemmProblem(m, n, k, "fp8", output_type=output_type, variant=family.variant)
+    return Message(family, (problem,), "failure")

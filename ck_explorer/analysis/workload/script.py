@@ -51,7 +51,7 @@ def _aiter(found: Breakdown) -> Iterator[str]:
         yield f"# Tunes {counted(len(problems), f'{family.prefix} shape')} into aiter's own table."
         yield "# For that, start this script in the root of aiter's checkout."
         yield f"cat > \"$folder\"{name} <<'END'\n{_table(found, family)}END"
-        yield tuner_command(family, _FOLDER + name).replace(_FOLDER, '"$folder"') + " || status=1"
+        yield tuner_command(family).replace(_FOLDER, '"$folder"') + " || status=1"
     if found.aiter_shapes:
         yield 'echo "Start the server once with AITER_REBUILD=1, to build the kernels that won."'
 
