@@ -1,4 +1,4 @@
-"""A chart of timings, as a figure with a menu of their groups or as a panel of the explorer."""
+"""Turns a chart of timings into a figure with a menu of groups, or into a panel of the explorer."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,141 +8,174 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.chart_data import Group, Selection
 from ck_explorer.analysis.rivals import rivals_sentence
 from ck_explorer.io.wording import counted
+from ck_explorer.plots.groups import Grouping, TimingGroup
 from ck_explorer.plots.style import empty, framing, safe, wrapped
 
 _MOST_SOURCES = 3
+_MENU_HEIGHT = 36
+#: The plotting area of a panel is this high, unless its view needs a height of its own.
+_PANEL_HEIGHT = 280
 
 
 @dataclass(frozen=True)
 class View:
-    """One group's chart. `layout` has dotted keys, and every view of a chart sets the same ones."""
+    """The traces and texts that a chart draws for one group of timings."""
 
     title: str
-    #: What it shows, in a line.
+    #: What the view shows, in one line.
     summary: str
     traces: Sequence[Mapping[str, Any]]
     remarks: Sequence[str] = ()
+    #: Dotted keys, such as "xaxis.range". Every view of one chart sets the same keys.
     layout: Mapping[str, Any] = field(default_factory=dict)
-    #: Whether it shows by how much CK wins or loses against other solvers.
+    #: Whether the view shows by how much CK wins or loses against other solvers.
     shows_margins: bool = False
-    #: Of the plotting area, where that depends on the number of bars.
+    #: The height of the plotting area, where that depends on the number of bars.
     height: int | None = None
 
 
-def _left_out(selection: Selection) -> str:
-    return "; ".join(f"{count:,} {reason}" for reason, count in selection.left_out.items())
+def left_out_text(left_out: Mapping[str, int]) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
 
 
-def _caption(group: Group, view: View, selection: Selection) -> list[str]:
+def _facts(group: TimingGroup) -> str:
     rows = group.rows
     sources = list(dict.fromkeys(PurePath(str(path)).name for path in rows["source"].unique()))
     if len(sources) > _MOST_SOURCES:
-        sources[_MOST_SOURCES - 1 :] = [f"{len(sources) - _MOST_SOURCES + 1:,} more files"]
-    directions = [name.replace("_", " ") for name in sorted(rows["direction"].dropna().unique())]
-    facts = (
-        f"{group.label}. {counted(len(rows), 'row')}, {counted(group.problems, 'problem')}"
-        f"{' (' + ', '.join(directions) + ')' if directions else ''}. Source: {', '.join(sources)}."
-    )
-    remarks = [
-        *["Winners only: they show where a kernel wins, not by how much."]
-        * (group.kind != "sweep" and not view.shows_margins),
-        *["Best and fastest are among CK's kernels."] * (not view.shows_margins),
-        rivals_sentence(rows),
-        *view.remarks,
-        *[f"Rows left out of all views: {_left_out(selection)}."] * bool(selection.left_out),
-    ]
-    return [facts, " ".join(remarks)]
+        named = sources[: _MOST_SOURCES - 1]
+        sources = [*named, f"{len(sources) - len(named):,} more files"]
+    counts = f"{counted(len(rows), 'row')}, {counted(group.problems, 'problem')}"
+    directions = sorted(rows["direction"].dropna().unique())
+    if directions:
+        counts += f" ({', '.join(directions).replace('_', ' ')})"
+    return f"{group.label}. {counts}. Source: {', '.join(sources)}."
 
 
-def _menu(groups: Sequence[Group], views: Sequence[View], layouts: Sequence[Any]) -> dict[str, Any]:
-    buttons = [
-        {
-            "label": safe(f"{number} of {len(views)}: {group.label}"),
-            "method": "update",
-            "args": [{"visible": [each is view for each in views for _ in each.traces]}, layout],
-        }
-        for number, (group, view, layout) in enumerate(zip(groups, views, layouts, strict=True), 1)
-    ]
+def _caption(group: TimingGroup, view: View, grouping: Grouping) -> list[str]:
+    """Return two paragraphs: what is drawn, and how to read it."""
+    remarks = []
+    if not view.shows_margins:
+        if group.kind != "sweep":
+            remarks.append("Winners only: they show where a kernel wins, not by how much.")
+        remarks.append("Best and fastest are among CK's kernels.")
+    remarks.append(rivals_sentence(group.rows))
+    remarks.extend(view.remarks)
+    if grouping.left_out:
+        remarks.append(f"Rows left out of all views: {left_out_text(grouping.left_out)}.")
+    return [_facts(group), " ".join(remarks)]
+
+
+def _menu(
+    groups: Sequence[TimingGroup], views: Sequence[View], layouts: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    buttons = []
+    for number, (group, view, layout) in enumerate(zip(groups, views, layouts, strict=True), 1):
+        visible = [other is view for other in views for _ in other.traces]
+        label = safe(f"{number} of {len(views)}: {group.label}")
+        buttons.append({"label": label, "method": "update", "args": [{"visible": visible}, layout]})
     # plotly paints a hovered entry near-white in any theme, so the menu has colours of its own.
     colours = {"bgcolor": "#FFFFFF", "font": {"color": "#222222", "size": 11}}
     place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom"}
     return {"buttons": buttons, **colours, **place}
 
 
-def _with(layout: Mapping[str, Any], key: str, value: object) -> dict[str, Any]:
+def _set_dotted(layout: Mapping[str, Any], key: str, value: object) -> dict[str, Any]:
+    """Return a copy of a nested layout in which a key such as "xaxis.title.text" has `value`."""
     name, _, rest = key.partition(".")
-    return {**layout, name: _with(layout.get(name, {}), rest, value) if rest else value}
+    if rest:
+        value = _set_dotted(layout.get(name, {}), rest, value)
+    return {**layout, name: value}
+
+
+def _panel_margins(view: View, layout: Mapping[str, Any], headroom: int) -> dict[str, int]:
+    """Leave enough room. plotly would widen a margin itself, but then draws every point twice."""
+    first = view.traces[0] if view.traces else {}
+    if layout.get("showlegend"):
+        right = 150
+    elif "colorbar" in first or "colorbar" in first.get("marker", {}):
+        right = 96
+    else:
+        right = 16
+    bottom = 62 if first.get("type") == "box" else 44
+    return {"t": 6 + headroom, "b": bottom, "l": 60, "r": right}
 
 
 def panel(view: View, layout: Mapping[str, Any], caption: str, headroom: int = 8) -> dict[str, Any]:
-    """A view as plain data, with its texts apart: a page can wrap them, and plotly cannot.
+    """Return a view as plain data. Its texts stay outside the figure, where a page can wrap them.
 
     Building a `Figure` would check and copy every point, which takes longer than all the rest.
+    `elastic` says whether the page may choose another height.
     """
-    top = 18 + headroom
-    # Where a margin is too narrow plotly widens it, but then draws every point a second time.
-    first = view.traces[0] if view.traces else {}
-    scaled = "colorbar" in {**first, **first.get("marker", {})}
-    right = 150 if layout.get("showlegend") else 96 if scaled else 16
-    bottom = 66 if first.get("type") == "box" else 50
-    frame = {"margin": {"t": top, "b": bottom, "l": 66, "r": right}, "hovermode": "closest"}
-    layout = {**frame, "height": top + (view.height or 280) + bottom, **layout}
+    margin = _panel_margins(view, layout, headroom)
+    height = margin["t"] + (view.height or _PANEL_HEIGHT) + margin["b"]
+    layout = {"margin": margin, "hovermode": "closest", "height": height, **layout}
     for key, value in view.layout.items():
-        layout = layout if value is None else _with(layout, key, value)
+        if value is not None:
+            layout = _set_dotted(layout, key, value)
     for axis in ("xaxis", "yaxis"):
-        layout = _with(layout, f"{axis}.automargin", True)
-    figure = {"data": list(view.traces), "layout": layout}
-    return {"title": view.title, "summary": view.summary, "caption": caption, "figure": figure}
+        layout = _set_dotted(layout, f"{axis}.automargin", True)
+    return {
+        "title": view.title,
+        "summary": view.summary,
+        "caption": caption,
+        "figure": {"data": list(view.traces), "layout": layout},
+        "elastic": view.height is None and not layout.get("showlegend"),
+    }
 
 
-def _absence(selection: Selection) -> str:
-    if selection.left_out:
-        return f"Every row was left out: {_left_out(selection)}."
+def _why_empty(grouping: Grouping) -> str:
+    if grouping.left_out:
+        return f"Every row was left out: {left_out_text(grouping.left_out)}."
     return "The selection has no timings."
 
 
 @dataclass(frozen=True)
 class Chart:
-    """`layout` and the traces are as plotly.js takes them, with no shorthand of Python's."""
+    """One kind of chart: how it groups a frame, and how it draws a group.
+
+    `layout` and the traces are written as plotly.js takes them, without plotly.py's shorthand.
+    """
 
     name: str
-    select: Callable[[pd.DataFrame], Selection]
-    draw: Callable[[Group], View]
+    group: Callable[[pd.DataFrame], Grouping]
+    draw: Callable[[TimingGroup], View]
     layout: Mapping[str, Any]
-    #: Of a figure's plotting area.
+    #: The height of a figure's plotting area.
     height: int = 400
+    #: The free space above the plotting area.
     headroom: int = 8
 
     def figure(self, frame: pd.DataFrame) -> go.Figure:
-        """It shows one group at a time."""
-        selection = self.select(frame)
-        if not (groups := selection.groups):
-            return empty(self.name, _absence(selection))
+        """Draw every group of the frame in one figure, whose menu shows one group at a time."""
+        grouping = self.group(frame)
+        groups = grouping.groups
+        if not groups:
+            return empty(self.name, _why_empty(grouping))
         views = [self.draw(group) for group in groups]
-        captions = [
-            "<br>".join(map(wrapped, _caption(group, view, selection)))
-            for group, view in zip(groups, views, strict=True)
-        ]
-        layouts = [
-            {"title.text": safe(view.title), "title.subtitle.text": caption, **view.layout}
-            for view, caption in zip(views, captions, strict=True)
-        ]
-        lines = max(caption.count("<br>") + 1 for caption in captions)
+        layouts = []
+        for group, view in zip(groups, views, strict=True):
+            caption = "<br>".join(map(wrapped, _caption(group, view, grouping)))
+            texts = {"title.text": safe(view.title), "title.subtitle.text": caption}
+            layouts.append({**texts, **view.layout})
+
+        caption_lines = max(layout["title.subtitle.text"].count("<br>") + 1 for layout in layouts)
         height = max(view.height or self.height for view in views)
-        around = framing(lines, self.headroom + 36 * (len(views) > 1), height)
-        traces = [{**each, "visible": view is views[0]} for view in views for each in view.traces]
-        if len(views) > 1:
-            around["updatemenus"] = [_menu(groups, views, layouts) | {"pad": {"b": self.headroom}}]
-        return go.Figure(traces, {**around, **self.layout}).update_layout(layouts[0])
+        if len(views) == 1:
+            frame_layout = framing(caption_lines, self.headroom, height)
+        else:
+            frame_layout = framing(caption_lines, self.headroom + _MENU_HEIGHT, height)
+            menu = _menu(groups, views, layouts) | {"pad": {"b": self.headroom}}
+            frame_layout["updatemenus"] = [menu]
+        traces = [{**trace, "visible": view is views[0]} for view in views for trace in view.traces]
+        return go.Figure(traces, {**frame_layout, **self.layout}).update_layout(layouts[0])
 
     def panel(self, rows: pd.DataFrame) -> dict[str, Any]:
-        """Of the rows of one group."""
-        selection = self.select(rows)
-        if not selection.groups:
-            return {"absence": _absence(selection)}
-        (group,) = selection.groups
+        """Draw the rows of one group for the explorer."""
+        grouping = self.group(rows)
+        if not grouping.groups:
+            return {"absence": _why_empty(grouping)}
+        (group,) = grouping.groups
         view = self.draw(group)
-        return panel(view, self.layout, " ".join(_caption(group, view, selection)), self.headroom)
+        return panel(view, self.layout, " ".join(_caption(group, view, grouping)), self.headroom)

@@ -1,4 +1,4 @@
-"""What a mark says of its timing when the pointer is on it."""
+"""Writes the text that a mark shows when the pointer is on it."""
 
 import re
 import textwrap
@@ -10,7 +10,8 @@ import pandas as pd
 
 from ck_explorer.plots.style import safe
 
-_HOVER = (
+#: The lines of the text. Each phrase shows one column, and is left out where that has no value.
+_LINES = (
     ("{problem}",),
     ("{time_ms:.4g} ms", "{tflops:.4g} TFLOP/s", "{peak_share:.1%} of peak"),
     ("rival {rival}", "{rival_ms:.4g} ms", "tile {rival_tile}"),
@@ -28,28 +29,36 @@ _HOVER = (
 
 @lru_cache(maxsize=4096)
 def kernel_text(kernel: str) -> str:
-    """Without its line breaks, this is the name as it was."""
+    """Wrap a kernel's name for plotly. Removing the line breaks gives the name back unchanged."""
     lines = textwrap.wrap(kernel[:2000], 64, break_on_hyphens=False, drop_whitespace=False)
     return "<br>".join(map(safe, lines))
 
 
-def _cells(rows: pd.DataFrame, form: str) -> list[str]:
-    before, name, spec, after = re.split(r"\{(\w+):?(.*)\}", form)
-    if name not in rows:
+def _phrases(rows: pd.DataFrame, template: str) -> list[str]:
+    """Fill a template such as "{time_ms:.4g} ms" for each row, formatting each value only once."""
+    before, column, number_format, after = re.split(r"\{(\w+):?(.*)\}", template)
+    if column not in rows:
         return [""] * len(rows)
-    codes, values = pd.factorize(rows[name])
-    shown = (format(value, spec) if spec else safe(value) for value in values.tolist())
-    texts = [*(f"{before}{text}{after}" if text else "" for text in shown), ""]
-    return [texts[code] for code in codes.tolist()]
+    codes, values = pd.factorize(rows[column])
+    phrases = []
+    for value in values.tolist():
+        text = format(value, number_format) if number_format else safe(value)
+        phrases.append(f"{before}{text}{after}" if text else "")
+    phrases.append("")  # A missing value has the code -1.
+    return [phrases[code] for code in codes.tolist()]
 
 
-def _joined(separator: str, columns: Iterable[list[str]]) -> list[str]:
+def _join_by_row(separator: str, columns: Iterable[list[str]]) -> list[str]:
     return [separator.join(filter(None, cells)) for cells in zip(*columns, strict=True)]
 
 
-def details(marks: pd.DataFrame) -> dict[str, Any]:
-    """The attributes of a trace that give the hover text and the ids of rows of `chart_marks`."""
-    kernels = [f"<b>{kernel_text(str(kernel))}</b>" for kernel in marks["kernel"].tolist()]
-    lines = (_joined(", ", (_cells(marks, form) for form in line)) for line in _HOVER)
-    texts = _joined("<br>", [kernels, *lines])
-    return {"hovertext": texts, "hoverinfo": "text", "customdata": marks["ids"].tolist()}
+def hover_and_ids(marks: pd.DataFrame) -> dict[str, Any]:
+    """Return the attributes of a trace that hold each mark's hover text and instance ids."""
+    lines = [[f"<b>{kernel_text(str(kernel))}</b>" for kernel in marks["kernel"].tolist()]]
+    for templates in _LINES:
+        lines.append(_join_by_row(", ", [_phrases(marks, template) for template in templates]))
+    return {
+        "hovertext": _join_by_row("<br>", lines),
+        "hoverinfo": "text",
+        "customdata": marks["ids"].tolist(),
+    }

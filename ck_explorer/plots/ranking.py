@@ -1,89 +1,107 @@
-"""One problem's candidates."""
+"""Draws the kernels that ran one problem, fastest first."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.chart_data import Group, select
-from ck_explorer.analysis.chart_marks import one_each
 from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import whole
 from ck_explorer.plots.chart import Chart, View
-from ck_explorer.plots.hover import details
+from ck_explorer.plots.groups import TimingGroup, group_timings
+from ck_explorer.plots.hover import hover_and_ids
+from ck_explorer.plots.marks import mark_each_row
 from ck_explorer.plots.style import PALETTE, empty, safe
 from ck_explorer.timings.groups import IDENTITY, problem_codes
 from ck_explorer.timings.schema import require
 
 _TITLE = "Candidates, fastest first"
 _NAMING = ("tile", "scheduler", "pipeline_version", "specialization", "split_k")
-# Each panel's column, axis title, number format and share of the width.
-_PANELS = (
-    ("time_ms", "time (ms)", ".3g", (0, 0.44)),
-    ("padding_waste", "padding waste", ".0%", (0.49, 0.69)),
-    ("cu_use", "CU use", ".0%", (0.76, 0.96)),
+
+
+class _Subplot(NamedTuple):
+    column: str
+    title: str
+    number_format: str
+    #: Its left and right edge, as shares of the figure's width.
+    domain: tuple[float, float]
+    #: plotly's suffix for its x axis.
+    suffix: str
+
+
+_SUBPLOTS = (
+    _Subplot("time_ms", "time (ms)", ".3g", (0, 0.44), ""),
+    _Subplot("padding_waste", "padding waste", ".0%", (0.49, 0.69), "2"),
+    _Subplot("cu_use", "CU use", ".0%", (0.76, 0.96), "3"),
 )
 
 
-def _names(rows: pd.DataFrame) -> list[str]:
-    """The tile, and whichever other traits tell these rows apart."""
+def _bar_names(rows: pd.DataFrame) -> list[str]:
+    """Name each row by its rank, its tile, and whichever other traits tell the rows apart."""
     columns = ["tile", *(name for name in _NAMING[1:] if rows[name].nunique() > 1)]
     names = []
     for rank, (_, row) in enumerate(rows.iterrows(), start=1):
-        words = [
-            f"split-K {v}" if k == "split_k" else str(v) for k, v in row[columns].dropna().items()
-        ]
-        names.append(safe(f"{rank}. {' '.join(words) or str(row['kernel'])[:40]}"))
+        words = []
+        for column, value in row[columns].dropna().items():
+            words.append(f"split-K {value}" if column == "split_k" else str(value))
+        name = " ".join(words) or str(row["kernel"])[:40]
+        names.append(safe(f"{rank}. {name}"))
     return names
 
 
-def _view(group: Group, top: int) -> View:
-    rows = one_each(group.rows.sort_values("time_ms", kind="stable").head(top))
-    names, hover = _names(rows), details(rows)
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": title,
-            "x": (values := rows[column].to_numpy(dtype=float, na_value=float("nan")).tolist()),
-            "y": names,
-            "xaxis": f"x{at + 1}" if at else "x",
-            "marker": {"color": PALETTE[at]},
-            "text": ["" if pd.isna(value) else format(value, number) for value in values],
-            "textposition": "outside",
-            "textangle": 0,
-            "cliponaxis": False,
-            **hover,
-        }
-        for at, (column, title, number, _) in enumerate(_PANELS)
-    ]
+def _bars(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    names = _bar_names(rows)
+    hover = hover_and_ids(rows)
+    traces = []
+    for subplot, colour in zip(_SUBPLOTS, PALETTE, strict=False):
+        values = rows[subplot.column].to_numpy(dtype=float, na_value=float("nan")).tolist()
+        texts = ["" if pd.isna(value) else format(value, subplot.number_format) for value in values]
+        traces.append(
+            {
+                "type": "bar",
+                "orientation": "h",
+                "name": subplot.title,
+                "x": values,
+                "y": names,
+                "xaxis": f"x{subplot.suffix}",
+                "marker": {"color": colour},
+                "text": texts,
+                "textposition": "outside",
+                "textangle": 0,
+                "cliponaxis": False,
+                **hover,
+            }
+        )
+    return traces
+
+
+def _remarks(rows: pd.DataFrame, group: TimingGroup) -> list[str]:
     first = rows.iloc[0]
-    shape = [
-        f"{axis.upper()} {first[f'gemm_{axis}']:,}"
-        for axis in "mnk"
-        if pd.notna(first[f"gemm_{axis}"])
-    ]
-    remarks = [
-        f"Problem: {first['problem'] or 'not stated'}; GEMM {', '.join(shape) or 'unknown'}."
-    ]
+    sizes = {axis.upper(): first[f"gemm_{axis}"] for axis in "mnk"}
+    shape = ", ".join(f"{axis} {size:,}" for axis, size in sizes.items() if pd.notna(size))
+    remarks = [f"Problem: {first['problem'] or 'not stated'}; GEMM {shape or 'unknown'}."]
     if len(rows) < len(group.rows):
-        remarks.append(f"The fastest {len(rows)} are drawn.")
+        remarks.append(f"The fastest {len(rows)} kernels are drawn.")
     if rows["cu_use"].isna().all() or rows["padding_waste"].isna().all():
-        remarks.append("An empty panel is not known for this problem and GPU.")
+        remarks.append("The figures of an empty panel are unknown for this problem and GPU.")
     elif rows["gpu_assumed"].any():
         remarks.append(f"CU use assumes {first['cus']} CUs.")
-    summary = f"The fastest of {counted(len(group.rows), 'row')} takes {first['time_ms']:.3g} ms"
-    if len(rows) > 1:
-        summary += f", and the next {rows['time_ms'].iloc[1] / first['time_ms'] - 1:.1%} longer"
-    ranges = {
-        "xaxis.range": [0, 1.15 * float(rows["time_ms"].max())],
-        "yaxis.range": [len(rows) - 0.5, -0.5],
-    }
-    return View(_TITLE, f"{summary}.", traces, remarks, ranges, height=max(24 * len(rows), 60))
+    return remarks
+
+
+def _view(group: TimingGroup, top: int) -> View:
+    rows = mark_each_row(group.rows.sort_values("time_ms", kind="stable").head(top))
+    times = rows["time_ms"].tolist()
+    summary = f"The fastest of {counted(len(group.rows), 'timing')} takes {times[0]:.3g} ms"
+    if len(times) > 1:
+        summary += f", and the next {times[1] / times[0] - 1:.1%} longer"
+    ranges = {"xaxis.range": [0, 1.15 * times[-1]], "yaxis.range": [len(rows) - 0.5, -0.5]}
+    height = max(24 * len(rows), 60)
+    return View(_TITLE, f"{summary}.", _bars(rows), _remarks(rows, group), ranges, height=height)
 
 
 def candidates_chart(top: int = 25) -> Chart:
@@ -91,23 +109,26 @@ def candidates_chart(top: int = 25) -> Chart:
         "showlegend": False,
         "yaxis": {"type": "category", "automargin": True},
     }
-    for at, (_, title, number, domain) in enumerate(_PANELS):
-        shares = {"range": [0, 1], "tickformat": number, "dtick": 0.5} if at else {"nticks": 6}
-        axis = {"title": {"text": title}, "domain": domain, "anchor": "y", "tickangle": 0}
-        layout[f"xaxis{at + 1}" if at else "xaxis"] = axis | shares
-    return Chart(_TITLE, select, partial(_view, top=top), layout)
+    for subplot in _SUBPLOTS:
+        axis = {"title": {"text": subplot.title}, "domain": subplot.domain, "anchor": "y"}
+        if subplot.column == "time_ms":
+            ticks: dict[str, Any] = {"nticks": 6}
+        else:
+            ticks = {"range": [0, 1], "tickformat": subplot.number_format, "dtick": 0.5}
+        layout[f"xaxis{subplot.suffix}"] = {**axis, **ticks, "tickangle": 0}
+    return Chart(_TITLE, group_timings, partial(_view, top=top), layout)
 
 
 def candidates(
     frame: pd.DataFrame, problem: "str | Problem | None" = None, top: int = 25
 ) -> go.Figure:
-    """One problem's kernels by time, with their padding waste and use of the CUs.
+    """Draw one problem's kernels by time, with their padding waste and use of the CUs.
 
     Parameters
     ----------
     frame : DataFrame from `ckx.join`
     problem : str, ConvProblem or GemmProblem, optional
-        Needed where the frame holds several.
+        The problem to draw. It is needed where the frame holds several.
     top : int
         How many of the fastest to draw.
 
@@ -130,7 +151,8 @@ def candidates(
         rows = rows[rows["problem"] == wanted]
         if rows.empty:
             return empty(_TITLE, f"None of the {counted(len(frame), 'row')} is of {wanted}.")
-    elif (count := len(set(problem_codes(rows.assign(gpu=None, cus=None))))) > 1:
+    count = len(set(problem_codes(rows.assign(gpu=None, cus=None))))
+    if count > 1:
         raise InputError(
             f"The frame holds {count:,} problems. Name one with problem=, or select the rows of "
             "one run, as in frame[frame.run == 1]."

@@ -1,6 +1,6 @@
 """Charts of CK against its rival: the fastest other solver that MIOpen timed on a problem."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,18 +9,22 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.chart_data import Group, ratio_cells, select_rivals
-from ck_explorer.analysis.chart_marks import evenly
-from ck_explorer.analysis.rivals import data_age
+from ck_explorer.analysis.rivals import against_rivals, data_age
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
-from ck_explorer.plots.hover import details
+from ck_explorer.plots.groups import REQUIRED_COLUMNS, Grouping, TimingGroup, group_timings
+from ck_explorer.plots.hover import hover_and_ids
+from ck_explorer.plots.marks import ids_by_group, sample_by_rank
 from ck_explorer.plots.style import BLUE, GREY, RED, log_axis, safe, size_ticks
+from ck_explorer.timings.groups import problem_codes, usable
+from ck_explorer.timings.schema import require
 
-_RATIO = "CK's speed over the rival's"
-_MOST_TILES, _MOST_POINTS, _MOST_CELLS = 16, 200, 3000
-_TILES = {"type": "category", "automargin": True, "tickangle": 0, "tickfont": {"size": 10}}
-# In doublings. A scale that is the same in every view can be compared across them.
+_RATIO = "CK's speed / rival's"
+_MOST_TILES = 16
+_MOST_POINTS = 200
+_MOST_CELLS = 3000
+_TILE_AXIS = {"type": "category", "automargin": True, "tickangle": 0, "tickfont": {"size": 10}}
+#: The colour scale ends this many doublings from a tie, in every view, so that views compare.
 _REACH = 2
 _DIVERGING = {
     "colorscale": [[0, RED], [0.5, "#D9D9D9"], [1, BLUE]],
@@ -37,84 +41,127 @@ _DIVERGING = {
 }
 
 
+def _group_against_rivals(frame: object, needs: Sequence[str]) -> Grouping:
+    """Group CK's fastest row of each problem that a rival ran. The rows gain `rival_ratio`."""
+    columns = dict.fromkeys((*REQUIRED_COLUMNS, *needs, "rival_ms", "id"))
+    rows = require(frame, list(columns), "ckx.join")
+    fastest = against_rivals(rows)
+    timed = rows[usable(rows)]
+    problems = len(set(problem_codes(timed)))
+    grouping = group_timings(fastest, needs)
+    left_out = {
+        "with no usable time": len(rows) - len(timed),
+        "with no rival's time": problems - len(fastest),
+        "slower than another of CK's kernels": len(timed) - problems,
+        **grouping.left_out,
+    }
+    return Grouping(grouping.groups, {reason: count for reason, count in left_out.items() if count})
+
+
+def _ratio_cells(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Count the problems and CK's losses for each value of `by`, with the spread of the ratio."""
+    groups = rows.assign(lost=rows["rival_ratio"] < 1).groupby(by, observed=True)
+    cells = groups.agg(
+        problems=("rival_ratio", "size"),
+        median=("rival_ratio", "median"),
+        least=("rival_ratio", "min"),
+        most=("rival_ratio", "max"),
+        losses=("lost", "sum"),
+    )
+    return cells.assign(
+        ids=ids_by_group(rows, groups.ngroup().to_numpy(), cells.index)
+    ).reset_index()
+
+
 def _chart(
     title: str,
     needs: Sequence[str],
-    draw: Callable[[Group], View],
+    draw: Callable[[TimingGroup], View],
     layout: dict[str, Any],
 ) -> Chart:
-    def dated(group: Group) -> View:
+    def dated(group: TimingGroup) -> View:
         view = draw(group)
         remarks = [*view.remarks, data_age(group.rows["source"].unique())]
         return replace(view, remarks=remarks, shows_margins=True)
 
-    return Chart(title, partial(select_rivals, needs=needs), dated, {"showlegend": False, **layout})
+    group = partial(_group_against_rivals, needs=needs)
+    return Chart(title, group, dated, {"showlegend": False, **layout})
 
 
-def _losses(medians: Any, noun: str) -> str:
-    lost = int((np.asarray(medians) < 1).sum())
+def _losses(medians: "pd.Series[float]", noun: str) -> str:
+    lost = int((medians < 1).sum())
     return f"By the median, CK loses at {lost:,} of {counted(len(medians), noun)}, in orange."
 
 
+def _tile_names(rows: pd.DataFrame) -> "pd.Series[str]":
+    return rows["tile_m"].astype(str) + "x" + rows["tile_n"].astype(str)
+
+
 def _stacked(tile: str) -> str:
-    """M over N, which fits under a narrow column without a slant."""
+    """Write a tile as M over N, which fits under a narrow column without a slant."""
     return tile.replace("x", "<br>")
 
 
-def _by_size(tiles: Any) -> list[str]:
+def _by_size(tiles: Iterable[str]) -> list[str]:
     return sorted(set(tiles), key=lambda tile: [size.zfill(9) for size in tile.split("x")])
 
 
-def _column(tile: str, problems: int) -> str:
-    count = f"{problems / 1000:.0f}k" if problems >= 10_000 else problems
-    return f"{'all<br>else' if tile == 'other' else _stacked(tile)}<br><i>{count}</i>"
+def _box_label(tile: str, problems: int) -> str:
+    name = "all<br>else" if tile == "other" else _stacked(tile)
+    count = f"{problems / 1000:.0f}k" if problems >= 1000 else str(problems)
+    return f"{name}<br><i>{count}</i>"
 
 
 def _ratio_ticks(ratios: "pd.Series[float]") -> dict[str, Any]:
-    """At powers of two, as fractions, where the ratios span enough of them."""
+    """Put ticks such as 1/4× and 4× at powers of two, where the ratios span enough of them."""
     doublings = np.ptp(np.log2([1, ratios.min(), ratios.max()]))
-    step = int(doublings // 12) + 1
+    if doublings < 2:
+        return {"yaxis.tickvals": None, "yaxis.ticktext": None}
+    step = int(doublings // 8) + 1
     powers = range(-12 * step, 13 * step, step)
-    ticks = {
-        "yaxis.tickvals": [2.0**power for power in powers],
-        "yaxis.ticktext": [f"{'1/' * (power < 0)}{2 ** abs(power):,}×" for power in powers],
+    labels = [f"1/{2**-power:,}×" if power < 0 else f"{2**power:,}×" for power in powers]
+    return {"yaxis.tickvals": [2.0**power for power in powers], "yaxis.ticktext": labels}
+
+
+def _box(tile: str, rows: pd.DataFrame) -> dict[str, Any]:
+    drawn = sample_by_rank(rows, "rival_ratio", _MOST_POINTS)
+    colour = RED if rows["rival_ratio"].median() < 1 else BLUE
+    return {
+        "type": "box",
+        "name": f"{tile} ({len(rows):,})",
+        "y": drawn["rival_ratio"].tolist(),
+        "boxpoints": "all",
+        "pointpos": 0,
+        "jitter": 0.7,
+        "marker": {"color": colour, "size": 4, "opacity": 0.6},
+        "hoveron": "points",
+        **hover_and_ids(drawn),
     }
-    return ticks if doublings >= 2 else dict.fromkeys(ticks)
 
 
-def _by_tile(group: Group) -> View:
-    tiles = group.rows["tile_m"].astype(str) + "x" + group.rows["tile_n"].astype(str)
-    usual = _by_size(tiles.value_counts().index[:_MOST_TILES])
-    traces = []
-    for tile, rows in group.rows.groupby(tiles.where(tiles.isin(usual), "other")):
-        drawn = evenly(rows, "rival_ratio", _MOST_POINTS)
-        colour = RED if rows["rival_ratio"].median() < 1 else BLUE
-        box = {"type": "box", "boxpoints": "all", "pointpos": 0, "jitter": 0.7}
-        marks = {"marker": {"color": colour, "size": 4, "opacity": 0.6}, "hoveron": "points"}
-        values = {"name": f"{tile} ({len(rows):,})", "y": drawn["rival_ratio"].tolist()}
-        traces.append((tile, box | marks | values | details(drawn)))
-    traces.sort(key=lambda each: [*usual, "other"].index(str(each[0])))
+def _by_tile(group: TimingGroup) -> View:
+    tiles = _tile_names(group.rows)
+    common = _by_size(tiles.value_counts().index[:_MOST_TILES])
+    rows_of_box = {tile: group.rows[tiles == tile] for tile in common}
+    rare = group.rows[~tiles.isin(common)]
+    if len(rare):
+        rows_of_box["other"] = rare
+    boxes = [_box(tile, rows) for tile, rows in rows_of_box.items()]
+
     remarks = [
         "A point is a problem. Below the dashed line CK loses. A box has the median and the "
         "quartiles, and is orange if the median is a loss. Each tile has problems of its own."
     ]
     if tiles.value_counts().max() > _MOST_POINTS:
-        remarks.append(f"Of each tile, {_MOST_POINTS} points of evenly spaced rank stand for all.")
-    sizes = tiles.where(tiles.isin(usual), "other").value_counts()
+        remarks.append(f"Each box draws at most {_MOST_POINTS} points, of evenly spaced rank.")
     ticks = {
-        "xaxis.tickvals": [trace["name"] for _, trace in traces],
-        "xaxis.ticktext": [_column(str(tile), int(sizes[str(tile)])) for tile, _ in traces],
+        "xaxis.tickvals": [box["name"] for box in boxes],
+        "xaxis.ticktext": [_box_label(tile, len(rows)) for tile, rows in rows_of_box.items()],
         **_ratio_ticks(group.rows["rival_ratio"]),
     }
-    boxes = [trace for _, trace in traces]
-    medians = group.rows["rival_ratio"].groupby(tiles).median()[usual]
-    return View(
-        BY_TILE.name,
-        _losses(medians, "common tile" if "other" in sizes else "tile"),
-        boxes,
-        remarks,
-        ticks,
-    )
+    medians = group.rows["rival_ratio"].groupby(tiles).median()[common]
+    summary = _losses(medians, "common tile" if len(rare) else "tile")
+    return View(BY_TILE.name, summary, boxes, remarks, ticks)
 
 
 BY_TILE: Chart = _chart(
@@ -122,7 +169,7 @@ BY_TILE: Chart = _chart(
     ("tile_m", "tile_n", "kernel"),
     _by_tile,
     {
-        "xaxis": _TILES | {"title": {"text": "CK's tile, M over N, and its problems"}},
+        "xaxis": _TILE_AXIS | {"title": {"text": "CK's tile, M over N, and its problems"}},
         "yaxis": log_axis(_RATIO, tickformat=".3~r", ticksuffix="×"),
         "shapes": [
             {
@@ -140,7 +187,7 @@ BY_TILE: Chart = _chart(
 
 
 def rival_by_tile(frame: pd.DataFrame) -> go.Figure:
-    """CK's speed over its rival's, by the tile of CK's fastest kernel, with its spread.
+    """Draw CK's speed over its rival's, by the tile of CK's fastest kernel, with its spread.
 
     Parameters
     ----------
@@ -159,9 +206,15 @@ def rival_by_tile(frame: pd.DataFrame) -> go.Figure:
     return BY_TILE.figure(frame)
 
 
-def _cells_trace(cells: pd.DataFrame, x: str, y: str, heading: str, sizes: Any) -> dict[str, Any]:
-    """`heading` is formatted with a cell's y and x. A mark selects all the cell's instances."""
-    xs, ys = ([v if isinstance(v, int) else safe(v) for v in cells[n].tolist()] for n in (x, y))
+def _coordinates(values: "pd.Series[Any]") -> list[int | str]:
+    return [value if isinstance(value, int) else safe(value) for value in values.tolist()]
+
+
+def _cells_trace(
+    cells: pd.DataFrame, x: str, y: str, heading: str, sizes: int | list[float]
+) -> dict[str, Any]:
+    """Draw a mark for each cell. Its hover text starts with `heading`, filled with its x and y."""
+    xs, ys = _coordinates(cells[x]), _coordinates(cells[y])
     hover = [
         f"<b>{heading.format(x=at_x, y=at_y)}</b><br>CK loses {cell['losses']:,} of "
         f"{counted(cell['problems'], 'problem')}<br>at a median {cell['median']:.2f}× the "
@@ -180,8 +233,10 @@ def _cells_trace(cells: pd.DataFrame, x: str, y: str, heading: str, sizes: Any) 
     }
 
 
-def _by_shape(group: Group) -> View:
-    rows, heading, shape = group.rows, "GEMM M {x:,}, N {y:,}", ["gemm_m", "gemm_n"]
+def _by_shape(group: TimingGroup) -> View:
+    rows = group.rows
+    shape = ["gemm_m", "gemm_n"]
+    heading = "GEMM M {x:,}, N {y:,}"
     remarks = ["Orange is a loss. Problems that share M and N are one point: their median."]
     if len(rows.drop_duplicates(shape)) > _MOST_CELLS:
         steps = np.log2(rows[shape].to_numpy(dtype=float)) * 2
@@ -189,7 +244,7 @@ def _by_shape(group: Group) -> View:
         rows = rows.assign(gemm_m=rounded[:, 0], gemm_n=rounded[:, 1])
         heading = "GEMM M about {x:,}, N about {y:,}"
         remarks.append("M and N are rounded to two steps a doubling.")
-    cells = ratio_cells(rows, shape)
+    cells = _ratio_cells(rows, shape)
     trace = _cells_trace(cells, "gemm_m", "gemm_n", heading, 7 if len(cells) > 300 else 10)
     ticks = size_ticks("xaxis", cells["gemm_m"]) | size_ticks("yaxis", cells["gemm_n"])
     return View(BY_SHAPE.name, _losses(cells["median"], "shape"), [trace], remarks, ticks)
@@ -204,7 +259,7 @@ BY_SHAPE: Chart = _chart(
 
 
 def rival_map(frame: pd.DataFrame) -> go.Figure:
-    """CK's speed over its rival's, across the M and N of each problem's GEMM.
+    """Draw CK's speed over its rival's, across the M and N of each problem's GEMM.
 
     Parameters
     ----------
@@ -224,12 +279,12 @@ def rival_map(frame: pd.DataFrame) -> go.Figure:
     return BY_SHAPE.figure(frame)
 
 
-def _both_tiles(group: Group) -> View:
+def _both_tiles(group: TimingGroup) -> View:
     rows = group.rows.assign(
-        ours=group.rows["tile_m"].astype(str) + "x" + group.rows["tile_n"].astype(str),
+        ours=_tile_names(group.rows),
         theirs=group.rows["rival_tile"].astype(str).str.rpartition("x")[0],
     )
-    cells = ratio_cells(rows, ["theirs", "ours"])
+    cells = _ratio_cells(rows, ["theirs", "ours"])
     sizes = 6 + 16 * np.sqrt(cells["problems"] / cells["problems"].max())
     trace = _cells_trace(cells, "theirs", "ours", "CK {y}, rival {x}", sizes.tolist())
     remark = (
@@ -259,14 +314,14 @@ BOTH_TILES: Chart = _chart(
     ("tile_m", "tile_n", "rival_tile"),
     _both_tiles,
     {
-        "xaxis": _TILES | {"title": {"text": "the rival's tile, M over N"}},
-        "yaxis": _TILES | {"title": {"text": "CK's tile MxN"}, "dtick": 1},
+        "xaxis": _TILE_AXIS | {"title": {"text": "the rival's tile, M over N"}},
+        "yaxis": _TILE_AXIS | {"title": {"text": "CK's tile MxN"}, "dtick": 1},
     },
 )
 
 
 def rival_tiles(frame: pd.DataFrame) -> go.Figure:
-    """CK's tile against the rival's: how many problems have each pair, and who is faster there.
+    """Draw CK's tile against the rival's, with each pair's problems and who is faster there.
 
     Parameters
     ----------

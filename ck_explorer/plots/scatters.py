@@ -1,6 +1,6 @@
 """Charts with a point for each problem's fastest row, coloured by its tile."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.chart_data import Group, select, usual_winners
-from ck_explorer.analysis.chart_marks import thinned
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
-from ck_explorer.plots.hover import details
+from ck_explorer.plots.groups import TimingGroup, group_timings
+from ck_explorer.plots.hover import hover_and_ids
+from ck_explorer.plots.marks import merge_close_points
 from ck_explorer.plots.style import GREY, PALETTE, log_axis, log_ticks, size_ticks
 from ck_explorer.timings.derived_columns import peak, product
-from ck_explorer.timings.groups import distinct
+from ck_explorer.timings.groups import distinct, first_rows, group_codes
 
 _MOST_POINTS = 3000
 # With more tiles than these tell apart, the legend would scroll.
@@ -26,43 +26,58 @@ _TILE = ("tile_m", "tile_n")
 
 
 def _points(
-    group: Group, rows: pd.DataFrame, x: str, y: str, once: bool = False
-) -> tuple[list[Any], list[str]]:
-    """Traces of `rows`, whose legend counts all the group's wins, and remarks on them."""
+    group: TimingGroup, rows: pd.DataFrame, x: str, y: str, merge_equal: bool = False
+) -> tuple[list[Mapping[str, Any]], list[str]]:
+    """Return a trace for each tile of `rows`, and remarks. The legend counts the group's wins."""
     wins = group.winners.value_counts(list(_TILE))
-    drawn = thinned(rows, (x, y), _TILE, _MOST_POINTS, once)
-    ranks = wins.index.get_indexer(pd.MultiIndex.from_frame(drawn[list(_TILE)]))
     names = [f"{m}x{n} ({wins[m, n]:,})" for m, n in wins.index[: len(_MARKERS)]]
     names.append(f"other ({wins.iloc[len(_MARKERS) :].sum():,})")
-    hover = details(drawn)
-    columns = {"x": drawn[x].tolist(), "y": drawn[y].tolist()}
-    columns |= {key: hover[key] for key in ("hovertext", "customdata")}
-    traces = [
-        {
+
+    drawn = merge_close_points(rows, (x, y), _TILE, _MOST_POINTS, merge_equal)
+    ranks = wins.index.get_indexer(pd.MultiIndex.from_frame(drawn[list(_TILE)]))
+    ranks = np.minimum(ranks, len(_MARKERS))  # The rarer tiles share the last trace.
+    hover = hover_and_ids(drawn)
+    attributes = {
+        "x": drawn[x].tolist(),
+        "y": drawn[y].tolist(),
+        "hovertext": hover["hovertext"],
+        "customdata": hover["customdata"],
+    }
+    size = 6 if len(drawn) > 300 else 9
+    traces: list[Mapping[str, Any]] = []
+    for rank, marker in enumerate([*_MARKERS, {"color": GREY}]):
+        members = np.flatnonzero(ranks == rank).tolist()
+        if not members:
+            continue
+        trace: dict[str, Any] = {
             "type": "scatter",
             "mode": "markers",
             "name": names[rank],
-            "marker": marker | {"size": 6 if len(drawn) > 300 else 9, "opacity": 0.85},
+            "marker": marker | {"size": size, "opacity": 0.85},
             "hoverinfo": "text",
-            **{key: [values[each] for each in at] for key, values in columns.items()},
         }
-        for rank, marker in enumerate([*_MARKERS, {"color": GREY}])
-        if (at := np.flatnonzero(np.minimum(ranks, len(_MARKERS)) == rank).tolist())
-    ]
-    merged = f"Close points of one tile are merged: {len(drawn):,} are drawn."
-    return traces, [merged] * bool(drawn["merged"].notna().any())
+        for name, values in attributes.items():
+            trace[name] = [values[member] for member in members]
+        traces.append(trace)
+
+    remarks = []
+    if drawn["merged"].notna().any():
+        remarks.append(f"Close points of one tile are merged: {len(drawn):,} are drawn.")
+    return traces, remarks
 
 
-def _chart(title: str, needs: tuple[str, ...], draw: Any, x: str, y: str) -> Chart:
+def _chart(
+    title: str, needs: tuple[str, ...], draw: Callable[[TimingGroup], View], x: str, y: str
+) -> Chart:
     legend = {"title": {"text": "tile MxN (wins)"}, "font": {"size": 11}, "itemsizing": "constant"}
     layout = {"xaxis": log_axis(x), "yaxis": log_axis(y), "legend": legend, "showlegend": True}
-    return Chart(title, partial(select, needs=(*_TILE, *needs, "kernel")), draw, layout)
+    return Chart(title, partial(group_timings, needs=(*_TILE, *needs, "kernel")), draw, layout)
 
 
-def _throughput(group: Group) -> View:
+def _throughput(group: TimingGroup) -> View:
     rows = group.winners.assign(gflop=lambda winners: winners["flop"] / 1e9)
     traces, remarks = _points(group, rows, "gflop", "tflops")
-    summary = f"The fastest of CK's kernels on each of {counted(len(rows), 'problem')}."
+    summary = f"A point is CK's fastest kernel on one of {counted(len(rows), 'problem')}."
     ticks = log_ticks("xaxis", rows["gflop"]) | log_ticks("yaxis", rows["tflops"])
     return View(THROUGHPUT.name, summary, traces, [_A_POINT, *remarks], ticks)
 
@@ -73,7 +88,7 @@ THROUGHPUT: Chart = _chart(
 
 
 def throughput(frame: pd.DataFrame) -> go.Figure:
-    """TFLOP/s against the size of the problem.
+    """Draw TFLOP/s against the size of the problem.
 
     Parameters
     ----------
@@ -93,11 +108,28 @@ def throughput(frame: pd.DataFrame) -> go.Figure:
     return THROUGHPUT.figure(frame)
 
 
-def _winner_map(group: Group) -> View:
-    rows = usual_winners(group)
-    traces, remarks = _points(group, rows, "gemm_m", "gemm_n", once=True)
+def _usual_winners(group: TimingGroup) -> pd.DataFrame:
+    """For each GEMM M and N, keep the rows of the tile that wins most often there.
+
+    That tile won `shape_wins` of the `shape_problems` that share the M and N.
+    """
+    shape = ["gemm_m", "gemm_n"]
+    rows = group.winners
+    rows = rows.assign(
+        shape_problems=rows.groupby(shape)["wins"].transform("size"),
+        shape_wins=rows.groupby([*shape, *_TILE])["wins"].transform("size"),
+    )
+    rows = rows.sort_values("shape_wins", ascending=False, kind="stable")
+    shapes, tiles = group_codes(rows, shape), group_codes(rows, _TILE)
+    usual_tile_of_shape = tiles[first_rows(shapes)]
+    return rows.iloc[np.flatnonzero(tiles == usual_tile_of_shape[shapes])]
+
+
+def _winner_map(group: TimingGroup) -> View:
+    rows = _usual_winners(group)
+    traces, remarks = _points(group, rows, "gemm_m", "gemm_n", merge_equal=True)
     shared = "Where problems share M and N, the point is the tile that wins most of them."
-    summary = f"CK's usual winner at each M and N of {counted(len(group.winners), 'problem')}."
+    summary = f"Colours show the tile that usually wins, over {counted(group.problems, 'problem')}."
     ticks = size_ticks("xaxis", rows["gemm_m"]) | size_ticks("yaxis", rows["gemm_n"])
     return View(WINNER_MAP.name, summary, traces, [shared, *remarks], ticks)
 
@@ -112,7 +144,7 @@ WINNER_MAP: Chart = _chart(
 
 
 def winner_map(frame: pd.DataFrame) -> go.Figure:
-    """The winning tile over the M and N of each problem's GEMM.
+    """Draw the winning tile over the M and N of each problem's GEMM.
 
     Parameters
     ----------
@@ -131,9 +163,11 @@ def winner_map(frame: pd.DataFrame) -> go.Figure:
     return WINNER_MAP.figure(frame)
 
 
-def _roof(group: Group) -> tuple[list[Mapping[str, Any]], str]:
+def _roof(group: TimingGroup) -> tuple[list[Mapping[str, Any]], str]:
+    """Return the trace of the roof, if the GPU's peak is known, and a sentence about it."""
     kinds, _ = distinct(group.rows, ("gpu", "data_type", "weight_type", "compute_type"))
-    gpu, top = product(kinds[0]["gpu"]), max(peak(kind) or 0 for kind in kinds)
+    gpu = product(kinds[0]["gpu"])
+    top = max(peak(kind) or 0 for kind in kinds)
     if gpu is None or not top:
         return [], "No roof is drawn: no peak is known for this GPU and data type."
     least, most = group.rows["intensity"].min() / 1.5, group.rows["intensity"].max() * 1.5
@@ -157,7 +191,7 @@ def _roof(group: Group) -> tuple[list[Mapping[str, Any]], str]:
     return [line], f"The roof is {top:,.0f} TFLOP/s and {memory} ({gpu.name}{assumed})."
 
 
-def _roofline(group: Group) -> View:
+def _roofline(group: TimingGroup) -> View:
     traces, remarks = _points(group, group.winners, "intensity", "tflops")
     roof, remark = _roof(group)
     sizes = (
@@ -165,7 +199,8 @@ def _roofline(group: Group) -> View:
         "a point above the slope."
     )
     traces += roof
-    xs, ys = ([value for trace in traces for value in trace[axis]] for axis in "xy")
+    xs = [x for trace in traces for x in trace["x"]]
+    ys = [y for trace in traces for y in trace["y"]]
     ticks = log_ticks("xaxis", xs) | log_ticks("yaxis", ys)
     return View(ROOFLINE.name, remark, traces, [_A_POINT, *remarks, remark, sizes], ticks)
 
@@ -176,7 +211,7 @@ ROOFLINE: Chart = _chart(
 
 
 def roofline(frame: pd.DataFrame) -> go.Figure:
-    """TFLOP/s against arithmetic intensity, under the GPU's peak rate and bandwidth.
+    """Draw TFLOP/s against arithmetic intensity, under the GPU's peak rate and bandwidth.
 
     Parameters
     ----------

@@ -1,49 +1,102 @@
-"""The tile heat map."""
+"""Draws heat maps of tile M by tile N."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.chart_data import Group, select, tile_scores
 from ck_explorer.io.errors import unknown
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
+from ck_explorer.plots.groups import TimingGroup, group_timings
 from ck_explorer.plots.hover import kernel_text
+from ck_explorer.plots.marks import ids_by_group
 from ck_explorer.plots.style import SCALE
 
-# Each metric's title, unit, number format and remark.
+
+class _Metric(NamedTuple):
+    title: str
+    unit: str
+    number_format: str
+    remark: str
+
+
 _METRICS = {
-    "wins": ("Wins by tile", "problems won", ",.0f", "A problem counts once, for its fastest row."),
-    "tflops": (
+    "wins": _Metric(
+        "Wins by tile", "problems won", ",.0f", "A problem counts once, for its fastest row."
+    ),
+    "tflops": _Metric(
         "Highest measured rate by tile",
         "TFLOP/s",
         ",.4~r",
         "Each cell has problems of its own, so rates do not rank tiles.",
     ),
-    "relative": (
+    "relative": _Metric(
         "Speed of each tile, relative to the problem's best",
         "share of the best speed",
         ".0%",
-        "Geometric mean, over the problems that a tile ran, of its fastest kernel.",
+        "A cell is the geometric mean, over the problems that the tile ran, of its fastest kernel.",
     ),
 }
-# From here up the scale, black contrasts more than white does. Either is at least 4.5 to 1.
+_TILE = ["tile_m", "tile_n"]
+#: From this share of the colour scale up, black contrasts more than white. Both exceed 4.5 to 1.
 _LIGHT_FROM = 0.431
 
+#: The columns of one row of `_tile_scores`.
+Score = Mapping[Any, Any]
 
-def _number(value: float, metric: str, low: float, high: float) -> str:
+
+def _tile_scores(group: TimingGroup) -> pd.DataFrame:
+    """Score each tile. On each problem, the tile's fastest instance stands for it.
+
+    `wins` counts problems, and `tflops` is the tile's highest rate. `relative` is the geometric
+    mean of its speed over each problem's best, on the `problems` that it ran. `ids` lists the
+    instances that stand for it, `winner_ids` those that win, and `kernel` is its commonest name.
+    """
+    rows = group.rows.sort_values(["wins", "relative"], ascending=False, kind="stable")
+    rows = rows.drop_duplicates([*_TILE, "problem_number"])
+    tiles = rows.assign(log_relative=np.log(rows["relative"])).groupby(_TILE)
+    scores = tiles.agg(
+        wins=("wins", "sum"),
+        problems=("wins", "size"),
+        tflops=("tflops", "max"),
+        relative=("log_relative", "mean"),
+    )
+    tile_numbers = np.asarray(tiles.ngroup(), dtype=np.intp)
+    won = rows["wins"].to_numpy()
+    name_counts = rows.groupby([*_TILE, "kernel"], observed=True).size().sort_values(kind="stable")
+    commonest = name_counts.reset_index().drop_duplicates(_TILE, keep="last").set_index(_TILE)
+    return scores.assign(
+        relative=np.exp(scores["relative"]),
+        ids=ids_by_group(rows, tile_numbers, scores.index),
+        winner_ids=ids_by_group(rows[won], tile_numbers[won], scores.index),
+        kernel=commonest["kernel"],
+    ).reset_index()
+
+
+def _cell_text(value: float, metric: str, low: float, high: float) -> str:
+    if metric != "tflops":
+        text = format(value, _METRICS[metric].number_format)
+    elif value >= 100:
+        text = f"{value:,.0f}"
+    elif value >= 1:
+        text = f"{value:.3g}"
+    else:
+        text = f"{value:.2g}"
     ink = "#000000" if value - low >= _LIGHT_FROM * (high - low) else "#FFFFFF"
-    rate = f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
-    text = rate if metric == "tflops" else format(value, _METRICS[metric][2])
     return f'<span style="color:{ink}">{text}</span>'
 
 
-def _summary(scores: pd.DataFrame, metric: str, group: Group) -> str:
+def _summary(scores: pd.DataFrame, metric: str, group: TimingGroup) -> str:
     best = scores.iloc[scores[metric].argmax()]
+    tile = f"{best['tile_m']}x{best['tile_n']}"
     ties = int((scores[metric] == best[metric]).sum()) - 1
-    tile = f"{best['tile_m']}x{best['tile_n']}" + f", level with {ties:,} more," * bool(ties)
+    if ties:
+        tile += f", level with {ties:,} more,"
     if metric == "wins":
         among = f"{best['wins']:,} of {counted(group.problems, 'problem')}"
         return f"Of CK's tiles, {tile} wins most: {among}."
@@ -53,56 +106,61 @@ def _summary(scores: pd.DataFrame, metric: str, group: Group) -> str:
     return f"{tile} leads, at {best['relative']:.0%} of CK's best speed on the {ran} that it ran."
 
 
-def _hover(score: Any, group: Group) -> str:
+def _hover(score: Score, kind: str, problems: int) -> str:
     lines = [
-        f"<b>Tile {score.tile_m}x{score.tile_n}</b>",
-        f"wins {score.wins:,} of {counted(group.problems, 'problem')}",
+        f"<b>Tile {score['tile_m']}x{score['tile_n']}</b>",
+        f"wins {score['wins']:,} of {counted(problems, 'problem')}",
     ]
-    if pd.notna(score.tflops):
-        lines.append(f"at most {score.tflops:.4g} TFLOP/s")
-    if group.kind == "sweep":
-        lines.append(
-            f"{score.relative:.0%} of the best speed on the {score.problems:,} that it ran"
-        )
-    return "<br>".join([*lines, "most often as:", kernel_text(str(score.kernel))])
+    if pd.notna(score["tflops"]):
+        lines.append(f"at most {score['tflops']:.4g} TFLOP/s")
+    if kind == "sweep":
+        ran = counted(score["problems"], "problem")
+        lines.append(f"{score['relative']:.0%} of the best speed on the {ran} that it ran")
+    return "<br>".join([*lines, "most often as:", kernel_text(str(score["kernel"]))])
 
 
-def _view(group: Group, metric: str) -> View:
-    title, unit, number, remark = _METRICS[metric]
-    # Of winners, a problem's second solver is no alternative that was measured for this purpose.
-    scores = tile_scores(group if group.kind == "sweep" else Group("", group.kind, group.winners))
+def _view(group: TimingGroup, metric: str) -> View:
+    title, unit, number_format, remark = _METRICS[metric]
+    # In a database of winners, a problem's second row is another solver's winner, and no runner-up.
+    scored = group if group.kind == "sweep" else replace(group, rows=group.winners)
+    scores = _tile_scores(scored)
     if scores.empty:
         return View(title, "No winner has a known tile.", [])
-    least, most = float(scores[metric].min()), float(scores[metric].max())
-    low, high = (min(0.5, least), 1.0) if metric == "relative" else (0.0, most or 1.0)
-    counted_ids = "winner_ids" if metric == "wins" else "ids"
-    cells = {(score.tile_m, score.tile_n): score for score in scores.itertuples()}
-    ms, ns = (sorted(map(int, set(scores[name]))) for name in ("tile_m", "tile_n"))
-    grid = [[cells.get((m, n)) for n in ns] for m in ms]
-    values = [[float(getattr(cell, metric)) if cell else None for cell in row] for row in grid]
+    if metric == "relative":
+        low, high = min(0.5, float(scores[metric].min())), 1.0
+    else:
+        low, high = 0.0, float(scores[metric].max()) or 1.0
+    id_column = "winner_ids" if metric == "wins" else "ids"
+    problems = group.problems
+    cells = {(score["tile_m"], score["tile_n"]): score for score in scores.to_dict("records")}
+    ms = sorted({int(m) for m, _ in cells})
+    ns = sorted({int(n) for _, n in cells})
+
+    def grid(value_of: Callable[[Score], object], blank: object) -> list[list[object]]:
+        return [[value_of(cells[m, n]) if (m, n) in cells else blank for n in ns] for m in ms]
+
+    colorbar = {"title": {"text": unit, "side": "right"}, "thickness": 14}
+    colorbar["tickformat"] = number_format
+    if metric == "wins" and high < 8:
+        colorbar["dtick"] = 1
     trace = {
         "type": "heatmap",
         "name": "",
         "x": list(map(str, ns)),
         "y": list(map(str, ms)),
-        "z": values,
+        "z": grid(lambda score: float(score[metric]), None),
         "zmin": low,
         "zmax": high,
-        "text": [["" if z is None else _number(z, metric, low, high) for z in r] for r in values],
-        "hovertext": [[_hover(cell, group) if cell else "" for cell in row] for row in grid],
+        "text": grid(lambda score: _cell_text(score[metric], metric, low, high), ""),
+        "hovertext": grid(lambda score: _hover(score, group.kind, problems), ""),
         "customdata": [[[m, n] for n in ns] for m in ms],
-        "meta": [[getattr(cell, counted_ids) if cell else [] for cell in row] for row in grid],
+        "meta": grid(lambda score: score[id_column], []),
         "hoverinfo": "text",
         "hoverongaps": False,
         "texttemplate": "%{text}",
         "textfont": {"size": 12},
         "colorscale": SCALE,
-        "colorbar": {
-            "title": {"text": unit, "side": "right"},
-            "thickness": 14,
-            "tickformat": number,
-            **({"dtick": 1} if metric == "wins" and high < 8 else {}),
-        },
+        "colorbar": colorbar,
         "xgap": 2,
         "ygap": 2,
     }
@@ -111,17 +169,19 @@ def _view(group: Group, metric: str) -> View:
 
 
 def heatmap_chart(metric: str) -> Chart:
-    needs = ("tile_m", "tile_n", "kernel", *["tflops"] * (metric == "tflops"))
+    needs = [*_TILE, "kernel"]
+    if metric == "tflops":
+        needs.append("tflops")
     axes = {
         axis: {"title": {"text": text}, "type": "category", "showgrid": False, "tickangle": 0}
         for axis, text in (("xaxis", "tile N (NPerBlock)"), ("yaxis", "tile M (MPerBlock)"))
     }
-    chosen = partial(select, needs=needs, sweeps_only=metric == "relative")
-    return Chart(_METRICS[metric][0], chosen, partial(_view, metric=metric), axes, 320)
+    group = partial(group_timings, needs=needs, sweeps_only=metric == "relative")
+    return Chart(_METRICS[metric].title, group, partial(_view, metric=metric), axes, 320)
 
 
 def tile_heatmap(frame: pd.DataFrame, metric: str = "wins") -> go.Figure:
-    """A heat map of tile M by tile N.
+    """Draw a heat map of tile M by tile N.
 
     Parameters
     ----------

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
 
-from ck_explorer.analysis.chart_data import select
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.spreadsheets import csv_text
 from ck_explorer.io.wording import counted
@@ -14,6 +13,7 @@ from ck_explorer.notebook.explorer.columns import Allowed
 from ck_explorer.notebook.explorer.screen import cells, chips, details, numeric, shown_columns
 from ck_explorer.notebook.explorer.session import first_view
 from ck_explorer.notebook.explorer.view import Scene
+from ck_explorer.plots.groups import group_timings as select
 from ck_explorer.reflect.paste.declarations import write_declarations
 from ck_explorer.report.page import page, paragraphs, section, table
 

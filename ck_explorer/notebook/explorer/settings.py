@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from ck_explorer.analysis.chart_data import select
 from ck_explorer.catalog import selection
 from ck_explorer.formats.problem_text import parse_problem, stated_split_k
 from ck_explorer.io.errors import InputError, quoted, unknown
@@ -15,6 +14,7 @@ from ck_explorer.model.gpus import find_gpu
 from ck_explorer.notebook.explorer.charts import KINDS, MOST_CHARTS
 from ck_explorer.notebook.explorer.columns import SUPPORT_COLUMNS, Allowed, Value, allows
 from ck_explorer.notebook.explorer.view import Scene, View
+from ck_explorer.plots.groups import group_timings as select
 from ck_explorer.reflect.instance import Instance
 
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
