@@ -18,6 +18,8 @@ from typing import Any, TypeVar
 import loky
 from tqdm import tqdm
 
+from ck_explorer.io.warning import in_notebook
+
 _Item = TypeVar("_Item")
 _QUIET_SECONDS = 1.0
 
@@ -29,7 +31,7 @@ def progress(
 
     A short job never shows the bar, and the bar disappears when the job ends.
     """
-    if type(sys.stdout).__module__.startswith("ipykernel"):
+    if in_notebook():
         stream = sys.stdout  # A notebook paints standard error red.
     elif sys.stderr is not None and sys.stderr.isatty():
         stream = sys.stderr

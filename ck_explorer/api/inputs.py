@@ -34,6 +34,7 @@ TimingsInput = pd.DataFrame | PathLike | Iterable[PathLike]
 ProblemInput = Problem | PathLike
 
 MOST_SPLITS = 65_535
+AUTOMATIC_SPLIT = -1
 #: This is above the limit on pasted text, so that users get the message about that limit.
 MOST_CHARACTERS_READ = 20_000_000
 
@@ -267,12 +268,18 @@ def resolve_problem(
     problem = parse_problem(stated, direction)
     if split_k is None:
         split_k = stated_split_k(stated) or 1
-    is_whole = isinstance(split_k, Integral) and not isinstance(split_k, bool)
-    if not is_whole or not 1 <= split_k <= MOST_SPLITS:
-        raise InputError(
-            f"split_k is {quoted(split_k)}; it must be a whole number from 1 to {MOST_SPLITS:,}."
-        )
     is_aiters = isinstance(stated, str) and any(
         mention.kind == AITER_MISS for mention in find_problems(stated)
     )
-    return Question(problem, int(split_k), is_aiters)
+    return Question(problem, resolve_split_k(split_k), is_aiters)
+
+
+def resolve_split_k(split_k: int) -> int:
+    """Check a split-K. The value -1 leaves the choice to CK."""
+    is_whole = isinstance(split_k, Integral) and not isinstance(split_k, bool)
+    if not is_whole or not (split_k == AUTOMATIC_SPLIT or 1 <= split_k <= MOST_SPLITS):
+        raise InputError(
+            f"split_k is {quoted(split_k)}; it must be a whole number from 1 to {MOST_SPLITS:,}, "
+            f"or {AUTOMATIC_SPLIT} for CK's own choice."
+        )
+    return int(split_k)

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 
 from ck_explorer.cli.parser import parse
-from ck_explorer.cli.plain_warnings import plain_warnings
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.warning import plain_warnings
 
 # Python's own status for an exception is 1, which here means a finding.
 NO_RESULT = 2

@@ -2,9 +2,12 @@
 
 import os
 import re
+import shlex
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 
+import ck_explorer as ckx
 from ck_explorer.io.errors import InputError, quoted, unknown
 
 _WORD = re.compile(r"""(--[\w-]++=)?(?:"([^"]*+)"|'([^']*+)')(?!\S)|\S++""")
@@ -12,112 +15,169 @@ _WORD = re.compile(r"""(--[\w-]++=)?(?:"([^"]*+)"|'([^']*+)')(?!\S)|\S++""")
 _FILTER = re.compile(r"(?![A-Z0-9]++_[A-Z0-9_]*+=)[A-Za-z][\w-]*+=[\w,.+/ '\"-]*+")
 _OPTION = re.compile(r"--?[A-Za-z][\w.-]*+(?:=.*)?")
 _PROFILER_FLAGS = ("--instance", "--list-instances")
+_PROBLEM_CLASSES = {"gemm": "GemmProblem", "conv": "ConvProblem", "moe": "MoeProblem"}
+_SPELLED_PROBLEM = re.compile(rf"\b(?:{'|'.join(_PROBLEM_CLASSES)})\s+(?=\w+=)")
+_DATA_TYPE_FILTER = re.compile(r"\b(?:data[_-]type|dtype)=\w+")
 
 
 def pasted_words(line: str) -> list[str]:
-    """As a shell splits a line, but a backslash and an unpaired quote are just text.
+    """Split a line as a shell does, except that a backslash and an unpaired quote are just text.
 
     >>> pasted_words('''--kernel="A<1, 2>" didn't 'run here' ''')
     ['--kernel=A<1, 2>', "didn't", 'run here']
     """
-    return [
-        (each[1] or "") + (each[2] or each[3] or "") if each.lastindex else each[0]
-        for each in _WORD.finditer(line)
-    ]
+    words = []
+    for word in _WORD.finditer(line):
+        is_quoted = word.lastindex is not None
+        words.append("".join(word.groups("")) if is_quoted else word[0])
+    return words
+
+
+def path_words(line: str) -> list[str]:
+    r"""Split a line as a shell does, but keep the backslashes of a Windows path.
+
+    >>> print(*path_words(r"C:\Users\me\run.log 'my runs' our\ runs"), sep="|")
+    C:\Users\me\run.log|my runs|our runs
+    """
+    splitter = shlex.shlex(line.replace("\\ ", "' '"), posix=True)
+    splitter.whitespace_split = True
+    splitter.escape = splitter.commenters = ""
+    try:
+        return list(splitter)
+    except ValueError as error:
+        raise InputError(f"{error} in {quoted(line)}.") from None
 
 
 def is_option(word: str) -> bool:
     return bool(_OPTION.fullmatch(word))
 
 
-def options_apart(
-    words: Sequence[str], counts: Mapping[str, object], filters: bool
+def split_off_options(
+    words: Sequence[str], value_counts: Mapping[str, object], has_filters: bool
 ) -> tuple[list[str], list[str]]:
-    """The options in `counts` with their values, wherever they stand, and the other words.
+    """Return the known options with their values, wherever they stand, and the other words.
 
-    `counts` has each option's `nargs`. Where there are `filters`, one ends a list of values.
+    `value_counts` has each option's `nargs`. If the command has filters, one ends a list of values.
     """
-    options, others, left = list[str](), list[str](), list(reversed(words))
-    while left:
-        name, equals, value = (word := left.pop()).partition("=")
+    options: list[str] = []
+    others: list[str] = []
+    remaining = deque(words)
+
+    def next_is_a_further_value() -> bool:
+        if not remaining or remaining[0] == "--" or is_option(remaining[0]):
+            return False
+        return not (has_filters and _FILTER.fullmatch(remaining[0]))
+
+    while remaining:
+        word = remaining.popleft()
+        if word == "--":
+            return options, [*others, word, *remaining]
+        name, equals, value = word.partition("=")
         # A word processor makes one long dash of `--`.
         name = re.sub("^[–—]", "--", name.replace("_", "-"))
-        if word == "--":
-            return options, [*others, word, *reversed(left)]
-        if name not in counts:
-            is_joined = counts.get(word[:2], 0) != 0
-            (options if is_joined else others).append(word)
-        elif equals or counts[name] == 0:
+        if name not in value_counts:
+            is_short_option_with_value = value_counts.get(word[:2], 0) != 0  # As in -oFILE.
+            if is_short_option_with_value:
+                options.append(word)
+            else:
+                others.append(word)
+        elif equals or value_counts[name] == 0:
             options.append(name + equals + value)
-        elif not left or is_option(left[-1]):
+        elif not remaining or is_option(remaining[0]):
             raise InputError(f"{name} needs a value.")
         else:
-            options += [name, left.pop()]
-            while counts[name] == "+" and left and not is_option(left[-1]):
-                if left[-1] == "--" or (filters and _FILTER.fullmatch(left[-1])):
-                    break
-                options.append(left.pop())
+            options += [name, remaining.popleft()]
+            while value_counts[name] == "+" and next_is_a_further_value():
+                options.append(remaining.popleft())
     return options, others
 
 
-def without_options(words: Sequence[str], valid: Iterable[str], pasted: bool) -> list[str]:
-    """The words, of which none before `--` may be an option, unless `pasted` text owns it."""
+def refuse_unknown_options(words: Sequence[str], valid: Iterable[str], pasted: bool) -> list[str]:
+    """Return the words without `--`. An option before that is an error, unless it was pasted."""
     end = words.index("--") if "--" in words else len(words)
-    has_begun = in_driver = False
+    text_has_begun = in_driver_command = False
     for word in words[:end]:
         name = word.partition("=")[0]
-        if is_option(word) and not (pasted and has_begun and _is_pasted_flag(name, in_driver)):
+        was_pasted = pasted and text_has_begun
+        if is_option(word) and not (was_pasted and _is_pasted_flag(name, in_driver_command)):
             raise unknown("option", name, (each for each in valid if each.startswith("--")))
-        has_begun |= not _FILTER.fullmatch(word)
-        in_driver |= bool(re.fullmatch(r"conv\w*", word))
+        if not _FILTER.fullmatch(word):
+            text_has_begun = True
+        if re.fullmatch(r"conv\w*", word):
+            in_driver_command = True
     return [*words[:end], *words[end + 1 :]]
 
 
-def _is_pasted_flag(name: str, in_driver: bool) -> bool:
+def _is_pasted_flag(name: str, in_driver_command: bool) -> bool:
+    """Tell whether this flag can be one of a pasted MIOpenDriver or ckProfiler command."""
     from ck_explorer.formats.miopen_driver import is_flag
 
-    return not name.startswith("--") or name in _PROFILER_FLAGS or (in_driver and is_flag(name))
+    if not name.startswith("--") or name in _PROFILER_FLAGS:
+        return True
+    return in_driver_command and is_flag(name)
 
 
 def text_and_filters(words: Sequence[str]) -> tuple[str | None, list[str]]:
-    """Filters stand before or after the text. Text in quotes is all the text that there is.
+    """Separate pasted text from the filters before and after it. Quoted text is the whole text.
 
     >>> text_and_filters("tile_m=32 gemm m=8 n=8 k=8 data_type=bf16 tile_n=64".split())
     ('gemm m=8 n=8 k=8 data_type=bf16', ['tile_m=32', 'tile_n=64'])
     """
     from ck_explorer.reflect.columns import COLUMNS
 
-    own = _problem_fields(words)
-    places = [
-        at
-        for at, word in enumerate(words)
-        if at in own or not _FILTER.fullmatch(word) or os.path.isfile(word)  # noqa: PTH113
+    field_places = _places_of_problem_fields(words)
+    text_places = [
+        place
+        for place, word in enumerate(words)
+        if place in field_places or not _FILTER.fullmatch(word) or os.path.isfile(word)  # noqa: PTH113
     ]
-    first = places[0] if places else len(words)
-    last = places[-1] if places and len(words[first].split()) < 2 else first
-    for word in (words[at] for at in sorted({*range(first, last)} - {*places})):
-        if word.partition("=")[0] in (*COLUMNS, "layout"):
+    if not text_places:
+        return None, _unquoted(words)
+    first = text_places[0]
+    is_quoted = len(words[first].split()) > 1
+    last = first if is_quoted else text_places[-1]
+    for place in range(first, last):
+        if place not in text_places and words[place].partition("=")[0] in (*COLUMNS, "layout"):
             raise InputError(
-                f"The filter {quoted(word)} stands inside the text. Put it before or after, and "
-                "write it with no spaces, like data_type=fp16,bf16."
+                f"The filter {quoted(words[place])} stands inside the text. Put it before or "
+                "after, and write it with no spaces, like data_type=fp16,bf16."
             )
-    filters = [re.sub("[\"']", "", word) for word in (*words[:first], *words[last + 1 :])]
-    return " ".join(words[first : last + 1]) if places else None, filters
+    return " ".join(words[first : last + 1]), _unquoted([*words[:first], *words[last + 1 :]])
 
 
-def _problem_fields(words: Sequence[str]) -> set[int]:
-    """The places of `m=32` and its kin, after `gemm` or `conv`."""
-    from ck_explorer.formats.problems import ConvProblem, GemmProblem
+def _unquoted(words: Iterable[str]) -> list[str]:
+    return [re.sub("[\"']", "", word) for word in words]
 
-    found, names = set(), set[str]()
-    for at, word in enumerate(words):
-        if word in ("gemm", "conv"):
-            names = {each.name for each in fields(GemmProblem if word == "gemm" else ConvProblem)}
+
+def _places_of_problem_fields(words: Sequence[str]) -> set[int]:
+    """Find `m=32` and its kin, which belong to the `gemm`, `conv` or `moe` before them."""
+    places = set()
+    names: set[str] = set()
+    for place, word in enumerate(words):
+        if word in _PROBLEM_CLASSES:
+            names = {each.name for each in fields(getattr(ckx, _PROBLEM_CLASSES[word]))}
         elif "=" not in word:
             names = set()
         elif word.partition("=")[0].lower() in names:
-            found.add(at)
-    return found
+            places.add(place)
+    return places
+
+
+def with_data_type(problem: str, filters: Sequence[str]) -> tuple[str, list[str]]:
+    """Move a filter on one data type into a spelled-out problem that states none.
+
+    Left as a filter, it would remove every instance of the default type that is asked about.
+
+    >>> with_data_type("gemm m=8 n=8 k=8", ["dtype=bf16", "tile_m=32"])
+    ('gemm data_type=bf16 m=8 n=8 k=8', ['tile_m=32'])
+    """
+    head = _SPELLED_PROBLEM.search(problem)
+    types = [word for word in filters if _DATA_TYPE_FILTER.fullmatch(word)]
+    if not head or len(types) != 1 or _DATA_TYPE_FILTER.search(problem):
+        return problem, list(filters)
+    field = f"data_type={types[0].partition('=')[2]} "
+    others = [word for word in filters if word != types[0]]
+    return problem[: head.end()] + field + problem[head.end() :], others
 
 
 def typed_filter(words: Iterable[str]) -> dict[str, str | list[str]]:

@@ -13,7 +13,8 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.cli import main, parser
-from ck_explorer.cli.lab import copy_notebooks
+from ck_explorer.cli.arguments import COMMANDS
+from ck_explorer.cli.lab import copy_notebooks, notebook_to_open
 from tests.analysis.audit.test_audit import GONE, NAME, database, line
 from tests.scanner.little_ck import FOLDER, checkout
 from tests.scanner.test_git_revision import commit
@@ -152,7 +153,7 @@ def test_bad_input_gives_one_message_and_status_2(run, arguments, message):
     assert (status, message in out, "Traceback" in out) == (2, True, False)
 
 
-@pytest.mark.parametrize("command", parser._COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_each_commands_help_has_an_example_that_parses(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
@@ -179,6 +180,8 @@ def test_copying_the_notebooks_overwrites_nothing(tmp_path):
     [
         ("--port 8899", "ck-notebooks", "--port 8899"),
         ("--no-browser mine --ip 127.0.0.1", "mine", "--no-browser --ip 127.0.0.1"),
+        ("--notebook-dir mine -y", "mine", "-y"),
+        ("--notebook-dir=mine -y", "mine", "-y"),
         ("--port=8899 mine", "mine", "--port=8899"),
         ("--ServerApp.base_url /a mine -y", "mine", "--ServerApp.base_url /a -y"),
     ],
@@ -193,6 +196,25 @@ def test_lab_passes_options_on_with_their_values(run, tmp_path, monkeypatch, wor
     with pytest.raises(SystemExit, match=f" {passed}$"):
         run("lab", *words.split())
     assert [path.name for path in tmp_path.iterdir()] == [folder]
+
+
+def test_lab_inside_the_users_copy_makes_no_second_one(tmp_path, monkeypatch):
+    first, *_ = copy_notebooks(tmp_path / "ck-notebooks")
+    monkeypatch.chdir(first.parent)
+    assert notebook_to_open([]) == first
+    assert not (first.parent / "ck-notebooks").exists()
+
+
+def test_lab_opens_the_notebook_that_is_named(tmp_path, monkeypatch):
+    name = copy_notebooks(tmp_path / "elsewhere")[2].name
+    monkeypatch.chdir(tmp_path)
+    assert notebook_to_open([name]) == tmp_path / "ck-notebooks" / name
+    assert notebook_to_open(["elsewhere", name]) == tmp_path / "elsewhere" / name
+    (tmp_path / "mine.ipynb").write_text("{}")
+    assert notebook_to_open(["mine.ipynb"]) == tmp_path / "mine.ipynb"
+    with pytest.raises(ckx.InputError, match=r"absent\.ipynb"):
+        notebook_to_open(["absent.ipynb"])
+    assert {path.name for path in tmp_path.iterdir()} == {"ck-notebooks", "elsewhere", "mine.ipynb"}
 
 
 def test_options_stand_anywhere_among_the_paths():

@@ -12,6 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from ck_explorer.io.bundled import NOTEBOOKS
 from tests.notebook.lab import FOLDERS, PATIENCE_S, chromium, served_port
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def launched(home, page):

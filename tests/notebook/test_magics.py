@@ -169,3 +169,24 @@ def test_each_magic_has_help_with_an_example():
     names = CkMagics.magics["line"]
     assert sorted(names) == ["ck_describe", "ck_explore", "ck_lint", "ck_load", "ck_why"]
     assert all("Example" in getattr(CkMagics, name).__doc__ for name in names)
+
+
+@pytest.mark.parametrize("name", ["ck_describe", "ck_explore", "ck_lint", "ck_load", "ck_why"])
+def test_help_is_printed_on_request(shell, capsys, name):
+    assert shell.run_line_magic(name, "--help") is None
+    assert f"%{name} " in capsys.readouterr().out
+
+
+def test_a_windows_path_keeps_its_backslashes(shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    timings(tmp_path / r"C:\Users\me\run.csv", (64, "A", 1.0))
+    assert shell.run_line_magic("ck_load", r"C:\Users\me\run.csv")["time_ms"].tolist() == [1.0]
+
+
+@pytest.mark.parametrize(
+    "line", [f"{GEMM} dtype=bf16", f"data_type=bf16 {GEMM}", f"data_type=bf16 '{GEMM}'"]
+)
+def test_a_data_type_beside_a_spelled_problem_is_the_problems(shell, line):
+    wanted = shell.run_line_magic("ck_why", f"{ON} {GEMM} data_type=bf16")
+    assert (wanted["verdict"] == "yes").any()
+    assert shell.run_line_magic("ck_why", f"{ON} {line}").equals(wanted)
