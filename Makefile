@@ -1,25 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TESTS := $(PYTEST_FLAGS) --nbval-lax --nbval-current-env tests ck_explorer notebooks
+# Each test file, and each notebook, stays on one processor.
+TESTS := $(PYTEST_FLAGS) -n auto --dist loadfile --nbval-lax --nbval-current-env \
+  tests ck_explorer notebooks
 MEASUREMENTS ?= ../shared/measurements
 
-.PHONY: lab test test-oldest lint data
+.PHONY: lab test test-all test-oldest lint types quick-tests data
 
 lab: .venv/.user
 	$(BIN)/ck-explorer lab notebooks $(LAB_FLAGS)
 
-test: lint
-	$(BIN)/pytest $(TESTS)
+# Lint, types, unit tests and notebooks, in parallel.
+test: .venv/.dev
+	@$(MAKE) --no-print-directory --jobs lint types quick-tests
 
-# The same tests on the oldest version of each dependency that pyproject.toml allows.
+# Those, then the browser, the installs, the whole databases, and the oldest dependencies.
+test-all: test
+	$(BIN)/pytest $(TESTS) -m slow
+	@$(MAKE) --no-print-directory test-oldest
+
+quick-tests: .venv/.dev
+	$(BIN)/pytest $(TESTS) -m "not slow"
+
+# The tests on the oldest version of each dependency that pyproject.toml allows.
 test-oldest: .venv-oldest/.dev
 	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest $(TESTS) --ignore tests/test_install.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+types: .venv/.dev
+	$(BIN)/mypy
 
 data: .venv/.user
 	@test -d "$(CK_TREES)" -a -d "$(MEASUREMENTS)" || \

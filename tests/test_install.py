@@ -17,6 +17,7 @@ from tests.notebook.lab import PATIENCE_S, chromium, served_port
 from tests.scanner import little_ck, toy_gemm
 from tests.traces.synthetic import Recorder, convolution, igemm
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent
 USE = """
 import sys, ck_explorer as ckx

@@ -12,6 +12,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.cli import parser
+from ck_explorer.cli.arguments import COMMANDS
 from ck_explorer.notebook.magics import CkMagics
 from tests.analysis.audit.test_audit import NAME, database, line
 
@@ -88,7 +89,7 @@ def public_lines():
         yield from (f"{name}[{column}]" for column in frame.columns)
     yield from (f"%{name}" for name in CkMagics.magics["line"])
     yield from (f"%%{name}" for name in CkMagics.magics["cell"])
-    for command, (_, arguments, _) in parser._COMMANDS.items():
+    for command, (_, arguments, _) in COMMANDS.items():
         yield from (f"ck-explorer {command} {argument}" for argument in arguments)
 
 

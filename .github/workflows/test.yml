@@ -11,11 +11,15 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
+    env:
+      CK_TREES: ${{ github.workspace }}/../trees
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
           cache: pip
-      - run: make test
+      - name: Check out the pinned commits of CK and aiter
+        run: tools/check_out_trees.sh "$CK_TREES"
+      - run: make test-all
