@@ -1,40 +1,39 @@
-"""Logged names to the rows of a catalogue."""
+"""A catalogue's rows by the names that logs and profilers give them."""
 
 import re
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ck_explorer.catalog.aiter_kernels import AiterKernels
+from ck_explorer.catalog.launchers import NO_ROWS, Rows
 from ck_explorer.catalog.library import Library
+from ck_explorer.catalog.same_instances import same_instances, wrapping_instances
 from ck_explorer.catalog.selection import name_mask
 from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.catalog.symbol_index import SymbolIndex
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import RDNA_WAVE
 from ck_explorer.reflect.families import are_kin
-from ck_explorer.reflect.instance import class_of
+from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.names.logged_name import (
-    LoggedName,
-    read_name,
-    read_names,
-    squeezed,
-)
+from ck_explorer.reflect.names.logged_name import LoggedName, read_name, read_names, squeezed
 from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES
 from ck_explorer.reflect.names.symbols import read_symbol
 
-_Rows = NDArray[np.intp]
 _Mask = NDArray[np.bool_]
 _WORD = re.compile(r"\w+")
-_NO_ROWS = np.array([], dtype=np.intp)
+#: What follows the dots of a name whose middle was left out.
+_ENDING = re.compile(r"\s*\.\.\.([^<>]*>)")
+#: It sorts after every character of a name.
+_LAST_CHARACTER = "~"
 #: How much more a difference in the tile or the specialization counts than one in another field.
 _WEIGHTS = {
     **dict.fromkeys(("tile_m", "tile_n", "specialization"), 3),
@@ -44,154 +43,242 @@ _WEIGHTS = {
 
 @dataclass(frozen=True)
 class Match:
-    """`kind` is exact, renamed, ambiguous, name_only or unknown.
+    """What one logged name or symbol means, as the join with timings and launches reports it."""
 
-    `traits` has the columns on which the candidates agree or, with none, those that the name tells.
-    `as_logged` says whether the candidates print this very name, or launch this very symbol.
-    """
-
+    #: One of exact, renamed, ambiguous, name_only and unknown.
     kind: str
     ids: tuple[str, ...] = ()
-    traits: Mapping[str, Any] = field(default_factory=dict)
+    #: The columns on which the candidates agree or, with no candidate, those that the name states.
+    traits: Mapping[str, str | int] = field(default_factory=dict)
+    #: Whether the candidates print this very name, or launch this very symbol.
     as_logged: bool = False
     #: What of a symbol did not fit.
     notes: tuple[str, ...] = ()
 
 
+class _CodedColumn(NamedTuple):
+    """A column as whole numbers, in which -1 is missing. Those of text index its `categories`."""
+
+    name: str
+    codes: NDArray[np.integer]
+    categories: list[str] | None
+
+
 class NameIndex:
-    """A catalogue's rows by type string, kernel symbol or aiter's name."""
+    """Finds a catalogue's rows by type string, kernel symbol or aiter's name.
+
+    A *code* is the position of a type string among the distinct ones of the catalogue.
+    `bundled_classes` gives the classes that stand in for those which the catalogue lacks.
+    """
 
     def __init__(
-        self, instances: pd.DataFrame, library: Library, lenders: Callable[[], list[KernelClass]]
+        self,
+        instances: pd.DataFrame,
+        library: Library,
+        bundled_classes: Callable[[], list[KernelClass]],
     ) -> None:
-        self.symbols = SymbolIndex(instances, library, lenders)
+        self.instances = instances
+        self.library = library
+        self.bundled_classes = bundled_classes
+        self.symbols = SymbolIndex(instances, library, bundled_classes)
         self.aiter = AiterKernels(instances, library)
-        column = instances["type_string"].cat
-        self._instances, self._ids = instances, instances.index
+        self._ids = instances.index
         self._templates = instances["template"].cat.codes.to_numpy()
-        self._library = library
+        column = instances["type_string"].cat
         self._texts: list[str] = column.categories.tolist()
         codes = column.codes.to_numpy()
+        # The rows of code c are _order[_starts[c] : _starts[c + 1]].
         self._order = np.argsort(codes, kind="stable")
         self._starts = np.searchsorted(codes[self._order], np.arange(len(self._texts) + 1))
-        self._meant: dict[str, _Rows] = {}
-        self._masks: dict[Signature, _Mask] = {}
+        self._renamed_rows: dict[str, Rows] = {}
+        self._signature_masks: dict[Signature, _Mask] = {}
+
+    def __contains__(self, instance_id: str) -> bool:
+        return instance_id in self._ids
+
+    def rows_of(self, ids: Iterable[str]) -> Rows:
+        """Return the rows, in order, of those ids that the catalogue has."""
+        rows = {self._ids.get_loc(one) for one in ids if one in self}
+        return np.sort(np.array(list(rows), dtype=np.intp))
+
+    def same_as(self, instance: Instance, as_printed: bool = False) -> list[Instance]:
+        """Find the catalogue's instances with these arguments. See `same_instances`."""
+        return [one for one in same_instances(self.library, instance, as_printed) if one.id in self]
+
+    def standing_for(self, instance: Instance) -> list[Instance]:
+        """Find the instances with these arguments, or else the convolutions around this GEMM."""
+        return self.same_as(instance) or [
+            one for one in wrapping_instances(self.library, instance) if one.id in self
+        ]
 
     def match(self, name: str, signature: Signature | None = None) -> Match:
-        """What a logged name means among the instances of one signature."""
+        """Tell what a logged name or a symbol means among the instances of one signature."""
         try:
             symbol = read_symbol(name)
-            rows, as_logged = self.lookup(name, self._mask(signature) if signature else None)
-        except InputError:  # It is past the limit of length.
+            rows, as_logged = self._lookup_for(name, signature)
+        except InputError:  # The name is past the limit of length.
             return Match("unknown")
-        if signature and not symbol and (text := self.read(name).text) in self.aiter:
-            rows, as_logged = self.aiter.timed_rows(text, signature), True
-        if not len(rows) and signature and _may_have_fp32_weights(signature):
-            rows, as_logged = self.lookup(name, self._mask(replace(signature, weight_type="fp32")))
         notes = self.symbols.fit(symbol).notes if symbol else ()
         if not len(rows):
-            traits = (self.symbols.fit(symbol) if symbol else self.read(name)).columns()
+            traits = self.symbols.fit(symbol).columns() if symbol else self.read(name).columns()
             return Match("name_only" if traits else "unknown", (), traits, notes=notes)
-        kind = "ambiguous" if len(rows) > 1 else "exact" if as_logged else "renamed"
+        if len(rows) > 1:
+            kind = "ambiguous"
+        elif as_logged:
+            kind = "exact"
+        else:
+            kind = "renamed"
         ids = tuple(self._ids[row] for row in rows)
-        return Match(kind, ids, self._agreed(rows), as_logged, notes)
+        return Match(kind, ids, self._agreed_columns(rows), as_logged, notes)
+
+    def _lookup_for(self, line: str, signature: Signature | None) -> tuple[Rows, bool]:
+        if signature is None:
+            return self.lookup(line)
+        if not read_symbol(line) and (text := self.read(line).text) in self.aiter:
+            return self.aiter.timed_rows(text, signature), True
+        for keep in self.masks_for(signature):
+            rows, as_logged = self.lookup(line, keep)
+            if len(rows):
+                return rows, as_logged
+        return NO_ROWS, False
+
+    def masks_for(self, signature: Signature) -> list[_Mask]:
+        """Select the rows of a logged signature, and then those that may have been logged so."""
+        signatures = [signature]
+        # CK long had bf16 backward weight only with an fp32 gradient, which MIOpen logs as BF16.
+        if (signature.direction, signature.weight_type) == ("backward_weight", "bf16"):
+            signatures.append(replace(signature, weight_type="fp32"))
+        for each in signatures:
+            if each not in self._signature_masks:
+                self._signature_masks[each] = fits(self.instances, each)
+        return [self._signature_masks[each] for each in signatures]
+
+    def prints(self, text: str) -> bool:
+        """Tell whether the whole text is a type string of the catalogue."""
+        return squeezed(text) in self._codes
 
     def read(self, line: str) -> LoggedName:
-        """The first name in a line, with its words spelt as this catalogue spells them."""
-        name = read_name(line)
-        if not name.template or name.tile_kernel or squeezed(name.text) in self._codes:
+        """Read the first name in a line, with its words spelt as this catalogue spells them."""
+        return self.respelled(read_name(line))
+
+    def respelled(self, name: LoggedName) -> LoggedName:
+        """Restore the letter case and the underscores that a name lost on its way."""
+        if not name.template or name.tile_kernel or self.prints(name.text):
             return name
-        text = self._by_lower.get(squeezed(name.text).lower())
-        text = text or _WORD.sub(self._respelt, name.text)
-        return replace(read_name(text), split_k=name.split_k)
+        text = self._by_lower_case.get(squeezed(name.text).lower())
+        text = text or _WORD.sub(self._respelled_word, name.text)
+        return replace(read_name(text), split_k=name.split_k, followed_by=name.followed_by)
 
-    def find(self, text: str, keep: _Mask | None = None) -> _Rows:
-        """The kept rows that any name in a text can mean."""
-        names = [] if read_symbol(text) else [name.text for name in read_names(text)[1:]]
-        if told := self.told_beside(text):
-            keep = name_mask(self._instances, told) & (True if keep is None else keep)
-        return np.unique(np.concatenate([self.lookup(one, keep)[0] for one in (text, *names)]))
-
-    def told_beside(self, text: str) -> dict[str, object]:
-        """Columns for a text's one name, if it is aiter's and has its problem beside it."""
-        names = read_names(text) if self.aiter.timed else ()
-        return self.aiter.columns_beside(names[0].text, text) if len(names) == 1 else {}
-
-    def lookup(self, line: str, keep: _Mask | None = None) -> tuple[_Rows, bool]:
-        """The rows, among those kept, that a name can mean, and whether they print it as it is."""
+    def lookup(self, line: str, keep: _Mask | None = None) -> tuple[Rows, bool]:
+        """Find the kept rows of a line's first name or symbol, and whether they have it exactly."""
         if symbol := read_symbol(line):
             fit = self.symbols.fit(symbol)
             return _kept(fit.rows, keep), fit.is_exact
         name = self.read(line)
+        if name.text != line and self.prints(line):
+            name = replace(name, text=line)
+        return self.lookup_name(name, keep)
+
+    def lookup_name(self, name: LoggedName, keep: _Mask | None = None) -> tuple[Rows, bool]:
+        """Find the kept rows that a name can mean, and whether they print it as it is."""
         if name.text in self.aiter:
             return _kept(self.aiter.rows(name.text), keep), True
-        code = self._codes.get(squeezed(line), self._codes.get(squeezed(name.text)))
-        rows = _kept(self._rows([] if code is None else [code]), keep)
-        if len(rows):
-            return np.union1d(rows, self._outgrown(name, rows, keep)), True
-        if name.text not in self._meant:
-            self._meant[name.text] = self._rows([c for c, o in self._kin(name) if name.means(o)])
-        rows = _kept(self._meant[name.text], keep)
-        on_rdna = [row for row in rows if self._on_rdna(row) == squeezed(name.text)]
-        return (np.array(on_rdna), True) if on_rdna else (rows, False)
+        text = squeezed(name.text)
+        if text in self._codes:
+            rows = _kept(self._rows([self._codes[text]]), keep)
+            if len(rows):
+                return np.union1d(rows, self._lengthened(name, rows, keep)), True
+        if name.text not in self._renamed_rows:
+            codes = [code for code, other in self._of_same_class(name) if name.means(other)]
+            self._renamed_rows[name.text] = self._rows(codes)
+        rows = _kept(self._renamed_rows[name.text], keep)
+        on_rdna = [row for row in rows if self._name_on_rdna(row) == text]
+        if on_rdna:
+            return np.array(on_rdna), True
+        return rows, False
+
+    def beginning_with(self, name: LoggedName) -> tuple[Rows, bool]:
+        """Find the rows whose names begin as a cut one does, and whether they do so exactly."""
+        if aiter_names := [one for one in self.aiter.timed if one.startswith(name.text)]:
+            return np.unique(np.concatenate([self.aiter.rows(one) for one in aiter_names])), True
+        start = name.text
+        if name.is_cut and "<" in start:
+            # Whatever follows the last value after a space is the next column of a table.
+            start = re.sub(r"(?<=[<,])( ?\w+) [^,<]*$", r"\1", start)
+        start = squeezed(start)
+        ending = _ENDING.match(name.followed_by)
+        end = squeezed(ending[1]).lstrip(",") if ending else ""
+        texts = self._sorted_texts
+        following = texts[bisect_left(texts, start) : bisect(texts, start + _LAST_CHARACTER)]
+        codes = [self._codes[text] for text in following if text.endswith(end)]
+        if codes or not name.is_cut or not name.values:
+            return self._rows(codes), True
+        # Another version of CK gave the class another name, or the fields other labels.
+        count = len(name.values)
+        same_class = self._of_same_class(name)
+        return self._rows([c for c, o in same_class if o.values[:count] == name.values]), False
 
     def nearest(self, line: str, keep: _Mask | None = None, most: int = 5) -> list[str]:
-        """The type strings of kept instances that differ least from a name, nearest first.
+        """List the type strings of kept instances that differ least from a name, nearest first.
 
         They are of its family and instruction, so a CK Tile kernel has none.
         """
         name = self.read(line)
-        kin = [] if name.tile_kernel else self._kin(name) or self._cousins(name)
-        # An explicit convolution has the instruction of the GEMM inside.
-        kin = [p for p in kin if p[1].fields.get("instruction") == name.fields.get("instruction")]
-        present = [pair for pair in kin if len(_kept(self._rows([pair[0]]), keep))]
-        present.sort(key=lambda pair: distance(name, pair[1]))
-        return [self._texts[code] for code, _ in present[:most]]
+        if name.tile_kernel:
+            return []
+        related = [
+            (code, other)
+            for code, other in self._of_same_class(name) or self._of_same_family(name)
+            # An explicit convolution has the instruction of the GEMM inside.
+            if other.fields.get("instruction") == name.fields.get("instruction")
+            and len(_kept(self._rows([code]), keep))
+        ]
+        related.sort(key=lambda pair: distance(name, pair[1]))
+        return [self._texts[code] for code, _ in related[:most]]
 
-    def _mask(self, signature: Signature) -> _Mask:
-        if signature not in self._masks:
-            self._masks[signature] = fits(self._instances, signature)
-        return self._masks[signature]
-
-    def _agreed(self, rows: _Rows) -> dict[str, Any]:
-        traits = {}
-        for name, codes, words in self._columns:
+    def _agreed_columns(self, rows: Rows) -> dict[str, str | int]:
+        agreed: dict[str, str | int] = {}
+        for name, codes, categories in self._coded_columns:
             first = int(codes[rows[0]])
             if first >= 0 and (len(rows) == 1 or (codes[rows] == first).all()):
-                traits[name] = first if words is None else words[first]
-        return traits
+                agreed[name] = first if categories is None else categories[first]
+        return agreed
 
     @cached_property
-    def _columns(self) -> list[tuple[str, NDArray[Any], list[Any] | None]]:
-        """Each column as a plain array in which -1 is missing, with its categories."""
-        arrays = ((name, self._instances[name].array) for name in self._instances.columns)
-        return [
-            (name, array.codes, array.categories.tolist())
-            if isinstance(array, pd.Categorical)
-            else (name, array.to_numpy(dtype=np.int64, na_value=-1), None)
-            for name, array in arrays
-            if isinstance(array, pd.Categorical | pd.arrays.IntegerArray)
-        ]
+    def _coded_columns(self) -> list[_CodedColumn]:
+        coded = []
+        for name in self.instances.columns:
+            array = self.instances[name].array
+            if isinstance(array, pd.Categorical):
+                coded.append(_CodedColumn(name, array.codes, array.categories.tolist()))
+            elif isinstance(array, pd.arrays.IntegerArray):
+                coded.append(_CodedColumn(name, array.to_numpy(dtype=np.int64, na_value=-1), None))
+        return coded
 
-    def _outgrown(self, name: LoggedName, exact: _Rows, keep: _Mask | None) -> _Rows:
-        """Several classes can share a name. These are of one that has appended a field since."""
-        text = squeezed(name.text)
-        longer = self._sorted[bisect(self._sorted, text) : bisect(self._sorted, text + "~")]
+    def _lengthened(self, name: LoggedName, exact: Rows, keep: _Mask | None) -> Rows:
+        """Find the rows of other classes that shared the name, and have since appended a field."""
+        text, texts = squeezed(name.text), self._sorted_texts
+        longer = texts[bisect(texts, text) : bisect(texts, text + _LAST_CHARACTER)]
         codes = (self._codes[each] for each in longer)
         rows = _kept(self._rows([c for c in codes if name.means(read_name(self._texts[c]))]), keep)
-        return rows[~np.isin(self._templates[rows], self._templates[exact])] if len(rows) else rows
+        if not len(rows):
+            return rows
+        return rows[~np.isin(self._templates[rows], self._templates[exact])]
 
-    def _respelt(self, word: re.Match[str]) -> str:
+    def _respelled_word(self, word: re.Match[str]) -> str:
         lower = word[0].lower()
         return self._words.get(lower) or self._words.get(lower.replace("_", ""), word[0])
 
     @cached_property
-    def _by_lower(self) -> dict[str, str]:
+    def _by_lower_case(self) -> dict[str, str]:
         return {key.lower(): self._texts[code] for key, code in self._codes.items()}
 
     @cached_property
     def _words(self) -> dict[str, str]:
-        """By their lower case, also without underscores, which Markdown takes for emphasis."""
+        """The words of all names, by their lower case with and without underscores.
+
+        Markdown takes underscores for emphasis, and drops them.
+        """
         words = dict.fromkeys(_WORD.findall(" ".join([*RENAMED_CLASSES, *self._texts])))
         bare = {word.lower().replace("_", ""): word for word in words}
         cases = Counter(map(str.lower, words))
@@ -200,7 +287,7 @@ class NameIndex:
         return {key: word for key, word in known.items() if cases[word.lower()] == 1}
 
     @cached_property
-    def _sorted(self) -> list[str]:
+    def _sorted_texts(self) -> list[str]:
         return sorted(self._codes)
 
     @cached_property
@@ -208,43 +295,57 @@ class NameIndex:
         return {squeezed(text): code for code, text in enumerate(self._texts)}
 
     @cached_property
-    def _by_template(self) -> dict[str, list[int]]:
-        heads: dict[str, list[int]] = defaultdict(list)
+    def _codes_by_template(self) -> dict[str, list[int]]:
+        by_first_word: dict[str, list[int]] = defaultdict(list)
         for code, text in enumerate(self._texts):
-            heads[text.split(maxsplit=1)[0].partition("<")[0]].append(code)
-        found: dict[str, list[int]] = defaultdict(list)
-        for codes in heads.values():
-            found[read_name(self._texts[codes[0]]).template] += codes
-        return found
+            by_first_word[text.split(maxsplit=1)[0].partition("<")[0]].append(code)
+        by_template: dict[str, list[int]] = defaultdict(list)
+        for codes in by_first_word.values():
+            by_template[read_name(self._texts[codes[0]]).template] += codes
+        return by_template
 
-    def _kin(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
-        codes = self._by_template.get(name.template, ()) if name.template else ()
+    def _of_same_class(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
+        if not name.template:
+            return []
+        return self._read_codes(self._codes_by_template.get(name.template, ()))
+
+    def _of_same_family(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
+        if not name.template:
+            return []
+        return self._read_codes(
+            code
+            for template, codes in self._codes_by_template.items()
+            if are_kin(name.template, template)
+            for code in codes
+        )
+
+    def _read_codes(self, codes: Iterable[int]) -> list[tuple[int, LoggedName]]:
         return [(code, read_name(self._texts[code])) for code in codes]
 
-    def _cousins(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
-        """For a class that is not here: the names of the same family and instruction."""
-        kin = (t for t in self._by_template if name.template and are_kin(name.template, t))
-        codes = (code for template in kin for code in self._by_template[template])
-        return [(code, read_name(self._texts[code])) for code in codes]
-
-    def _rows(self, codes: list[int]) -> _Rows:
+    def _rows(self, codes: Sequence[int]) -> Rows:
         parts = [self._order[self._starts[code] : self._starts[code + 1]] for code in codes]
-        return np.sort(np.concatenate(parts)) if parts else _NO_ROWS
+        return np.sort(np.concatenate(parts)) if parts else NO_ROWS
 
-    def _on_rdna(self, row: int) -> str:
-        instance = self._library.instance(self._ids[row])
+    def _name_on_rdna(self, row: int) -> str:
+        instance = self.library.instance(self._ids[row])
         return squeezed(class_of(instance).type_strings([instance.args], RDNA_WAVE)[0])
 
+    def find(self, text: str, keep: _Mask | None = None) -> Rows:
+        names = [] if read_symbol(text) else [name.text for name in read_names(text)[1:]]
+        if told := self.told_beside(text):
+            keep = name_mask(self.instances, told) & (True if keep is None else keep)
+        return np.unique(np.concatenate([self.lookup(one, keep)[0] for one in (text, *names)]))
 
-def _may_have_fp32_weights(signature: Signature) -> bool:
-    """CK long had bf16 backward weight only with an fp32 gradient, which MIOpen logs as BF16."""
-    return (signature.direction, signature.weight_type) == ("backward_weight", "bf16")
+    def told_beside(self, text: str) -> dict[str, object]:
+        names = read_names(text) if self.aiter.timed else ()
+        return self.aiter.columns_beside(names[0].text, text) if len(names) == 1 else {}
 
 
 def distance(a: LoggedName, b: LoggedName) -> float:
-    """How far apart two names are: each field that differs counts, a number by its ratio too."""
+    """Measure how far apart two names are: by the fields that differ, and numbers by ratio."""
     if a.fields and b.fields:
-        pairs = [(_WEIGHTS.get(r, 1), v, b.fields[r]) for r, v in a.fields.items() if r in b.fields]
+        shared = [role for role in a.fields if role in b.fields]
+        pairs = [(_WEIGHTS.get(role, 1), a.fields[role], b.fields[role]) for role in shared]
         unmatched = len(a.fields) - len(pairs)
     else:
         pairs = [(1, x, y) for x, y in zip(a.values, b.values, strict=False)]
@@ -258,5 +359,5 @@ def _gap(a: object, b: object) -> float:
     return 2
 
 
-def _kept(rows: _Rows, keep: _Mask | None) -> _Rows:
+def _kept(rows: Rows, keep: _Mask | None) -> Rows:
     return rows if keep is None else rows[keep[rows]]

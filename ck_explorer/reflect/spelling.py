@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.evaluator.symbols import OPERATORS, apply
 from ck_explorer.cpp.syntax import Call, Literal, Name, Node, Operation
+from ck_explorer.model.sequence import Seq
 
 Arg = int | bool | str
 
@@ -49,31 +50,42 @@ class Open(str):
 
 
 def short_name(qualified: str) -> str:
-    return (
-        "Seq" if qualified == "ck::Sequence" else SCALARS.get(qualified, qualified.split(":")[-1])
-    )
+    """Return the short spelling of a qualified C++ name."""
+    if qualified == "ck::Sequence":
+        return "Seq"
+    return SCALARS.get(qualified, qualified.split(":")[-1])
+
+
+def typed(value: Arg) -> Arg:
+    """Give an argument that was read from a file its type: the text of a sequence is a `Seq`."""
+    if type(value) is str and value.startswith("Seq("):
+        return Seq(value)
+    return value
 
 
 def text_of(value: Arg) -> str:
-    """An argument as it stands inside another."""
+    """Spell an argument as it stands inside another."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def value_of(text: str) -> Arg:
+    """Read the text that `text_of` writes."""
     if text in ("true", "false"):
         return text == "true"
-    return int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) else text
+    return int(text) if re.fullmatch(r"-?[0-9]{1,19}", text) else typed(text)
 
 
 def compose(name: str, arguments: tuple[Arg, ...]) -> str:
+    """Spell a template with its arguments, such as `Tuple(fp16,fp32)`."""
     if name == "Tuple" and not arguments:
         return EMPTY_TUPLE
-    return f"{name}({','.join(map(text_of, arguments))})"
+    text = f"{name}({','.join(map(text_of, arguments))})"
+    return Seq(text) if name == "Seq" else text
 
 
 @lru_cache(maxsize=4096)
 def decompose(text: str) -> tuple[str, tuple[Arg, ...] | None]:
-    """The inverse of `compose`. A plain name has None for its arguments.
+    """Split what `compose` wrote into name and arguments. A plain name has None for those.
 
     >>> decompose("Tuple(fp16,Seq(1,2))")
     ('Tuple', ('fp16', 'Seq(1,2)'))
@@ -86,7 +98,10 @@ def decompose(text: str) -> tuple[str, tuple[Arg, ...] | None]:
     parts = []
     depth, start = 0, len(name) + 1
     for match in _PUNCTUATION.finditer(text):
-        depth += (match[0] == "(") - (match[0] == ")")
+        if match[0] == "(":
+            depth += 1
+        elif match[0] == ")":
+            depth -= 1
         if (match[0], depth) in ((",", 1), (")", 0)):
             parts.append(text[start : match.start()])
             start = match.end()
@@ -94,7 +109,7 @@ def decompose(text: str) -> tuple[str, tuple[Arg, ...] | None]:
 
 
 def elements(value: Arg) -> tuple[Arg, ...]:
-    """The entries of a sequence or tuple. Anything else is its own only entry."""
+    """Return the entries of a sequence or tuple. Anything else is its own only entry."""
     name, inside = decompose(value) if isinstance(value, str) else ("", None)
     return inside if inside is not None and name in ("Seq", "Tuple") else (value,)
 
@@ -110,6 +125,8 @@ _ALWAYS = {
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The names that one version of CK gives to types, layouts, operations and enumerators."""
+
     #: The usual qualified name of each short one, such as `ck::tensor_layout::gemm::RowMajor`.
     words: Mapping[str, str] = field(default_factory=dict)
     #: What the instance headers' own names stand for: `F16` is `fp16`, and `S` is `Seq`.
@@ -134,7 +151,7 @@ class Vocabulary:
         return [*_ALWAYS, *self.words]
 
     def qualify(self, value: Arg, words: Mapping[str, str]) -> str:
-        """A type as C++. `words` has the names that mean something unusual in this place."""
+        """Write a type as C++. `words` has the names that mean something unusual in this place."""
         if not isinstance(value, str) or isinstance(value, Open):
             return text_of(value)
         name, arguments = decompose(value)
@@ -144,7 +161,7 @@ class Vocabulary:
         return f"{qualified}<{', '.join(self.qualify(inner, words) for inner in arguments)}>"
 
     def read(self, node: Node) -> Arg:
-        """A parsed argument, in C++ or in the short spelling. An unknown name comes back `Open`."""
+        """Evaluate a parsed argument, C++ or short spelling. An unknown name comes back `Open`."""
         if isinstance(node, Literal) and isinstance(node.value, int):
             return node.value
         if isinstance(node, Operation) and node.operator == "pointer":

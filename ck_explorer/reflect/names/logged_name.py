@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -68,6 +68,10 @@ class LoggedName:
     #: The words of one of aiter's classic names that have no role.
     unknown: tuple[str, ...] = ()
     tile_kernel: TileKernel | None = field(default=None, compare=False)
+    #: Whether it stops before its closing bracket.
+    is_cut: bool = False
+    #: The rest of its line.
+    followed_by: str = field(default="", compare=False)
 
     @property
     def table(self) -> Table:
@@ -107,7 +111,10 @@ def read_names(line: str) -> tuple[LoggedName, ...]:
     spans: dict[str, NameSpan] = {}
     for span in find_names(line):
         spans.setdefault(squeezed(span.text), span)
-    return tuple(_read(span.text, span.split_k) for span in spans.values())
+    return tuple(
+        replace(_read(span.text, span.split_k), is_cut=span.is_cut, followed_by=span.rest)
+        for span in spans.values()
+    )
 
 
 def read_name(line: str) -> LoggedName:

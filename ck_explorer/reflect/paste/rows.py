@@ -117,7 +117,12 @@ class Paste:
         self._opened: dict[int, dict[str, tuple[Node, ...]]] = {}
         self._parts = self._parts_in_all = 0
 
+    def line_at(self, position: int) -> int:
+        """Return the number of the line that holds a position, counting from 1."""
+        return self.text.count("\n", 0, position) + 1
+
     def rows(self) -> list[Row]:
+        """Find every kernel of the paste, in order."""
         rows: list[Row] = []
         position = 0
         while match := _KERNEL.search(self.code, position):
