@@ -38,6 +38,7 @@ FAMILIES = (
     Family("^Conv.dFwd", "conv", "conv", Direction.FORWARD, _PLAIN),
     Family("^Conv.dBwdData", "conv", "conv", Direction.BACKWARD_DATA, _PLAIN),
     Family("^Conv.dBwdWeight", "conv", "conv", Direction.BACKWARD_WEIGHT, _PLAIN),
+    Family("Mo[eE]Gemm", "moe", "gemm"),
     Family("Flatmm", "gemm_preshuffle", "gemm"),
     Family("^StreamKKernel", "gemm_streamk", "gemm"),
     Family("Contraction", "contraction", "gemm"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ck_explorer.catalog.build_groups import catalog_groups, is_modelled
 from ck_explorer.catalog.catalog import Catalog, library_of
-from ck_explorer.reflect.gridwise import Values, Wiring
+from ck_explorer.reflect.gridwise import RoleBinding, Values
 from ck_explorer.rules.lint.rules import ERROR, UNUSABLE, examine
 
 
@@ -33,8 +33,8 @@ def blockers(catalog: Catalog, arch: str) -> dict[str, Blocker]:
 
 
 @lru_cache(maxsize=1 << 15)
-def _blocker(wiring: Wiring, values: Values, arch: str) -> Blocker | None:
-    findings = examine(wiring, values, arch).findings
+def _blocker(binding: RoleBinding, values: Values, arch: str) -> Blocker | None:
+    findings = examine(binding, values, arch).findings
     for severity in (ERROR, UNUSABLE):
         for finding in findings:
             if finding.rule.severity == severity:
