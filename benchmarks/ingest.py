@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ck_explorer.catalog.catalog import load_catalog
-from ck_explorer.formats.problems import ConvProblem
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.plots import tile_heatmap
 from ck_explorer.timings.dataset.dataset import ingest
 

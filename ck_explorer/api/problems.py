@@ -1,5 +1,6 @@
-"""The public interface of `problems`."""
+"""The public problems. They take no input that needs resolving."""
 
-from ck_explorer.formats.problem_text import parse_problem as parse_problem
-from ck_explorer.formats.problems import ConvProblem as ConvProblem
-from ck_explorer.formats.problems import GemmProblem as GemmProblem
+from ck_explorer.formats.problem_text import parse_problem
+from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem
+
+__all__ = ["ConvProblem", "GemmProblem", "MoeProblem", "parse_problem"]

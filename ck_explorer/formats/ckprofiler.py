@@ -8,9 +8,9 @@ from typing import Any
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.problem_fields import input_layout, weight_layouts, whole
 from ck_explorer.model.problems import (
-    ConvSpec,
-    GemmSpec,
-    Spec,
+    ConvProblem,
+    GemmProblem,
+    Problem,
     axes_of,
     elements_of,
     packed_strides,
@@ -151,7 +151,7 @@ def _numbers(words: Sequence[str]) -> list[int]:
     return numbers
 
 
-def read(name: str, words: Sequence[str], warn: bool = True) -> tuple[Spec, int | None]:
+def read(name: str, words: Sequence[str], warn: bool = True) -> tuple[Problem, int | None]:
     """The problem, and the one split-K that the command asks for. None if it tries several."""
     if name not in OPERATIONS:
         raise unknown("ckProfiler operation", name, OPERATIONS)
@@ -177,14 +177,14 @@ def _lead(name: str, numbers: list[int]) -> int:
     )
 
 
-def _read_conv(name: str, numbers: list[int]) -> tuple[ConvSpec, int]:
+def _read_conv(name: str, numbers: list[int]) -> tuple[ConvProblem, int]:
     operation, lead = OPERATIONS[name], _lead(name, numbers)
     rank, groups, batch, k, c, *sizes = numbers[lead:]
     window, size, stride, dilation, left, right = (sizes[i * rank :][:rank] for i in range(6))
     layout, _, weights = _coded(f"{name} layout", numbers[1], operation.layouts).partition(" ")
     if whole(groups, "groups") > 1 and not name.startswith("grouped"):
         raise InputError(f"G is {groups}, but {name} has no groups. Use grouped_{name}.")
-    problem = ConvSpec(
+    problem = ConvProblem(
         batch, c * groups, k * groups, size, window, stride, left, dilation, groups, right,
         layout=layout, direction=operation.direction,
         weight_layout=weight_layouts(input_layout(layout, rank), rank)[bool(weights)],
@@ -197,7 +197,7 @@ def _is_exchanged(operation: Operation, m: int, n: int) -> bool:
     return operation.exchanges and m % 8 == 0 and n % 8 != 0
 
 
-def _read_gemm(name: str, numbers: list[int], warn: bool) -> tuple[GemmSpec, int]:
+def _read_gemm(name: str, numbers: list[int], warn: bool) -> tuple[GemmProblem, int]:
     operation = OPERATIONS[name]
     tail, optional = operation.tail.split(), operation.optional.split()
     if len(numbers) - GEMM_NUMBERS - len(tail) not in (0, len(optional)):
@@ -217,18 +217,18 @@ def _read_gemm(name: str, numbers: list[int], warn: bool) -> tuple[GemmSpec, int
         m, n, strides = n, m, [-1, -1, -1]
     layout = _coded(f"{name} layout", numbers[1], operation.layouts)
     types = _types(_coded(f"{name} type", numbers[0], operation.types))
-    packed = packed_strides(GemmSpec(m, n, k, layout=layout))
+    packed = packed_strides(GemmProblem(m, n, k, layout=layout))
     strides = [given if given > 0 else usual for given, usual in zip(strides, packed, strict=True)]
     named = dict(zip(tail, numbers[GEMM_NUMBERS:], strict=False))
     batch = named.get("BatchCount", 1)
-    problem = GemmSpec(m, n, k, layout=layout, strides=strides, batch=batch, **types)
+    problem = GemmProblem(m, n, k, layout=layout, strides=strides, batch=batch, **types)
     return problem, named.get("KBatch", 0)
 
 
-def _codes(name: str, operation: Operation, problem: Spec) -> tuple[int, int]:
+def _codes(name: str, operation: Operation, problem: Problem) -> tuple[int, int]:
     """The codes of the type and the layout, provided that the program has a branch for them."""
     rank, layouts, shown = 0, list(operation.layouts), problem.kernel_layout
-    if isinstance(problem, ConvSpec):
+    if isinstance(problem, ConvProblem):
         rank, unusual = problem.spatial_dim, bool(problem.weight_layout)
         shown += f" with {problem.weight_layout} weights" * unusual
         layouts = [
@@ -249,7 +249,7 @@ def _codes(name: str, operation: Operation, problem: Spec) -> tuple[int, int]:
     )
 
 
-def _conv_numbers(operation: Operation, p: ConvSpec) -> list[int]:
+def _conv_numbers(operation: Operation, p: ConvProblem) -> list[int]:
     # So that the instances for stride 1, among which MIOpen chooses, are timed too.
     if runs_in_miopen(p) and pointwise_once_adjusted(p):
         p = replace(p, stride=tuple(1 if a.input == 1 else a.stride for a in axes_of(p)))
@@ -261,12 +261,12 @@ def _conv_numbers(operation: Operation, p: ConvSpec) -> list[int]:
     ]
 
 
-def _command(name: str, operation: Operation, problem: Spec, split_k: int | None) -> str:
+def _command(name: str, operation: Operation, problem: Problem, split_k: int | None) -> str:
     codes, split = _codes(name, operation, problem), 1 if split_k is None else split_k
     if whole(split, "split_k", -1) != 1 and not operation.tail:
         raise InputError(f"split_k is {split}, but this ckProfiler's {name} has no split-K.")
     tail = [split] * bool(operation.tail)
-    if isinstance(problem, ConvSpec):
+    if isinstance(problem, ConvProblem):
         numbers = _conv_numbers(operation, problem)
         tail *= split_k is not None or problem.direction != "backward_data"
     elif _is_exchanged(operation, problem.m, problem.n):
@@ -282,13 +282,13 @@ def _command(name: str, operation: Operation, problem: Spec, split_k: int | None
 
 
 def write(
-    problem: Spec,
+    problem: Problem,
     split_k: int | None,
     operations: Mapping[str, Operation] = OPERATIONS,
     family: str = "",
 ) -> str:
     """The command of the first operation that runs the problem, or of the one for `family`."""
-    if isinstance(problem, ConvSpec):
+    if isinstance(problem, ConvProblem):
         short = {"forward": "fwd", "backward_data": "bwd_data", "backward_weight": "bwd_weight"}
         names = [f"{family or 'grouped_conv'}_{short[problem.direction]}"]
     elif problem.batch > 1 or problem.variant:

@@ -1,12 +1,18 @@
-"""Where commands and keys begin and end in logs, scripts and prose."""
+"""Where commands and keys begin and end in logs, scripts and prose.
+
+`spans` works in three steps. It joins each wrapped command into one line, finds where every command
+or key starts on that line, and takes the words after each start as its arguments. Prose after the
+last argument is cut off, unless it could be a damaged argument. Then it stays among the words, and
+the command's reader refuses it.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 
 from ck_explorer.formats import aiter_log, ckprofiler, miopen_driver
+from ck_explorer.formats.field_words import is_field_word
 from ck_explorer.formats.miopen_keys import perf_form
 from ck_explorer.formats.plain_text import plain_text
 from ck_explorer.io.regex import REWIND
@@ -14,49 +20,72 @@ from ck_explorer.io.regex import REWIND
 DRIVER, PROFILER, FIELDS = "MIOpenDriver", "ckProfiler", "fields"
 FIND_KEY, PERF_KEY = "find-db key", "perf-db key"
 AITER_MISS = "aiter's line"
-#: The most characters of one problem.
+#: One problem has at most this many characters.
 LONGEST = 10_000
 _MOST_LINES = 200
 
 _QUOTES = "\"'`“”‘’«»"
 _ESCAPE = re.compile(r"[\x1b\\&^]")
 # A word processor makes one long dash of `-`, and also of `--`.
-_LONG_FLAG, _DASH = re.compile(r"(?<!\S)[‐-―−](?=[a-z]\w)"), re.compile(r"[‐-―−]")
+_LONG_FLAG = re.compile(r"(?<!\S)[‐-―−](?=[a-z]\w)")
+_DASH = re.compile(r"[‐-―−]")
 _LIST_COMMA = re.compile(r"""(?<=["']),\s*+(?=["'])""")
 _GAP = rf"[\s,{_QUOTES}]"
-_BARE = "|".join([*miopen_driver.OPERATIONS, *ckprofiler.OPERATIONS])
+_OPERATIONS = {*miopen_driver.OPERATIONS, *ckprofiler.OPERATIONS}
+_OPERATION = "|".join([*miopen_driver.OPERATIONS, *ckprofiler.OPERATIONS])
+# A GEMM's sizes with no operation before them, such as aiter's `M:24, N:3584, K:7168`.
+_SHAPE = r"(?i:(?:b[:=] ?\d++,? ?)?m[:=] ?\d++,? ?n[:=] ?\d++,? ?k[:=] ?\d)"
 _START = re.compile(
-    rf"(?i:(?P<program>MIOpenDriver|ckProfiler)(?:\.exe)?){_GAP}++(?P<operation>[A-Za-z]\w*+)"
-    rf"|(?<![\w-])(?:(?P<fields>conv|gemm)(?=\s++\w++=)|(?P<bare>{_BARE})(?={_GAP}++[-\d])"
+    rf"(?i:(?P<program>MIOpenDriver|ckProfiler)(?:\.exe)?){_GAP}++(?P<operation>[A-Za-z$]\w*+)"
+    rf"|(?<![\w-])(?:(?P<fields>conv|gemm|moe)(?=\s++(?:\w++\s++){{0,4}}\w++=)"
+    rf"|(?P<bare>{_OPERATION})(?={_GAP}++[-\d])"
     rf"|(?P<find>(?:\d++-){{3,4}}\d++[xX]\d(?:-?\w{REWIND})*+)"
     rf"|(?P<perf>(?i:{perf_form(2)}|{perf_form(3)})\w++))"
     rf"|(?P<miss>{aiter_log.MISS})"
+    rf"|^[\s{_QUOTES}]*+(?P<shape>)(?={_SHAPE})"
 )
-# Few lines of a log hold any of these, and this search is much the quicker.
-_HINT = re.compile(r"conv|gemm|miopendriver|ckprofiler|x\d|not found tuned")
+# Few lines of a log hold any of these, and this search is much quicker than the one above.
+_HINT = re.compile(rf"conv|gemm|moe|miopendriver|ckprofiler|x\d|k[:=] ?\d|{aiter_log.HINT}")
 # Flags such as `-&` and `-#` are no operators. A newline is one that a JSON string held.
 _SHELL_OPERATOR = re.compile(r"\s\d>|[|;<>\n]|(?<![-\\])&|\s#|\\r")
+_SHELL_VARIABLE = re.compile(r"(?<![-\w])(?:\$[{(]?[A-Za-z_@*\d]\w*+[})]?|%[A-Za-z_]\w*+%)")
+# Docker's build log starts its lines with `#12`.
+_COMMENT = re.compile(r"^\s*+//|(?:^|\s)#(?!\d)")
 _WORD = re.compile(rf"[^\s,()\[\]{{}}{_QUOTES}]+")
+_FINAL_PUNCTUATION = re.compile(r"(?<=[^\W_])[.:!?*_~]+$")
 _NUMBER = re.compile(r"-?\d+")
 _FLAG = re.compile(r"--?[^\d-]")
+_PROFILER_ARGUMENT = re.compile(r"-?\d+|all|--instance|--list-instances")
+# After a problem's fields, only these verbs, a time or a kernel's name begin a remark. Any other
+# word may be a mistyped field.
+_REMARK = re.compile(
+    r"took|takes|ran|runs|is|was|fails|failed|hangs|\d++\.\d++"
+    r"|(?:Device|_Z)\w++|\w+_[a-z]?\d++x\d++x\d\w*+"
+)
 _ARGUMENTS = re.compile(r"\s++(?:--?[A-Za-z]|-?\d++\s++-?\d)")
 _SEPARATOR = re.compile(rf"[|;&,\t\n{_QUOTES}]")
-_MORE_FLAGS = re.compile(r"\s*+(?:-?\w++\s++)?--?[^\s\d-]\w*+(?:[\s=]|$)")
+_MORE_FLAGS = re.compile(r"\s*+(?:-?\w++\s++)?(?P<flag>--?[^\s\d-]\w*+)(?:[\s=]|$)")
 _MORE_NUMBERS = re.compile(rf"\s*+(?:-?\d++\s*+{REWIND})++$")
 
 
 @dataclass(frozen=True)
 class Span:
-    """A command's operation and arguments, or a key. `line` counts from 1.
+    """A command's operation and arguments, or a key. Equal spans state the same problem."""
 
-    `cut` is whether the next command follows with nothing to end this one, as after a crash.
-    """
-
-    line: int
     kind: str
     operation: str
     words: tuple[str, ...]
-    cut: bool = False
+    #: Why the words are not the whole command, if they are not.
+    defect: str = ""
+    #: The number of the line where it starts, counted from 1.
+    line: int = field(default=0, compare=False)
+    #: The text on its line before and after the operation.
+    before: str = field(default="", compare=False)
+    after: str = field(default="", compare=False)
+
+    @property
+    def is_commented_out(self) -> bool:
+        return ("#" in self.before or "//" in self.before) and bool(_COMMENT.search(self.before))
 
 
 def _plain(line: str) -> str:
@@ -65,36 +94,18 @@ def _plain(line: str) -> str:
     return plain_text(line) if _ESCAPE.search(line) else line
 
 
-def _continues(held: str, line: str) -> bool:
-    """Whether a line is the rest of a command that was wrapped."""
-    if held.endswith("\\"):
-        return True
-    if not (_MORE_FLAGS.match(line) or _MORE_NUMBERS.match(line)) or _START.search(line):
-        return False
-    starts = [*_START.finditer(held)]
-    if not starts or _SHELL_OPERATOR.search(held, starts[-1].end()):
-        return False
-    kind, waiting = _kind(starts[-1]), miopen_driver.is_flag(held.split()[-1])
-    if kind == DRIVER:
-        return waiting or line.lstrip().startswith("-")
-    return kind == PROFILER and bool(_MORE_NUMBERS.match(line))
+def _is_start(found: re.Match[str]) -> bool:
+    """Rule out a program that prose only names, and the `conv` of `-m conv`."""
+    text = found.string
+    if found["bare"] in ("conv", "gemm"):
+        return not re.search(r"\w", text[max(found.start() - 8, 0) : found.start()])
+    if found["operation"]:
+        return found["operation"] in _OPERATIONS or bool(_ARGUMENTS.match(text, found.end()))
+    return True
 
 
-def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """The lines that may hold a problem, each with those that continue it."""
-    first, held = 0, ""
-    for number, raw in enumerate(lines, start=1):
-        if not held and not _HINT.search(raw.lower()):
-            continue
-        line = _plain(raw.rstrip()).rstrip()
-        if held and len(held) < LONGEST and number - first < _MOST_LINES and _continues(held, line):
-            held = held.removesuffix("\\") + " " + line
-            continue
-        if held:
-            yield first, held
-        first, held = number, line if _HINT.search(line.lower()) else ""
-    if held:
-        yield first, held
+def _starts(line: str) -> list[re.Match[str]]:
+    return [found for found in _START.finditer(line) if _is_start(found)]
 
 
 def _kind(start: re.Match[str]) -> str:
@@ -104,71 +115,135 @@ def _kind(start: re.Match[str]) -> str:
         return AITER_MISS
     if start["bare"]:
         return DRIVER if start["bare"] in miopen_driver.OPERATIONS else PROFILER
-    return FIELDS if start["fields"] else FIND_KEY if start["find"] else PERF_KEY
+    if start["find"]:
+        return FIND_KEY
+    return PERF_KEY if start["perf"] else FIELDS
 
 
-def _is_start(found: re.Match[str]) -> bool:
-    """Not a program that prose only names, nor the `conv` of `-m conv`."""
-    text = found.string
-    if found["bare"] in ("conv", "gemm"):
-        return not re.search(r"\w", text[max(found.start() - 8, 0) : found.start()])
-    if operation := found["operation"]:
-        known = operation in miopen_driver.OPERATIONS or operation in ckprofiler.OPERATIONS
-        return known or bool(_ARGUMENTS.match(text, found.end()))
-    return True
+def _continues(command: str, line: str) -> bool:
+    """Tell whether a line is the rest of a command that was wrapped."""
+    if command.endswith("\\"):
+        return True
+    more_flags, more_numbers = _MORE_FLAGS.match(line), _MORE_NUMBERS.match(line)
+    if not more_flags and not more_numbers:
+        return False
+    starts = _starts(command)
+    if not starts or _SHELL_OPERATOR.search(command, starts[-1].end()):
+        return False
+    if len(_starts(f"{command} {line.lstrip()}")) > len(starts):
+        return False
+    kind = _kind(starts[-1])
+    if kind != DRIVER:
+        return kind == PROFILER and bool(more_numbers)
+    if miopen_driver.is_flag(command.split()[-1]) or line.lstrip().startswith("-"):
+        return True
+    # A terminal wraps within a number too. Joined, the two halves make the command an error.
+    return bool(more_flags and line[0].isdigit() and miopen_driver.is_flag(more_flags["flag"]))
+
+
+def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield the lines that may hold a problem, each with those that continue it, and its number."""
+    first, command = 0, ""
+    for number, raw in enumerate(lines, start=1):
+        if not command and not _HINT.search(raw.lower()):
+            continue
+        line = _plain(raw.rstrip()).rstrip()
+        has_room = len(command) < LONGEST and number - first < _MOST_LINES
+        if command and has_room and _continues(command, line):
+            command = command.removesuffix("\\") + " " + line
+            continue
+        if command:
+            yield first, command
+        first = number
+        command = line if _HINT.search(line.lower()) else ""
+    if command:
+        yield first, command
+
+
+def _is_argument(kind: str, word: str) -> bool:
+    if kind == DRIVER:
+        return bool(_FLAG.match(word))
+    if kind == PROFILER:
+        return bool(_PROFILER_ARGUMENT.fullmatch(word))
+    return "=" in word or is_field_word(word)
+
+
+def _count_arguments(kind: str, words: Sequence[str]) -> int:
+    """Count the words at the start that have the form of arguments, with the values of flags."""
+    count = 0
+    while count < len(words) and _is_argument(kind, words[count]):
+        takes_next_word = kind == DRIVER and "=" not in words[count]
+        count += 2 if takes_next_word else 1
+    return count
+
+
+def _could_be_arguments(kind: str, rest: Sequence[str], gap: str) -> bool:
+    """Tell damaged arguments from prose. `gap` is the punctuation that precedes these words."""
+    if kind == DRIVER:
+        lost_dash = any(miopen_driver.is_flag(dashes + rest[0]) for dashes in ("-", "--"))
+        is_stray = rest[0].isdigit() or rest in (["-"], ["--"]) or (lost_dash and len(rest) == 2)
+        return any(map(miopen_driver.is_flag, rest)) or (is_stray and not gap)
+    if kind == FIELDS:
+        if rest[0].isdigit():
+            return gap != "\t"
+        return gap in ("", ",") and not _REMARK.fullmatch(rest[0])
+    return not gap and len(rest) > 2 and all(map(_NUMBER.fullmatch, rest[1:]))
 
 
 @lru_cache(maxsize=4096)
 def _arguments(kind: str, text: str) -> tuple[str, ...]:
-    """The words up to a shell operator, less any prose after the last argument.
-
-    Where such prose could be a damaged argument, it stays, and the command's reader refuses it.
-    """
+    """Return the words up to a shell operator, less any prose after the last argument."""
     text = _LIST_COMMA.sub(" ", _SHELL_OPERATOR.split(text, maxsplit=1)[0])
-    found = [*_WORD.finditer(text)]
-    words = [re.sub(r"(?<=[^\W_])[.:!?*_~]+$", "", each[0].replace("\\", "")) for each in found]
-    count = 0
-    while count < len(words):
-        word = words[count]
-        if kind == DRIVER and _FLAG.match(word):
-            count += 1 if "=" in word else 2
-        elif (kind == FIELDS and "=" in word) or (
-            kind == PROFILER and re.fullmatch(r"-?\d+|all|--instance|--list-instances", word)
-        ):
-            count += 1
-        else:
-            break
-    rest = words[count:]
-    if not rest or not count:
+    words = _WORD.findall(text.replace("\\", ""))
+    words = [word if word[-1].isalnum() else _FINAL_PUNCTUATION.sub("", word) for word in words]
+    count = _count_arguments(kind, words)
+    if count == 0 or count >= len(words):
         return tuple(words)
-    apart = text[found[count - 1].end() : found[count].start()].strip(" ") != ""
-    if kind == DRIVER:
-        lost_dash = any(miopen_driver.is_flag(dash + rest[0]) for dash in ("-", "--"))
-        stray = rest[0].isdigit() or (lost_dash and len(rest) == 2)
-        damaged = any(map(miopen_driver.is_flag, rest)) or (stray and not apart)
-    elif kind == FIELDS:
-        damaged = not apart and (rest[0].isdigit() or any("=" in word for word in rest))
+    places = list(_WORD.finditer(text.replace("\\", "")))
+    gap = places[0].string[places[count - 1].end() : places[count].start()].strip(" ")
+    return tuple(words if _could_be_arguments(kind, words[count:], gap) else words[:count])
+
+
+def _defect(span: Span, following: re.Match[str] | None) -> str:
+    """Say why the arguments of a command cannot be all that it had."""
+    if following and _kind(following) in (DRIVER, PROFILER) and not _SEPARATOR.search(span.after):
+        return "The command is cut short: the next one begins on the same line."
+    if "$" in span.after or "%" in span.after:
+        variable = _SHELL_VARIABLE.search(_SHELL_OPERATOR.split(span.after, maxsplit=1)[0])
+        if variable:
+            return f"The command uses the shell variable {variable[0]}. Write its value out."
+    if span.operation in miopen_driver.OPERATIONS and not miopen_driver.has_direction(span.words):
+        if "[LogCmd" in span.before:
+            return "The command is cut short: MIOpen logs every convolution with -F."
+        if "..." in span.after:
+            return "The command is cut short: it has an ellipsis, and no -F."
+    return ""
+
+
+def _span(start: re.Match[str], following: re.Match[str] | None, number: int) -> Span:
+    line, kind = start.string, _kind(start)
+    before = line[max(start.start() - LONGEST, 0) : start.start()]
+    end = following.start() if following else len(line)
+    after = line[start.end() : min(end, start.end() + LONGEST)]
+    operation = start["operation"] or start["bare"] or start["fields"] or ""
+    if kind in (FIND_KEY, PERF_KEY):
+        words: tuple[str, ...] = (start[0][:LONGEST],)
+    elif kind == AITER_MISS:
+        words = (" ".join(after.split()),)
+    elif start["shape"] is not None:
+        operation = "gemm"
+        words = _arguments(kind, re.sub(r"(?<=\w): ?", "=", after))
     else:
-        damaged = not apart and len(rest) > 2 and all(map(_NUMBER.fullmatch, rest[1:]))
-    return tuple(words if damaged else words[:count])
+        words = _arguments(kind, after)
+    span = Span(kind, operation, words, "", number, before, after)
+    if kind in (DRIVER, PROFILER) and (defect := _defect(span, following)):
+        return Span(kind, operation, words, defect, number, before, after)
+    return span
 
 
 def spans(lines: Iterable[str]) -> Iterator[Span]:
-    """Every command and key, in order. The time is linear in the length of the text."""
+    """Yield every command and key, in order. The time is linear in the length of the text."""
     for number, line in _joined(lines):
-        starts: list[re.Match[str] | None] = [*filter(_is_start, _START.finditer(line))]
-        for start, following in pairwise([*starts, None]):
-            assert start is not None
-            if (kind := _kind(start)) in (FIND_KEY, PERF_KEY):
-                yield Span(number, kind, "", (start[0][:LONGEST],))
-                continue
-            text = line[start.end() : following.start() if following else None]
-            if kind == AITER_MISS:
-                yield Span(number, kind, "", (" ".join(text[:LONGEST].split()),))
-                continue
-            operation = start["operation"] or start["bare"] or start["fields"]
-            words = _arguments(kind, text[:LONGEST])
-            commands = following and {kind, _kind(following)} <= {DRIVER, PROFILER}
-            yield Span(
-                number, kind, operation, words, bool(commands and not _SEPARATOR.search(text))
-            )
+        starts = _starts(line)
+        for start, following in zip(starts, [*starts[1:], None], strict=False):
+            yield _span(start, following, number)

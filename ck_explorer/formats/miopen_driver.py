@@ -1,12 +1,11 @@
 """MIOpenDriver's convolution commands (driver/conv_driver.hpp in MIOpen)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ck_explorer.formats.miopen_keys import miopen_layout
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.conv_geometry import miopen_axis
-from ck_explorer.model.problems import ConvSpec, conv_of, types_of
+from ck_explorer.model.problems import ConvProblem, conv_of, types_of
 
 OPERATIONS = {
     "conv": "fp32",
@@ -89,6 +88,10 @@ def is_flag(word: str) -> bool:
     return word.partition("=")[0] in _NAMES
 
 
+def has_direction(words: Sequence[str]) -> bool:
+    return any(_NAMES.get(word.partition("=")[0]) == "forw" for word in words)
+
+
 def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     remaining = iter(words)
     for word in remaining:
@@ -145,82 +148,106 @@ class _Flags:
         return layouts[0]
 
     def padding(self) -> list[int]:
+        """Return the padding, which `--pad_mode` overrides in a plain convolution with no gaps."""
         mode = self.text("pad_mode", "default", "same", "valid")
-        dense = max(self.sizes("dilation")) == 1 or max(self.sizes("fil")) == 1
-        if mode == "default" or not dense or self.text("mode") != "conv":
+        if mode == "default" or self.text("mode") != "conv":
             return self.sizes("pad")
+        if max(self.sizes("dilation")) != 1 and max(self.sizes("fil")) != 1:
+            return self.sizes("pad")
+        if mode == "valid":
+            return [0] * self.rank
         axes = zip(self.sizes("in"), self.sizes("fil"), self.sizes("conv_stride"), strict=True)
-        same = [max(taps - (size % max(step, 1) or step), 0) // 2 for size, taps, step in axes]
-        return same if mode == "same" else [0] * self.rank
+        return [max(taps - (size % max(step, 1) or step), 0) // 2 for size, taps, step in axes]
+
+    def directions(self) -> list[str]:
+        bits = self.number("forw")
+        if not 0 <= bits <= 7:
+            raise InputError(
+                f"--forw is {bits}; it is a sum of 1 (forward), 2 (backward data) and 4 (backward "
+                "weights), or 0 for all."
+            )
+        return [name for name, bit in _DIRECTION_BITS.items() if bits == 0 or bits & bit]
 
 
-def read(operation: str, words: Sequence[str]) -> list[ConvSpec]:
-    """One problem for each direction that the command times."""
+def read(operation: str, words: Sequence[str]) -> list[ConvProblem]:
+    """Return one problem for each direction that the command times."""
     if operation not in OPERATIONS:
         raise unknown("MIOpenDriver operation", operation, OPERATIONS)
     flags = _Flags(words)
-    bits = flags.number("forw")
-    if not 0 <= bits <= 7:
-        raise InputError(
-            f"--forw is {bits}; it is a sum of 1 (forward), 2 (backward data) and 4 (backward "
-            "weights), or 0 for all."
-        )
-    directions = [name for name, bit in _DIRECTION_BITS.items() if (bits or 7) & bit]
-    channels = [flags.number("in_channels"), flags.number("out_channels")]
+    directions = flags.directions()
+    in_channels, out_channels = flags.number("in_channels"), flags.number("out_channels")
     size, window, padding = flags.sizes("in"), flags.sizes("fil"), flags.padding()
     stride, dilation = flags.sizes("conv_stride"), flags.sizes("dilation")
     if flags.text("mode", "conv", "trans") == "trans":
         # A transposed convolution is the backward data of the plain one between the same tensors.
-        channels.reverse()
-        each = zip(
-            size, window, padding, stride, dilation, flags.sizes("trans_output_pad"), strict=True
-        )
-        size = [s * (i - 1) + d * (f - 1) + 1 - 2 * p + extra for i, f, p, s, d, extra in each]
+        in_channels, out_channels = out_channels, in_channels
+        extra = flags.sizes("trans_output_pad")
+        for at in range(flags.rank):
+            reach = dilation[at] * (window[at] - 1) + 1
+            size[at] = stride[at] * (size[at] - 1) + reach - 2 * padding[at] + extra[at]
         opposite = {"forward": "backward_data", "backward_data": "forward"}
         directions = [opposite.get(name, name) for name in directions]
     batch, groups = flags.number("batchsize"), max(flags.number("group_count"), 1)
-    kind = OPERATIONS[operation]
+    data_type = OPERATIONS[operation]
     # Math type 0 allows TF32, and 1 forbids it. -1 leaves it to the environment.
-    tf32 = flags.text("math_type", "-1", "0", "1") == "0" and kind == "fp32"
-    axes = [*map(miopen_axis, size, window, stride, dilation, padding)]
-    problem = conv_of(
-        batch, channels[0], channels[1], axes, groups=groups,
-        data_type="tf32" if tf32 else kind, output_type=_OUTPUTS.get(kind),
-        layout=flags.layout(), via_miopen=True,
-    )  # fmt: skip
-    return [replace(problem, direction=direction) for direction in directions]  # type: ignore[arg-type]
-
-
-def write(problem: ConvSpec) -> str:
-    layout = miopen_layout(problem)
-    kind = problem.data_type
-    operation = next((name for name, own in OPERATIONS.items() if own == kind), None)
-    mixed = types_of(problem) != (kind, kind, _OUTPUTS.get(kind, kind))
-    if not operation or mixed or (problem.compute_type and kind != "fp32"):
-        raise InputError(
-            f"MIOpenDriver has no command for the types {', '.join(types_of(problem))}. It takes "
-            "fp32, fp16, bf16, fp8 or bf8 for all three tensors, or s8 with output_type s32. "
-            "Only fp32 can be computed in tf32."
+    if flags.text("math_type", "-1", "0", "1") == "0" and data_type == "fp32":
+        data_type = "tf32"
+    axes = list(map(miopen_axis, size, window, stride, dilation, padding))
+    layout = flags.layout()
+    return [
+        conv_of(
+            batch,
+            in_channels,
+            out_channels,
+            axes,
+            groups=groups,
+            data_type=data_type,
+            output_type=_OUTPUTS.get(data_type),
+            layout=layout,
+            direction=direction,
+            via_miopen=True,
         )
+        for direction in directions
+    ]
 
-    def sizes(stem: str, values: Sequence[int]) -> Iterator[str]:
-        for axis, value in zip("dhw"[-len(values) :], values, strict=True):
-            name = f"{stem}_{axis}"
-            yield f"--{name} {value}" if axis == "d" else f"-{_LETTERS[name]} {value}"
 
+def _operation(problem: ConvProblem) -> str:
+    kind = problem.data_type
+    has_usual_types = types_of(problem) == (kind, kind, _OUTPUTS.get(kind, kind))
+    if has_usual_types and (problem.compute_type is None or kind == "fp32"):
+        for operation, data_type in OPERATIONS.items():
+            if data_type == kind:
+                return operation
+    raise InputError(
+        f"MIOpenDriver has no command for the types {', '.join(types_of(problem))}. It takes "
+        "fp32, fp16, bf16, fp8 or bf8 for all three tensors, or s8 with output_type s32. "
+        "Only fp32 can be computed in tf32."
+    )
+
+
+def _size_flags(stem: str, values: Sequence[int]) -> Iterator[str]:
+    """Spell sizes as MIOpen logs them: depth with its long flag, the others with their letters."""
+    for axis, value in zip("dhw"[-len(values) :], values, strict=True):
+        name = f"{stem}_{axis}"
+        yield f"--{name} {value}" if axis == "d" else f"-{_LETTERS[name]} {value}"
+
+
+def write(problem: ConvProblem) -> str:
+    layout = miopen_layout(problem)
     words = [
-        f"MIOpenDriver {operation} -n {problem.batch} -c {problem.in_channels}",
-        *sizes("in", problem.input),
+        f"MIOpenDriver {_operation(problem)} -n {problem.batch} -c {problem.in_channels}",
+        *_size_flags("in", problem.input),
         f"-k {problem.out_channels}",
-        *sizes("fil", problem.filter),
-        *sizes("pad", problem.padding),
-        *sizes("conv_stride", problem.stride),
-        *sizes("dilation", problem.dilation),
+        *_size_flags("fil", problem.filter),
+        *_size_flags("pad", problem.padding),
+        *_size_flags("conv_stride", problem.stride),
+        *_size_flags("dilation", problem.dilation),
     ]
     if problem.spatial_dim == 3:
         words.append("--spatial_dim 3")
     if not layout.startswith("NC"):
         words += [f"--{tensor}_layout {layout}" for tensor in ("in", "fil", "out")]
     words.append(f"-m conv -g {problem.groups} -F {_DIRECTION_BITS[problem.direction]} -t 1")
-    words += ["-M 0"] * bool(problem.compute_type)
+    if problem.compute_type:
+        words.append("-M 0")
     return " ".join(words)

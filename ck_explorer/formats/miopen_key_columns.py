@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ck_explorer.formats import miopen_keys as grammar
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.problem_array import Array, ConvArray
-from ck_explorer.model.problems import ConvSpec
+from ck_explorer.model.problems import ConvProblem
 
 #: The positions of some keys, and their problems.
 Group = tuple[Array, ConvArray]
@@ -40,17 +40,17 @@ def _split(keys: Any, mark: str, count: int) -> tuple[list[Any], list[str], Arra
     return fields, tails.dictionary.to_pylist(), tails.indices.to_numpy()
 
 
-def _samples(tails: Sequence[str], rank: int, read: Callable[..., Any]) -> dict[str, ConvSpec]:
+def _samples(tails: Sequence[str], rank: int, read: Callable[..., Any]) -> dict[str, ConvProblem]:
     """The smallest problem with each valid tail."""
     samples = {}
     for tail in set(tails):
         with suppress(InputError):
-            samples[tail] = ConvSpec(1, 1, 1, (1,) * rank, 1, **read(tail, rank))
+            samples[tail] = ConvProblem(1, 1, 1, (1,) * rank, 1, **read(tail, rank))
     return samples
 
 
 def _groups(
-    likes: Sequence[ConvSpec | None],
+    likes: Sequence[ConvProblem | None],
     codes: Array,
     fields: Sequence[Any],
     groups: Array,
@@ -58,7 +58,7 @@ def _groups(
 ) -> Iterator[Group]:
     """The possible problems of each signature. `codes` are the keys' places in `likes`."""
     numbers = [field.cast(pa.int64()).to_numpy() for field in fields]
-    tails: dict[ConvSpec, list[int]] = {}
+    tails: dict[ConvProblem, list[int]] = {}
     for code, like in enumerate(likes):
         if like:
             tails.setdefault(like, []).append(code)
@@ -105,7 +105,7 @@ class FindKeys:
         groups = np.array(self._groups, dtype=np.int64)[self._codes]
         return _groups(self._likes, self._codes, self._fields, groups, grammar.find_sizes)
 
-    def _endings(self, write: Callable[[ConvSpec], str]) -> Iterator[tuple[str, int]]:
+    def _endings(self, write: Callable[[ConvProblem], str]) -> Iterator[tuple[str, int]]:
         """For each tail, our key from its layout on, and its groups."""
         ends = {like: "N" + write(like).partition("N")[2] for like in set(self._likes) if like}
         return zip((ends[like] if like else "" for like in self._likes), self._groups, strict=True)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import Axis, Size, maximum, minimum, miopen_axis
-from ck_explorer.model.problems import ConvSpec, axes_of, conv_of, types_of
+from ck_explorer.model.problems import ConvProblem, axes_of, conv_of, types_of
 
 DIRECTIONS = {"F": "forward", "B": "backward_data", "W": "backward_weight"}
 _TYPES = {
@@ -108,7 +108,7 @@ def perf_sizes(numbers: Sequence[Size], rank: int, forward: bool) -> KeySizes:
     return KeySizes(batch, second, first, axes, sizes)
 
 
-def miopen_layout(problem: ConvSpec) -> str:
+def miopen_layout(problem: ConvProblem) -> str:
     """MIOpen's name of the problem's layout, provided that MIOpen can state the problem."""
     layout = (
         problem.layout if problem.layout.startswith("NC") else problem.layout.replace("GC", "C")
@@ -130,7 +130,7 @@ def miopen_layout(problem: ConvSpec) -> str:
     raise InputError(f"MIOpen cannot state this problem, which {cause}.")
 
 
-def _parts(p: ConvSpec) -> tuple[list[Sequence[int]], str, str, str]:
+def _parts(p: ConvProblem) -> tuple[list[Sequence[int]], str, str, str]:
     """The problem's `find_fields`, layout, types and direction, as MIOpen writes them."""
     layout, names = miopen_layout(p), {ours: theirs for theirs, ours in _TYPES.items()}
     step = 1 if p.direction == "forward" else -1
@@ -149,7 +149,7 @@ def _parts(p: ConvSpec) -> tuple[list[Sequence[int]], str, str, str]:
     return fields, layout, "".join(types[:1] if len(set(types)) == 1 else types), letter
 
 
-def find_key(problem: ConvSpec) -> str:
+def find_key(problem: ConvProblem) -> str:
     fields, layout, types, letter = _parts(problem)
     numbers = [mark.join(map(str, sizes)) for mark, sizes in zip("-x--xxx", fields, strict=True)]
     layouts = [layout] * (1 if layout.startswith("NC") else 3)
@@ -158,14 +158,14 @@ def find_key(problem: ConvSpec) -> str:
     return "-".join([*numbers, "0", *layouts, types, letter]) + groups + tf32
 
 
-def perf_key(problem: ConvSpec) -> str:
+def perf_key(problem: ConvProblem) -> str:
     fields, *words = _parts(problem)
     key = "x".join(map(str, [*perf_fields(fields), problem.groups, *words]))
     return key + ("xTF32" if problem.compute_type else "")
 
 
 def read_tail(text: str, rank: int) -> dict[str, Any]:
-    """The arguments of `ConvSpec` in the end of a find-db key, such as `NCHW-FP16-F_g2`."""
+    """The arguments of `ConvProblem` in the end of a find-db key, such as `NCHW-FP16-F_g2`."""
     found = _TAIL.fullmatch(text.upper())
     if not found or found["layout"] not in _LAYOUTS[rank]:
         raise InputError(
@@ -192,7 +192,7 @@ def read_perf_tail(text: str, rank: int) -> dict[str, Any]:
     return read_tail(text.upper().replace("XTF32", "_cxTF32").replace("X", "-"), rank)
 
 
-def from_find_key(key: str) -> ConvSpec:
+def from_find_key(key: str) -> ConvProblem:
     rank = 2 if "x" in "".join(key.lower().split("-")[3:4]) else 3
     if not (found := _FIND_KEYS[rank].fullmatch(key)):
         raise InputError(
@@ -210,7 +210,7 @@ def from_find_key(key: str) -> ConvSpec:
     return problem
 
 
-def from_perf_key(key: str) -> tuple[ConvSpec, bool]:
+def from_perf_key(key: str) -> tuple[ConvProblem, bool]:
     """The problem, and whether the key fixes its input size."""
     if not (found := _PERF_KEY.fullmatch(key)):
         raise InputError(f"{quoted(key)} is not a perf-db key, which has 24 fields joined by x.")

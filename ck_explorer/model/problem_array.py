@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ck_explorer.model.conv_geometry import Axis, adjusted, implicit_gemm, tensor_elements
-from ck_explorer.model.problems import ConvSpec, GemmSpec, Spec, kernel_axes
+from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem, kernel_axes
 
 Array = Any
 
@@ -28,7 +28,7 @@ def pick(column: Array, rows: Array) -> Array:
 class ProblemArray:
     """Problems that differ from `like` only in size. A fix may change those that `sizes` names."""
 
-    like: Spec
+    like: Problem
     columns: tuple[Array, ...]
 
     #: The position of each named column.
@@ -64,7 +64,7 @@ class ProblemArray:
 class ConvArray(ProblemArray):
     """`c` and `k` are the input and output channels of one group, as in CK."""
 
-    like: ConvSpec
+    like: ConvProblem
     sizes = MappingProxyType({"batch": 0, "groups": 1, "c": 2, "k": 3, "width": -_AXIS_FIELDS})
 
     @cached_property
@@ -122,7 +122,7 @@ class ConvArray(ProblemArray):
 class GemmArray(ProblemArray):
     """M, N, K, the leading dimensions of A, B and C (0 where packed), and the batch."""
 
-    like: GemmSpec
+    like: GemmProblem
     sizes = MappingProxyType({"m": 0, "n": 1, "k": 2})
 
     @property
@@ -144,14 +144,14 @@ def _flat(axes: Sequence[Axis]) -> list[Array]:
     return [size for axis in axes for size in vars(axis).values()]
 
 
-def _row(p: Spec) -> tuple[int, ...]:
-    if isinstance(p, GemmSpec):
+def _row(p: Problem) -> tuple[int, ...]:
+    if isinstance(p, GemmProblem):
         return (p.m, p.n, p.k, *(p.strides or (0, 0, 0)), p.batch)
     c, k = p.in_channels // p.groups, p.out_channels // p.groups
     return (p.batch, p.groups, c, k, *_flat(kernel_axes(p)))
 
 
-def array_of(problems: Sequence[Spec]) -> ProblemArray:
+def array_of(problems: Sequence[Problem]) -> ProblemArray:
     """The problems must share their signature. Their axes are those that CK is asked about."""
-    kind = ConvArray if isinstance(problems[0], ConvSpec) else GemmArray
+    kind = ConvArray if isinstance(problems[0], ConvProblem) else GemmArray
     return kind(problems[0], tuple(np.array([_row(p) for p in problems], dtype=np.int64).T))

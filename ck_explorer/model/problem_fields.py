@@ -2,11 +2,12 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import lru_cache
+from typing import SupportsIndex
 
 from ck_explorer.io.errors import InputError, quoted, unknown
-from ck_explorer.model.enums import DataType, fold, parse_member
+from ck_explorer.model.enums import DataType, Direction, fold, parse_member
 
 # CK indexes lengths with 32 or 64 bits. Products of several such sizes still fit a float.
 LARGEST_SIZE = 2**40
@@ -16,32 +17,60 @@ ELEMENT_BYTES: Mapping[str, float] = {
     **dict.fromkeys(("fp32", "tf32", "s32"), 4),
     **dict.fromkeys(("fp16", "bf16"), 2),
     **dict.fromkeys(("fp8", "bf8", "s8", "u8"), 1),
-    "fp4": 0.5,
+    **dict.fromkeys(("fp4", "s4"), 0.5),
 }
 
-_SPATIAL = {1: ("W", "X"), 2: ("HW", "YX"), 3: ("DHW", "ZYX")}
+_INPUT_LETTERS = {1: "W", 2: "HW", 3: "DHW"}
+_FILTER_LETTERS = {1: "X", 2: "YX", 3: "ZYX"}
+#: The star stands for the spatial dimensions.
 _INPUT_LAYOUTS = ("N*GC", "NC*", "GN*C", "NGC*", "GNC*")
 _TYPES = {member.value: member for member in DataType}
+_DIRECTIONS = {member.value: member for member in Direction}
 
 
-def whole(value: Any, field: str, least: int = 1) -> int:
-    try:
-        number = None if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        number = None
-    if number is None or not least <= number <= LARGEST_SIZE:
-        shown = "huge" if number is not None and number.bit_length() > 256 else quoted(value)
-        raise InputError(f"{field} is {shown}; it must be a whole number from {least} to 2**40.")
-    return number
+def whole(value: object, field: str, least: int = 1) -> int:
+    if type(value) is int and least <= value <= LARGEST_SIZE:
+        return value
+    shown = None
+    if isinstance(value, SupportsIndex) and not isinstance(value, bool):
+        try:
+            number = operator.index(value)
+        except TypeError:
+            pass  # An array has `__index__`, which works only if it holds one integer.
+        else:
+            if least <= number <= LARGEST_SIZE:
+                return number
+            if number.bit_length() > 256:
+                shown = "huge"
+    raise InputError(
+        f"{field} is {shown or quoted(value)}; it must be a whole number from {least} to 2**40."
+    )
 
 
-def listed(value: Any) -> tuple[Any, ...] | None:
-    """The items of a tuple, list or array. None for anything else."""
-    plain = isinstance(value, str | bytes | Mapping | Set) or getattr(value, "ndim", 1) == 0
-    return tuple(value) if isinstance(value, Iterable) and not plain else None
+def truth(value: object, field: str) -> bool:
+    if value not in (True, False):
+        raise unknown(field, value, (True, False))
+    return bool(value)
 
 
-def per_axis(value: Any, field: str, rank: int, least: int = 1) -> tuple[int, ...]:
+def choice(value: object, field: str, valid: Sequence[str]) -> str:
+    """Return the one of the `valid` lower-case words that `value` spells."""
+    word = str(value).lower()
+    if word not in valid:
+        raise unknown(field, value, valid)
+    return word
+
+
+def listed(value: object) -> tuple[object, ...] | None:
+    """Return the items of a tuple, list or array, and None for anything else."""
+    if isinstance(value, tuple | list):
+        return tuple(value)
+    if isinstance(value, str | bytes | Mapping | Set) or getattr(value, "ndim", 1) == 0:
+        return None
+    return tuple(value) if isinstance(value, Iterable) else None
+
+
+def per_axis(value: object, field: str, rank: int, least: int = 1) -> tuple[int, ...]:
     items = listed(value)
     if items is None:
         return (whole(value, field, least),) * rank
@@ -50,7 +79,7 @@ def per_axis(value: Any, field: str, rank: int, least: int = 1) -> tuple[int, ..
             f"{field} has {len(items)} values, but the convolution is {rank}-D. "
             f"Give one number, or {rank}."
         )
-    return tuple(whole(item, field, least) for item in items)
+    return tuple([whole(item, field, least) for item in items])
 
 
 def element_type(value: object, field: str) -> DataType:
@@ -59,36 +88,58 @@ def element_type(value: object, field: str) -> DataType:
     return parse_member(DataType, str(value).removeprefix("torch."), field)
 
 
+def direction(value: object) -> Direction:
+    if isinstance(value, str) and value in _DIRECTIONS:
+        return _DIRECTIONS[value]
+    return parse_member(Direction, value, "direction")
+
+
 def layout_rank(layout: object) -> int:
     text = str(layout).upper()
-    return 3 if "DHW" in text else 2 if "HW" in text else 1
+    if "DHW" in text:
+        return 3
+    return 2 if "HW" in text else 1
 
 
 def input_layout(layout: object, rank: int) -> str:
-    """CK's name of a layout. A 2-D name stands for its kind in any rank.
+    """Return CK's name of a layout. A 2-D name stands for its kind in any rank.
 
     >>> input_layout("nhwc", 3)
     'NDHWGC'
     """
-    text = str(layout).strip().upper()
+    return _input_layout(str(layout), rank)
+
+
+@lru_cache(maxsize=256)
+def _input_layout(layout: str, rank: int) -> str:
+    text = layout.strip().upper()
     pattern = re.sub("DHW|HW|W", "*", text)
-    pattern = "N*GC" if pattern == "N*C" else pattern
-    valid = [name.replace("*", _SPATIAL[rank][0]) for name in _INPUT_LAYOUTS]
+    if pattern == "N*C":
+        pattern = "N*GC"
+    valid = [name.replace("*", _INPUT_LETTERS[rank]) for name in _INPUT_LAYOUTS]
     if pattern not in _INPUT_LAYOUTS or "*" in text or layout_rank(text) not in (2, rank):
         raise unknown(f"{rank}-D layout", layout, valid)
     return valid[_INPUT_LAYOUTS.index(pattern)]
 
 
+def kernel_layout(layout: str) -> str:
+    """Return the layout that CK's kernel sees: MIOpen transposes NCHW to NHWGC first."""
+    return f"N{layout[2:]}GC" if layout.startswith("NC") else layout
+
+
 def weight_layouts(layout: str, rank: int) -> list[str]:
-    """The weight layouts that CK pairs with a kernel's input layout, the usual one first."""
-    last, first = f"GK{_SPATIAL[rank][1]}C", f"GKC{_SPATIAL[rank][1]}"
+    """List the weight layouts that CK pairs with a kernel's input layout, the usual one first."""
+    channels_last = f"GK{_FILTER_LETTERS[rank]}C"
+    channels_first = f"GKC{_FILTER_LETTERS[rank]}"
     if layout.startswith("GNC"):
-        return [first]
-    return [last, first] if layout.startswith("NGC") else [last]
+        return [channels_first]
+    if layout.startswith("NGC"):
+        return [channels_last, channels_first]
+    return [channels_last]
 
 
 def gemm_layout(layout: object) -> str:
-    """The initials of the layouts of A, B and C.
+    """Return the initials of the layouts of A, B and C.
 
     >>> gemm_layout(("row", "ColumnMajor", "RowMajor")), gemm_layout("rr")
     ('RCR', 'RRR')

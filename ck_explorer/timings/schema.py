@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.io.columns import LARGEST_WHOLE, REAL, TEXT, TRUTH, WHOLE, typed
 from ck_explorer.io.columns import concat as stack
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import gemms_per_group
-from ck_explorer.model.problems import axes_of, types_of, weight_layout_of
+from ck_explorer.model.problems import ConvProblem, Problem, axes_of, types_of, weight_layout_of
 
 VERSION = 2
 COLUMNS: Mapping[str, str] = {

@@ -111,3 +111,38 @@ def test_every_problem_of_a_log_with_its_line():
         (7, "MIOpenDriver", 1, None, False, False),
         (8, "perf-db key", 1, None, False, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "read", "left_out"),
+    [
+        ("cut_mid_log.log", [1, 4], [2]),
+        ("wrapped.txt", [1], []),
+        ("shell_variable.sh", [], [2]),
+        ("commented.txt", [2], [1]),
+    ],
+)
+def test_no_layer_is_invented_from_the_drivers_defaults(name, read, left_out):
+    found = list(find_problems(shared(f"faults/inputs/{name}").read_text(encoding="utf-8")))
+    layer = ConvProblem(8, 64, 128, 56, 3, stride=2, padding=1, layout="NCHW")
+    assert [each.line for each in found if each.problems == (layer,)] == read
+    assert [each.line for each in found if each.error] == left_out
+    assert len(found) == len(read) + len(left_out)
+
+
+def test_a_command_wrapped_at_any_place_is_read_whole_or_reported():
+    command = LAYER.to_miopen_driver()
+    for at in range(len("MIOpenDriver convfp16 "), len(command)):
+        (found,) = find_problems(f"{command[:at]}\n{command[at:]}")
+        assert found.error or found.problems == (LAYER,), at
+
+
+@pytest.mark.parametrize("end", ['"$@"', "${FLAGS}", "$(cat flags)", "%FLAGS%"])
+def test_a_shell_variable_may_hold_arguments(end):
+    with pytest.raises(InputError, match="variable"):
+        parse_problem(f"{DRIVER} {end}")
+
+
+def test_a_comment_yields_to_a_command_and_may_be_roots_prompt():
+    assert parse_problem(f"# {GEMM}\n{DRIVER}") == parse_problem(f"# {DRIVER}") == LAYER
+    assert [each.problems for each in find_problems(f"#12 0.5 {DRIVER}")] == [(LAYER,)]

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from ck_explorer import ConvProblem, GemmProblem, InputError, parse_problem, support
 from ck_explorer.formats.miopen_keys import from_perf_key, perf_key
 from ck_explorer.formats.problem_text import find_problems
-from ck_explorer.formats.problems import problem_of
 from tests.formats.mutation import mutated
 from tests.outside import shared
 
@@ -23,7 +22,7 @@ POINTWISE = ConvProblem(8, 96, 12, (40, 24), 1)
 
 def read_back(problem):
     spec, fixed = from_perf_key(perf_key(problem))
-    return problem_of(spec), fixed
+    return spec, fixed
 
 
 def test_a_driver_command_as_a_ckprofiler_command():

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.formats.aiter import FAMILIES, family_of_name, weight_type
-from ck_explorer.formats.problems import GemmProblem
 from ck_explorer.io.delimited import Table, read_table
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
+from ck_explorer.model.problems import GemmProblem
 from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct, group_codes
 from ck_explorer.timings.readers.table_rows import kind_of, unfinished

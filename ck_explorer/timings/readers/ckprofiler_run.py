@@ -7,10 +7,9 @@ from itertools import pairwise
 from math import isclose, isfinite, prod
 from typing import Any
 
-from ck_explorer.formats.problems import GemmProblem, Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.problem_fields import element_type, input_layout
-from ck_explorer.model.problems import packed_strides
+from ck_explorer.model.problems import GemmProblem, Problem, packed_strides
 from ck_explorer.timings import schema
 
 # Each label's tensor: input, weights and output, or A, B and C.

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.formats.miopen_key_columns import FindKeys
-from ck_explorer.formats.problems import problem_of
 from ck_explorer.model.conv_geometry import gemms_per_group
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import types_of
@@ -24,7 +23,7 @@ def _frame(keys: FindKeys) -> pd.DataFrame:
         like, elements = problems.like, problems.elements
         # A damaged key's products can pass 64 bits.
         codes[rows] = np.where(np.max(elements, axis=0) < 2**53, len(facts), -1)
-        stated = schema.problem_columns(problem_of(like))
+        stated = schema.problem_columns(like)
         facts.append({name: value for name, value in stated.items() if name not in _SIZES})
         alike = gemms_per_group(like.direction, problems.axes) == 1
         whole[:, rows] = *problems.gemm_shape, problems["groups"] * alike

@@ -145,7 +145,9 @@ class Stream(ABC):
     def end_log(self, unended: bool) -> None: ...
 
     def command_in(self, line: str) -> Mention | None:
-        commands = [each for each in find_problems([line]) if each.kind == self.PROGRAM]
+        commands = [
+            each for each in find_problems([line], in_comments=True) if each.kind == self.PROGRAM
+        ]
         return commands[-1] if commands else None
 
     def cut(self, line: str, start: int) -> None:

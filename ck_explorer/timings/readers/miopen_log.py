@@ -11,9 +11,9 @@ from typing import Any
 
 from ck_explorer.formats.miopen_keys import from_perf_key, perf_key
 from ck_explorer.formats.problem_text import Mention, find_problems
-from ck_explorer.formats.problems import ConvProblem, Problem, problem_of
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.reflect.names.name_spans import find_names
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.log_rows import (
@@ -89,7 +89,7 @@ class _Miopen(Stream):
             self.arch = found[1]
             self.log.arches.add(found[1])
         else:
-            for mention in find_problems([line]):
+            for mention in find_problems([line], in_comments=True):
                 self._mention(mention)
 
     def _mention(self, mention: Mention) -> None:
@@ -174,7 +174,7 @@ class _Miopen(Stream):
                 if perf_key(problem) == perf_key(spec):
                     return schema.problem_columns(problem)
         unknown = () if fixed else _OF_INPUT[spec.direction]
-        columns = schema.problem_columns(problem_of(spec))
+        columns = schema.problem_columns(spec)
         return {name: value for name, value in columns.items() if name not in unknown}
 
     def _end_search(self, finished: bool) -> None:

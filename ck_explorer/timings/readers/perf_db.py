@@ -25,7 +25,7 @@ _ASSEMBLY_SOLVERS = "ConvAsmImplicitGemmGTCDynamic"
 _ASSEMBLY_VALUE = re.compile(
     r"(\w++(?<=XdlopsNHWC)):(?:[^,]*+,){5}((?:[1-9]\d{0,3},){3})(?:\d++,){9}(\d++),"
 )
-_KEY_COLUMNS = (
+KEY_COLUMNS = (
     "spatial_dim, in_channels, in_h, in_w, in_d, fil_h, fil_w, fil_d, out_channels, batchsize, "
     "pad_h, pad_w, pad_d, conv_stride_h, conv_stride_w, conv_stride_d, dilation_h, dilation_w, "
     "dilation_d, bias, group_count, layout, data_type, direction"
@@ -78,7 +78,7 @@ class _SqliteRecords:
 
     def __init__(self, source: Source, data: bytes) -> None:
         query = (
-            f"SELECT {_KEY_COLUMNS}, solver, params, CAST(perf_db.id AS INTEGER) FROM perf_db "
+            f"SELECT {KEY_COLUMNS}, solver, params, CAST(perf_db.id AS INTEGER) FROM perf_db "
             "JOIN config ON config.id = perf_db.config WHERE solver LIKE ? OR solver LIKE ? "
             "ORDER BY perf_db.id"
         )

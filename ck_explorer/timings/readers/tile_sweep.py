@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer.formats.problems import ConvProblem
 from ck_explorer.io.delimited import read_table
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.source import Source
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.timings import schema
 from ck_explorer.timings.readers.table_rows import map_distinct, unfinished
 

@@ -13,7 +13,7 @@ import ck_explorer as ckx
 from ck_explorer.formats.miopen_keys import perf_key
 from ck_explorer.io.source import Source
 from ck_explorer.timings.readers.find_keys import key_columns
-from ck_explorer.timings.readers.perf_db import _KEY_COLUMNS, read_perf_db
+from ck_explorer.timings.readers.perf_db import KEY_COLUMNS, read_perf_db
 from ck_explorer.timings.schema import problem_columns
 from tests.formats.test_problem_text import convolutions
 from tests.outside import shared
@@ -66,7 +66,7 @@ def test_a_sqlite_perf_db_is_left_untouched(tmp_path):
     path = tmp_path / "gfx942130_1.1.0.udb"
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("PRAGMA journal_mode=WAL")
-        database.execute(f"CREATE TABLE config (id, {_KEY_COLUMNS})")
+        database.execute(f"CREATE TABLE config (id, {KEY_COLUMNS})")
         database.execute("CREATE TABLE perf_db (id, solver, config, params)")
         database.execute(f"INSERT INTO config VALUES (7{', ?' * 24})", perf_key(PROBLEM).split("x"))
         database.execute("INSERT INTO perf_db VALUES (1, ?, 7, ?)", (SOLVER, f"{name()}+16"))
