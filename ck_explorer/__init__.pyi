@@ -17,6 +17,7 @@ from .api.gaps import gaps as gaps
 from .api.lint import lint as lint
 from .api.problems import ConvProblem as ConvProblem
 from .api.problems import GemmProblem as GemmProblem
+from .api.problems import MoeProblem as MoeProblem
 from .api.problems import parse_problem as parse_problem
 from .api.prune import Pruning as Pruning
 from .api.prune import prune as prune

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +24,7 @@ from ck_explorer.catalog.catalog import (
     loadable_names,
     name_index_of,
 )
-from ck_explorer.formats.problems import Problem
+from ck_explorer.formats.problems import MoeProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product
@@ -130,12 +130,13 @@ def default_catalog(fits: "pd.DataFrame | str | Question | None" = None) -> Cata
 
 
 def better_catalog(catalog: Catalog, data: pd.DataFrame | str) -> str | None:
-    """Name the bundled catalogue that has over twice as many of these kernels, if there is one."""
+    """Name the bundled catalogue that has at least twice as many of these kernels, if any has."""
     share = _share_found(catalog, data)
-    if 2 * share >= 1:
+    if share > 1 / 2:
         return None
     best = default_catalog(data)
-    return best.name if _share_found(best, data) > 2 * share else None
+    best_share = _share_found(best, data)
+    return best.name if best_share > 0 and best_share >= 2 * share else None
 
 
 def _share_found(catalog: Catalog, data: pd.DataFrame | str) -> float:
@@ -143,7 +144,13 @@ def _share_found(catalog: Catalog, data: pd.DataFrame | str) -> float:
     if len(data) == 0:
         return 0
     if isinstance(data, str):
-        return float(data in catalog or name_index_of(catalog).match(data).as_logged)
+        from ck_explorer.catalog.resolve import resolve
+
+        try:
+            # The quality is 2 for this very kernel, and 1 for another version's name of it.
+            return resolve(data, name_index_of(catalog)).quality / 2
+        except InputError:
+            return 0  # The function that reads the text says what is wrong with it.
     from ck_explorer.timings.catalog_join import join
 
     sample = data.iloc[:: math.ceil(len(data) / _SAMPLED_TIMINGS)]
@@ -207,6 +214,21 @@ def timings_on(timings: pd.DataFrame, gpu: str | None) -> pd.DataFrame:
     return kept
 
 
+# Numbers
+
+
+def resolve_number(given: object, name: str, most: float, valid: str) -> float:
+    """Return a number from 0 to `most`. `valid` describes such a number for the error."""
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) <= most:
+        raise InputError(f"{name} is {quoted(given)}; it must be {valid}.")
+    return float(given)
+
+
+def resolve_tolerance(given: object) -> float:
+    """Return the share by which one time may exceed another and still count as equal."""
+    return resolve_number(given, "tolerance", 1, "a fraction from 0 to 1, such as 0.05 for 5%")
+
+
 # Text
 
 
@@ -268,9 +290,9 @@ def resolve_problem(
     problem = parse_problem(stated, direction)
     if split_k is None:
         split_k = stated_split_k(stated) or 1
-    is_aiters = isinstance(stated, str) and any(
-        mention.kind == AITER_MISS for mention in find_problems(stated)
-    )
+    is_aiters = isinstance(problem, MoeProblem) or getattr(problem, "variant", None) is not None
+    if isinstance(stated, str) and not is_aiters:
+        is_aiters = any(mention.kind == AITER_MISS for mention in find_problems(stated))
     return Question(problem, resolve_split_k(split_k), is_aiters)
 
 

@@ -14,6 +14,8 @@ from ck_explorer.formats.aiter import family_of_name
 from ck_explorer.formats.aiter_log import shapes_in
 from ck_explorer.formats.problem_text import find_problems
 from ck_explorer.model.problems import GemmSpec, types_of
+from ck_explorer.reflect.names.aiter_moe_names import PREFIX as MOE_PREFIX
+from ck_explorer.reflect.names.aiter_moe_names import MoeName, read_moe_name
 
 #: The `extras` of a scan of aiter. The first has each `id` and `kernel`, and `is_timed` if aiter's
 #: tuner times that form. The second has the `wins` of each `family`, `arch` and `backend`.
@@ -28,7 +30,7 @@ def is_aiter(library: Library) -> bool:
 
 
 class AiterKernels:
-    """It has no names for a catalogue of CK's own library."""
+    """The index of aiter's names. It is empty for a catalogue of CK's own library."""
 
     def __init__(self, instances: pd.DataFrame, library: Library) -> None:
         self._instances, self._library = instances, library
@@ -50,8 +52,17 @@ class AiterKernels:
 
     @cached_property
     def timed(self) -> list[str]:
-        """The names that aiter's tuners try. The others are only defaults."""
-        return [name for name, (_, timed) in self._named.items() if len(timed)]
+        """The GEMM names that aiter's tuners try. The others are only defaults."""
+        return [
+            name
+            for name, (_, timed_rows) in self._named.items()
+            if len(timed_rows) and not name.startswith(MOE_PREFIX)
+        ]
+
+    @cached_property
+    def moe_names(self) -> dict[str, MoeName]:
+        """The name of each mixture-of-experts kernel, with its fields."""
+        return {name: fields for name in self._named if (fields := read_moe_name(name))}
 
     def __contains__(self, name: object) -> bool:
         return name in self._named
@@ -65,6 +76,8 @@ class AiterKernels:
         A problem tells neither the type of its scales nor whether it has a bias. Where that leaves
         a choice, it is taken to be the tuner's.
         """
+        if name.startswith(MOE_PREFIX):  # Such a name states its types, and is never padded.
+            return self.rows(name)
         wanted = Signature(
             data_type=signature.data_type,
             output_type=signature.output_type,
@@ -85,7 +98,7 @@ class AiterKernels:
 
     def columns_beside(self, name: str, text: str) -> dict[str, object]:
         """What the one GEMM that stands beside a name, if one does, tells of its instance."""
-        if name not in self:
+        if name not in self or name.startswith(MOE_PREFIX):
             return {}
         gemms = [
             p for each in find_problems(text) for p in each.problems if isinstance(p, GemmSpec)

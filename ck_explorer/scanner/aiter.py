@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -18,10 +19,18 @@ from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.evaluator.values import Frame, Type, UnreadableRow
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.formats.aiter import FAMILIES, Family
+from ck_explorer.formats.aiter_tables import TUNED, read_configs
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.instance_table import tabulate
 from ck_explorer.reflect.spelling import Arg
-from ck_explorer.scanner.aiter_tables import TableRow, backend_wins, read_table
+from ck_explorer.scanner import aiter_moe
+from ck_explorer.scanner.aiter_tables import (
+    TableRow,
+    backend_wins,
+    kernel_name,
+    read_table,
+    wrapper_arguments,
+)
 from ck_explorer.scanner.assembly import assemble
 from ck_explorer.scanner.classes import ClassReader, Key, merge
 from ck_explorer.scanner.headers import stored
@@ -29,6 +38,7 @@ from ck_explorer.scanner.registrations import DEVICES, FAILURES, Program, as_cpp
 from ck_explorer.scanner.sources import Registration
 
 SUBMODULE = "3rdparty/composable_kernel"
+_INSTALLED_SOURCES = "aiter_meta"
 _HELPER = "GemmHelper"
 _BF16, _FP16 = "ck::bhalf_t", "ck::half_t"
 
@@ -51,8 +61,8 @@ def _rowwise_types() -> Iterator[_Types]:
             yield _Types((ab, *types, fused), is_timed, has_bias)
 
 
-def _each_output(first: str) -> list[_Types]:
-    return [_Types((first, out), out == _BF16) for out in (_BF16, _FP16)]
+def _each_output(first_argument: str) -> list[_Types]:
+    return [_Types((first_argument, out), out == _BF16) for out in (_BF16, _FP16)]
 
 
 #: What each family's `gen_instances.py` builds a row with.
@@ -73,66 +83,116 @@ def _folder(family: Family) -> str:
     return f"csrc/ck_{family.operation}"
 
 
-def is_aiter(folder: Path) -> bool:
-    return any((folder / _folder(family)).is_dir() for family in FAMILIES)
+def aiter_sources(place: Path) -> Path | None:
+    """Return the folder that has aiter's `csrc`, if `place` is a checkout or its package.
+
+    An installed `aiter` keeps its sources, and its copy of CK, in `aiter_meta` beside it.
+    """
+    candidates = [place]
+    if place.resolve().name == "aiter":
+        candidates.append(place.resolve().with_name(_INSTALLED_SOURCES))
+    folders = [aiter_moe.FOLDER, *map(_folder, FAMILIES)]
+    for candidate in candidates:
+        if any((candidate / folder).is_dir() for folder in folders):
+            return candidate
+    return None
+
+
+def is_aiter(place: Path) -> bool:
+    return aiter_sources(place) is not None
 
 
 def scan_aiter(root: Path, ck: Path, macros: dict[str, str]) -> Catalog:
-    """`ck` is the root of the CK whose headers the wrappers include."""
-    reader = _Reader(root, ck, macros)
-    for family in filter(lambda each: (root / _folder(each)).is_dir(), FAMILIES):
-        reader.read(family)
-    return reader.catalog()
+    """Scan the sources in `root`. `ck` is the root of the CK whose headers the wrappers include."""
+    scanner = _AiterScanner(root, ck, macros)
+    for family in FAMILIES:
+        if (root / _folder(family)).is_dir():
+            scanner.read_gemms(family)
+    if (root / aiter_moe.FOLDER).is_dir():
+        scanner.read_moe()
+    return scanner.catalog()
 
 
-class _Reader:
+class _NamedKernel(NamedTuple):
+    """An instance under one of aiter's names, and whether the tuner times the name in this form."""
+
+    registration: Registration
+    is_timed: bool
+
+
+class _AiterScanner:
     def __init__(self, root: Path, ck: Path, macros: dict[str, str]) -> None:
-        self._root, self._ck, self._macros = root, ck, macros
+        self._root = root
+        self._ck = ck
+        is_installed = root.name == _INSTALLED_SOURCES
+        self._configs = (root.parent if is_installed else root) / "aiter/configs"
+        self._macros = macros
         self._program = Program(ck, {**macros, "USE_ROCM": "1"})
         self._classes = ClassReader(ck, self._program)
         self._kernels: dict[Key, dict[Type, tuple[Arg, ...]]] = defaultdict(dict)
-        self._rows: list[tuple[Registration, bool]] = []
+        self._named: list[_NamedKernel] = []
         self._errors: list[CppError] = []
-        # The evaluator knows an argument list by its address, so none may be freed.
+        # The evaluator knows an argument list by its address, so no parsed text may be freed.
         self._parsed = cache(lambda text: Parser(text).expression())
 
-    def read(self, family: Family) -> None:
+    def read_gemms(self, family: Family) -> None:
         stem = f"{_folder(family)}/{family.operation}"
-        is_apart = (self._root / f"{stem}_instance.py").is_file()
-        table = f"{stem}_instance.py" if is_apart else f"{stem}_common.py"
-        try:
+        table = f"{stem}_instance.py"
+        if not (self._root / table).is_file():
+            table = f"{stem}_common.py"
+        with self._reporting(table):
             rows = list(read_table(self._root, table, family))
             wrapper = self._wrapper(f"{_folder(family)}/include/{family.operation}_common.cuh")
+            for row in rows:
+                if isinstance(row, CppError):
+                    self._errors.append(row)
+                    continue
+                with self._reporting(table, row.line):
+                    self._named += list(self._gemm_kernels(family, row, table, wrapper))
+
+    def read_moe(self) -> None:
+        wrappers = aiter_moe.MoeWrappers(self._root, self._program)
+        with self._reporting(aiter_moe.TABLE):
+            for row in aiter_moe.read_moe_table(self._root):
+                if isinstance(row, CppError):
+                    self._errors.append(row)
+                    continue
+                with self._reporting(aiter_moe.TABLE, row.line):
+                    self._named += list(self._moe_kernels(row, wrappers))
+
+    @contextmanager
+    def _reporting(self, table: str, row_line: int | None = None) -> Iterator[None]:
+        """Note a failure and go on. It is laid at a row's line, or else where it arose."""
+        try:
+            yield
         except FAILURES as failure:
-            self._errors.append(as_cpp_error(failure).at(table, 1))
-            return
-        for row in rows:
-            if isinstance(row, CppError):
-                self._errors.append(row)
-                continue
-            try:
-                self._rows += list(self._instances(row, table, wrapper))
-            except FAILURES as failure:
-                self._errors.append(CppError(as_cpp_error(failure).reason).at(table, row.line))
+            error = as_cpp_error(failure)
+            if row_line is None:
+                self._errors.append(error.at(table, 1))
+            else:
+                self._errors.append(CppError(error.reason).at(table, row_line))
 
     def _wrapper(self, file: str) -> Declaration:
-        """The alias that puts a row's fields among the arguments of CK's class."""
+        """Find the alias that puts a row's fields among the arguments of CK's class."""
         source = self._program.open((self._root / file).as_posix())
         declared = self._program.evaluator.scopes.declared[source]
-        aliases = [d for d in declared if d.kind == "alias" and _HELPER in d.name]
+        aliases = [each for each in declared if each.kind == "alias" and _HELPER in each.name]
         if len(aliases) != 1:
             raise CppError(f"expected one alias named like Device{_HELPER}").at(file, 1)
         return aliases[0]
 
-    def _instances(
-        self, row: TableRow, file: str, alias: Declaration
-    ) -> Iterator[tuple[Registration, bool]]:
-        evaluator, name = self._program.evaluator, row.name
-        for types, padding in product(
-            _TYPES[row.family.prefix], dict.fromkeys(row.family.paddings)
-        ):
-            last = f"ck::tensor_operation::device::GemmSpecialization::{padding}"
-            texts = *types.arguments, *row.arguments(types.has_bias), last
+    def _gemm_kernels(
+        self, family: Family, row: TableRow, table: str, alias: Declaration
+    ) -> Iterator[_NamedKernel]:
+        """Yield the row's instance for each set of types and each padding."""
+        evaluator = self._program.evaluator
+        name = kernel_name(family, row)
+        for types, padding in product(_TYPES[family.prefix], dict.fromkeys(family.paddings)):
+            texts = [
+                *types.arguments,
+                *wrapper_arguments(family, row, types.has_bias),
+                f"ck::tensor_operation::device::GemmSpecialization::{padding}",
+            ]
             evaluator.steps = 0
             given = evaluator.expanded(tuple(map(self._parsed, texts)), Frame(alias, {}))
             kernel = evaluator.resolve([alias], given)
@@ -140,13 +200,26 @@ class _Reader:
                 raise kernel.error
             if not isinstance(kernel, Type) or not kernel.declaration:
                 raise CppError(f"{alias.name} is not a kernel class")
-            key, args = (
-                self._classes.key(kernel),
-                self._classes.spellings.of(kernel.arguments or ()),
-            )
-            self._kernels[key][kernel] = args
-            place = file, name, row.number, file, row.line
-            yield Registration(key, args, *place, DEVICES, True), types.is_timed and row.number >= 0
+            registration = self._register(kernel, name, table, row.number, row.line, DEVICES)
+            yield _NamedKernel(registration, types.is_timed and row.number >= 0)
+
+    def _moe_kernels(
+        self, row: aiter_moe.MoeRow, wrappers: aiter_moe.MoeWrappers
+    ) -> Iterator[_NamedKernel]:
+        for name in row.names:
+            for kernel in wrappers.kernels(row.wrapper_file, name):
+                registration = self._register(
+                    kernel, str(name), aiter_moe.TABLE, row.number, row.line, row.devices
+                )
+                yield _NamedKernel(registration, is_timed=True)
+
+    def _register(
+        self, kernel: Type, name: str, table: str, number: int, line: int, devices: tuple[str, ...]
+    ) -> Registration:
+        key = self._classes.key(kernel)
+        arguments = self._classes.spellings.of(kernel.arguments or ())
+        self._kernels[key][kernel] = arguments
+        return Registration(key, arguments, table, name, number, table, line, devices, True)
 
     def _relative(self, file: str) -> str:
         return file.removeprefix(f"{self._root.as_posix()}/")
@@ -157,14 +230,18 @@ class _Reader:
         classes = merge([replace(findings, headers=headers)])
         rows = {key: list(kernels.values()) for key, kernels in self._kernels.items()}
         tables = [(key, some, tabulate(classes[key], some)) for key, some in rows.items()]
-        named = [(Instance(classes[r.key], r.args).id, r.function, t) for r, t in self._rows]
+        named = [
+            (Instance(classes[row.key], row.args).id, row.function, is_timed)
+            for row, is_timed in self._named
+        ]
         extras = {
             KERNELS: pd.DataFrame(named, columns=["id", "kernel", "is_timed"]),
-            BACKENDS: backend_wins(self._root, self._errors),
+            BACKENDS: backend_wins(self._configs, self._errors),
+            TUNED: read_configs(self._configs),
             **Release(ck=self._ck.name).as_extras(),
             **stored(self._ck, classes.values(), self._macros),
         }
-        registrations = [row for row, _ in self._rows]
+        registrations = [row for row, _ in self._named]
         skipped = sorted({(self._relative(e.file or ""), e.line, e.reason) for e in self._errors})
         built = dict.fromkeys((row.file for row in registrations), DEVICES)
         return assemble(self._root.name, classes, tables, registrations, skipped, built, extras)

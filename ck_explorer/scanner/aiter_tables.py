@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -26,101 +27,142 @@ _VERSION = "PIPELINE_VERSION"
 _NAME_END = (*_LOADS, *_STORES, _SHUFFLE, "PIPELINE_Sched", _VERSION)
 _ARGUMENTS_END = (*_K1_XDL, _MAP, *_LOADS, _SHUFFLE, *_STORES, "PIPELINE_Sched", _VERSION)
 _ROWWISE = (_BLOCK, "WAVE_TILE_M WAVE_TILE_N", _MAP, *_LOADS, *_STORES, _SHUFFLE)
-_ROWWISE_FORMATS = ((*_ROWWISE, "LOOP_SCHED", _VERSION),) * 2
+_ROWWISE_FIELDS = (*_ROWWISE, "LOOP_SCHED", _VERSION)
 _SCALED_ARGUMENTS = ("BLOCK_SIZE", _SCALES, _TILE, *_ARGUMENTS_END)
-_SHORT_FORMATS = (_BLOCK, *_K1_XDL, *_NAME_END), (_BLOCK, *_ARGUMENTS_END)
-#: The fields of each family's names, and those that its wrapper takes, in order.
+
+
+class _Format(NamedTuple):
+    """The groups of fields in a family's names, and those that its wrapper takes, in order."""
+
+    name: tuple[str, ...]
+    arguments: tuple[str, ...]
+
+
+_SHORT_FORMAT = _Format((_BLOCK, *_K1_XDL, *_NAME_END), (_BLOCK, *_ARGUMENTS_END))
+_ROWWISE_FORMAT = _Format(_ROWWISE_FIELDS, _ROWWISE_FIELDS)
 _FORMATS = {
-    "a8w8_blockscale": ((_SCALES, _BLOCK, *_K1_XDL, _MAP, *_NAME_END), _SCALED_ARGUMENTS),
-    "a8w8_blockscale_bpreshuffle": ((_SCALES, _BLOCK, *_K1_XDL, *_NAME_END), _SCALED_ARGUMENTS),
-    **dict.fromkeys(("a8w8_bpreshuffle", "a4w4_blockscale"), _SHORT_FORMATS),
-    **dict.fromkeys(("a8w8_rowwise", "a8w8_batched_rowwise", "bf16_batched"), _ROWWISE_FORMATS),
+    "a8w8_blockscale": _Format((_SCALES, _BLOCK, *_K1_XDL, _MAP, *_NAME_END), _SCALED_ARGUMENTS),
+    "a8w8_blockscale_bpreshuffle": _Format(
+        (_SCALES, _BLOCK, *_K1_XDL, *_NAME_END), _SCALED_ARGUMENTS
+    ),
+    "a8w8_bpreshuffle": _SHORT_FORMAT,
+    "a4w4_blockscale": _SHORT_FORMAT,
+    "a8w8_rowwise": _ROWWISE_FORMAT,
+    "a8w8_batched_rowwise": _ROWWISE_FORMAT,
+    "bf16_batched": _ROWWISE_FORMAT,
 }
-_CLASS = "kernelinstance"
+_ROW_CLASS = "kernelinstance"
 
 
 @dataclass(frozen=True)
 class TableRow:
     """`number` is aiter's `kernelId`. It is negative for a default, which no tuner tries."""
 
-    family: Family
     number: int
     line: int
     fields: dict[str, _Value]
 
-    @property
-    def name(self) -> str:
-        def part(field: str) -> str:
-            value = self.fields[field]
-            if isinstance(value, tuple) or field == "CBLOCK_SPV":
-                # Where that field is one number, aiter puts the `x` between its digits.
-                return "x".join(map(str, value) if isinstance(value, tuple) else str(value))
-            return f"v{value}" if field == _VERSION else str(value).lower()
 
-        groups = ("x".join(map(part, each.split())) for each in _FORMATS[self.family.prefix][0])
-        return "_".join((self.family.prefix, *groups))
+def kernel_name(family: Family, row: TableRow) -> str:
+    """Write the name by which aiter's tuned tables know a row."""
+    words = [family.prefix]
+    for group in _FORMATS[family.prefix].name:
+        words.append("x".join(_in_name(field, row.fields[field]) for field in group.split()))
+    return "_".join(words)
 
-    def arguments(self, has_bias: bool = False) -> list[str]:
-        """The C++ that the wrapper is given. A bias is read with the output's vector width."""
 
-        def written(field: str) -> str:
-            value = self.fields[field]
-            if isinstance(value, tuple):
-                value += value[:1] if has_bias and field == "CBLOCK_SPV" else ()
-                return f"ck::Sequence<{', '.join(map(str, value))}>"
-            if isinstance(value, str):
-                return f"ck::BlockGemmPipelineScheduler::{value}"
-            return f"ck::BlockGemmPipelineVersion::v{value}" if field == _VERSION else str(value)
+def _in_name(field: str, value: _Value) -> str:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value))
+    if field == "CBLOCK_SPV":
+        # Where this field is one number, aiter puts the `x` between its digits.
+        return "x".join(str(value))
+    if field == _VERSION:
+        return f"v{value}"
+    return str(value).lower()
 
-        return list(map(written, _argument_fields(self.family)))
+
+def wrapper_arguments(family: Family, row: TableRow, has_bias: bool) -> list[str]:
+    """Write the row as the C++ that the family's wrapper is given."""
+    arguments = []
+    for field in _argument_fields(family):
+        value = row.fields[field]
+        if isinstance(value, tuple):
+            if has_bias and field == "CBLOCK_SPV":
+                value += value[:1]  # A bias is read with the output's vector width.
+            arguments.append(f"ck::Sequence<{', '.join(map(str, value))}>")
+        elif isinstance(value, str):
+            arguments.append(f"ck::BlockGemmPipelineScheduler::{value}")
+        elif field == _VERSION:
+            arguments.append(f"ck::BlockGemmPipelineVersion::v{value}")
+        else:
+            arguments.append(str(value))
+    return arguments
 
 
 def _argument_fields(family: Family) -> list[str]:
-    return " ".join(_FORMATS[family.prefix][1]).split()
+    return " ".join(_FORMATS[family.prefix].arguments).split()
 
 
-def read_table(root: Path, file: str, family: Family) -> Iterator[TableRow | CppError]:
-    """Each row, or why it cannot be read. Nothing in the file is run."""
+def parse_python(root: Path, file: str) -> ast.Module:
+    """Parse one of aiter's files. Nothing in it is run."""
     try:
-        module = ast.parse(read_text(root, file))
+        return ast.parse(read_text(root, file))
     except (SyntaxError, RecursionError, MemoryError) as error:
         line = getattr(error, "lineno", None) or 1
         raise CppError(f"this is not valid Python: {error}").at(file, line) from error
-    classes = [n for n in module.body if isinstance(n, ast.ClassDef) and n.name.lower() == _CLASS]
+
+
+def read_table(root: Path, file: str, family: Family) -> Iterator[TableRow | CppError]:
+    """Yield each row of a GEMM family's table, or why it cannot be read."""
+    module = parse_python(root, file)
+    classes = [
+        node
+        for node in module.body
+        if isinstance(node, ast.ClassDef) and node.name.lower() == _ROW_CLASS
+    ]
     if len(classes) != 1:
         raise CppError("expected one class kernelInstance").at(file, 1)
-    declared = [ast.unparse(n.target) for n in classes[0].body if isinstance(n, ast.AnnAssign)]
-    if other := sorted(set(declared) ^ set(_argument_fields(family))):
-        reason = f"its fields differ from the known ones in {', '.join(other)}"
-        raise CppError(reason).at(file, classes[0].lineno)
-    keys = {
+    (row_class,) = classes
+    fields = [ast.unparse(n.target) for n in row_class.body if isinstance(n, ast.AnnAssign)]
+    if differing := sorted(set(fields) ^ set(_argument_fields(family))):
+        reason = f"its fields differ from the known ones in {', '.join(differing)}"
+        raise CppError(reason).at(file, row_class.lineno)
+    return table_rows(module, row_class.name, fields, file)
+
+
+def table_rows(
+    code: ast.AST, row_class: str, fields: list[str], file: str
+) -> Iterator[TableRow | CppError]:
+    """Yield each `number: row_class(...)` of the dictionaries in `code`, in order of lines."""
+    key_of_call = {
         value: key
-        for table in ast.walk(module)
+        for table in ast.walk(code)
         if isinstance(table, ast.Dict)
         for key, value in zip(table.keys, table.values, strict=True)
     }
-    calls = [n for n in ast.walk(module) if isinstance(n, ast.Call)]
-    for call in sorted(calls, key=lambda n: n.lineno):
-        if isinstance(call.func, ast.Name) and call.func.id == classes[0].name:
+    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call)]
+    for call in sorted(calls, key=lambda node: node.lineno):
+        if isinstance(call.func, ast.Name) and call.func.id == row_class:
             try:
-                yield _row(family, declared, keys.get(call), call)
+                yield _row(fields, key_of_call.get(call), call)
             except (ValueError, TypeError):
-                reason = f"expected a numbered row of {len(declared)} plain numbers, lists or words"
+                reason = f"expected a numbered row of {len(fields)} plain numbers, lists or words"
                 yield CppError(reason).at(file, call.lineno)
 
 
-def _row(family: Family, declared: list[str], key: ast.expr | None, call: ast.Call) -> TableRow:
-    given = dict(zip(declared, call.args, strict=False))
+def _row(fields: list[str], key: ast.expr | None, call: ast.Call) -> TableRow:
+    given = dict(zip(fields, call.args, strict=False))
     given |= {str(each.arg): each.value for each in call.keywords}
     number = ast.literal_eval(key) if key else None
-    is_whole = len(call.args) + len(call.keywords) == len(declared) and set(given) == set(declared)
-    if not is_whole or not _is_index(number):
+    is_whole = len(call.args) + len(call.keywords) == len(fields) and set(given) == set(fields)
+    if not is_whole or not isinstance(number, int) or not _is_index(number):
         raise ValueError
-    fields = {name: _value(node) for name, node in given.items()}
-    return TableRow(family, int(str(number)), call.lineno, fields)
+    return TableRow(number, call.lineno, {name: _value(node) for name, node in given.items()})
 
 
 def _is_index(value: object) -> bool:
+    """Tell whether this is a whole number, and no truth value, that fits CK's `index_t`."""
     return type(value) is int and abs(value) < 2**31
 
 
@@ -133,22 +175,23 @@ def _value(node: ast.expr) -> _Value:
     raise ValueError
 
 
-def backend_wins(root: Path, errors: list[CppError]) -> pd.DataFrame:
-    """How many tuned shapes each back end wins, by family and architecture."""
+def backend_wins(configs: Path, errors: list[CppError]) -> pd.DataFrame:
+    """Count the tuned shapes that each back end wins, by family and architecture."""
     wins: Counter[tuple[str, str, str]] = Counter()
-    for path in sorted((root / "aiter/configs").rglob("*.csv")):
+    for path in sorted(configs.rglob("*.csv")):
         if "untuned" in path.name or not (family := family_of_file(path.name)):
             continue
         try:
             table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)
         except (OSError, ValueError) as error:
-            file = path.relative_to(root).as_posix()
+            file = path.relative_to(configs.parents[1]).as_posix()
             errors.append(CppError(f"cannot read the table: {error}").at(file, 1))
             continue
         rows = table.reindex(columns=["gfx", "libtype", "kernelName"], fill_value="").fillna("")
         for arch, backend, kernel in rows.itertuples(index=False):
             # A table without `libtype` has only CK's kernels and hand-written assembly.
             unstated = "ck" if family_of_name(kernel) else "asm"
-            wins[family.prefix, arch.strip(), backend.strip() or unstated] += bool(kernel)
-    counts = [(*key, count) for key, count in sorted(wins.items()) if count]
+            if kernel:
+                wins[family.prefix, arch.strip(), backend.strip() or unstated] += 1
+    counts = [(*key, count) for key, count in sorted(wins.items())]
     return pd.DataFrame(counts, columns=["family", "arch", "backend", "wins"])

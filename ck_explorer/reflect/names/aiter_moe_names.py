@@ -6,7 +6,7 @@ from dataclasses import dataclass
 PREFIX = "moe_ck2stages_gemm"
 
 #: aiter's spelling of each data type in a name, which is also its C++ alias, and our own.
-DATA_TYPES = {"F16": "fp16", "B16": "bf16", "F8": "fp8", "I8": "s8", "I4": "i4", "FP4X2": "fp4"}
+DATA_TYPES = {"F16": "fp16", "B16": "bf16", "F8": "fp8", "I8": "s8", "I4": "s4", "FP4X2": "fp4"}
 #: The values of aiter's `QuantType`.
 NO_SCALES, PER_TENSOR, PER_TOKEN, PER_1X32, PER_1X128 = range(5)
 
