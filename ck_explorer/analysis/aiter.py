@@ -18,9 +18,9 @@ from ck_explorer.catalog.catalog import (
 )
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.aiter import Family, family_of_name, family_of_problem
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.wording import percent
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support import judge
 
 _CK_BACKENDS = ("ck", "cktile")

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.miopen_key_columns import FindKeys
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import ConvProblem
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray, array_of
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.rules.support import judge_columns
 from ck_explorer.timings.groups import Codes, group_codes
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.formats import ckprofiler
 from ck_explorer.formats.ckprofiler import OPERATIONS, Operation
-from ck_explorer.model.problems import Spec
+from ck_explorer.model.problems import Problem
 
 _BACKWARD_DATA = "grouped_conv_bwd_data"
 
@@ -35,6 +35,6 @@ def _operations(catalog: Catalog) -> Mapping[str, Operation]:
     return OPERATIONS | {_BACKWARD_DATA: replace(OPERATIONS[_BACKWARD_DATA], tail=tail)}
 
 
-def profiler_command(problem: Spec, catalog: Catalog, split_k: int = 1, family: str = "") -> str:
+def profiler_command(problem: Problem, catalog: Catalog, split_k: int = 1, family: str = "") -> str:
     """One that times `family`, if that is given. An `InputError` says why there is none."""
     return ckprofiler.write(problem, split_k, _operations(catalog), family)

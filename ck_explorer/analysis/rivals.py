@@ -6,9 +6,9 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.timings.groups import fastest_positions, problem_codes, usable
 from ck_explorer.timings.readers.miopen_records import FileName
 from ck_explorer.timings.schema import RIVAL_COLUMNS

@@ -24,10 +24,10 @@ from ck_explorer.catalog.catalog import (
     loadable_names,
     name_index_of,
 )
-from ck_explorer.formats.problems import MoeProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product
+from ck_explorer.model.problems import MoeProblem, Problem
 
 CatalogInput = Catalog | PathLike
 TimingsInput = pd.DataFrame | PathLike | Iterable[PathLike]

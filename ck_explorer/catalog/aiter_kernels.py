@@ -13,7 +13,7 @@ from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.formats.aiter import family_of_name
 from ck_explorer.formats.aiter_log import shapes_in
 from ck_explorer.formats.problem_text import find_problems
-from ck_explorer.model.problems import GemmSpec, types_of
+from ck_explorer.model.problems import GemmProblem, types_of
 from ck_explorer.reflect.names.aiter_moe_names import PREFIX as MOE_PREFIX
 from ck_explorer.reflect.names.aiter_moe_names import MoeName, read_moe_name
 
@@ -101,7 +101,7 @@ class AiterKernels:
         if name not in self or name.startswith(MOE_PREFIX):
             return {}
         gemms = [
-            p for each in find_problems(text) for p in each.problems if isinstance(p, GemmSpec)
+            p for each in find_problems(text) for p in each.problems if isinstance(p, GemmProblem)
         ]
         shapes = {(*p.gemm_shape, str(p.data_type)) for p in gemms} or shapes_in(text)
         if len(shapes) != 1:

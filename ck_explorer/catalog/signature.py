@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer.model.problems import ConvSpec, Spec, types_of, weight_layout_of
+from ck_explorer.model.problems import ConvProblem, Problem, types_of, weight_layout_of
 
 #: CK's non-grouped convolutions have these in place of the grouped channels-last layouts.
 _UNGROUPED = {"NWGC": "NWC", "NHWGC": "NHWC", "NDHWGC": "NDHWC", "GKXC": "KXC", "GKYXC": "KYXC"}
@@ -36,10 +36,10 @@ class Signature:
     gemm_padding: str | None = None
 
     @classmethod
-    def of(cls, problem: Spec) -> "Signature":
+    def of(cls, problem: Problem) -> "Signature":
         data, weight, output = map(str, types_of(problem))
         compute = computed_in(data, problem.compute_type)
-        if not isinstance(problem, ConvSpec):
+        if not isinstance(problem, ConvProblem):
             return cls("gemm", None, None, data, problem.layout, weight, output, None, compute)
         layout, weight_layout = problem.kernel_layout, weight_layout_of(problem)
         shape = str(problem.direction), problem.spatial_dim

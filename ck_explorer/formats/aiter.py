@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ck_explorer.formats.problems import GemmProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.model.problems import GemmProblem, Problem
 
 _PADDINGS = ("Default", *(f"{axes}Padding" for axes in ("M", "N", "MN", "K", "MK", "NK", "MNK")))
 # The specialization for each set of edges that the tile does not divide: M is 1, N is 2, K is 4.

@@ -12,8 +12,8 @@ from ck_explorer.formats.aiter import (
     stated_problem,
     weight_type,
 )
-from ck_explorer.formats.problems import GemmProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.model.problems import GemmProblem, Problem
 
 #: This matches where a message begins that states a problem. The message is what follows.
 MISS = (

@@ -23,11 +23,11 @@ from ck_explorer.formats.aiter import (
     rounded_ms,
     table_cells,
 )
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.columns import TEXT, WHOLE, concat, typed
 from ck_explorer.io.delimited import Table, column_name, find_header
 from ck_explorer.io.source import Source
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 
 #: The name of these rows among the `extras` of a scan of aiter.
 TUNED = "aiter_tuned"

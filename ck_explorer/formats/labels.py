@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ck_explorer.formats.problems import ConvProblem, Problem
+from ck_explorer.model.problems import ConvProblem, Problem
 
 _DIRECTIONS = {"forward": "fwd", "backward_data": "bwd data", "backward_weight": "bwd weight"}
 

@@ -601,7 +601,6 @@ class MoeProblem(_ProblemBase):
 
 
 Problem = ConvProblem | GemmProblem | MoeProblem
-ConvSpec, GemmSpec, Spec = ConvProblem, GemmProblem, Problem
 
 
 def _default_output(problem: _ProblemBase) -> DataType:

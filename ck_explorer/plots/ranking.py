@@ -7,10 +7,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import whole
+from ck_explorer.model.problems import Problem
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.groups import TimingGroup, group_timings
 from ck_explorer.plots.hover import hover_and_ids

@@ -8,8 +8,8 @@ from ck_explorer.catalog.catalog import Catalog, library_of, release_of
 from ck_explorer.model.problem_array import Array, ConvArray, ProblemArray, array_of, pick
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import (
-    ConvSpec,
-    Spec,
+    ConvProblem,
+    Problem,
     pointwise_once_adjusted,
     runs_in_miopen,
     types_of,
@@ -31,18 +31,18 @@ def most_elements(problems: ProblemArray) -> Array:
     return np.max([m * k, k * n, m * n], axis=0)
 
 
-def has_mixed_types(problem: ConvSpec) -> bool:
+def has_mixed_types(problem: ConvProblem) -> bool:
     return len(set(types_of(problem))) > 1
 
 
-def cautions(problem: Spec) -> list[str]:
+def cautions(problem: Problem) -> list[str]:
     """Sentences for any summary about this problem."""
     found = []
     if (most := most_elements(array_of([problem]))[0]) > MOST_ELEMENTS:
         found.append(
             f"Caution: a tensor has {most:,.0f} elements, more than 2^31, and {LARGE_TENSOR_RISK}."
         )
-    if isinstance(problem, ConvSpec) and runs_in_miopen(problem):
+    if isinstance(problem, ConvProblem) and runs_in_miopen(problem):
         if has_mixed_types(problem):
             found.append(f"{NO_CK_SOLVER} ({', '.join(types_of(problem))}).")
         if pointwise_once_adjusted(problem):

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import msgspec
 
-from ck_explorer.formats.problems import ConvProblem, GemmProblem, Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.enums import Direction
+from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
 
 _PLAIN = "input weight bias stride padding dilation transposed output_padding groups"
 _MIOPEN = "input weight bias padding stride dilation groups"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ck_explorer.analysis.profiler_commands import backward_data_splits
 from ck_explorer.catalog.catalog import Catalog, bundled_names, release_of
 from ck_explorer.catalog.release import BUNDLED_RELEASES
-from ck_explorer.model.problems import ConvSpec
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.timings.readers.perf_db import PerfDb
 
 Version = tuple[int, ...]
@@ -23,7 +23,7 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
-def takes_suffix(version: Version | None, problem: ConvSpec, grouped: bool) -> bool | None:
+def takes_suffix(version: Version | None, problem: ConvProblem, grouped: bool) -> bool | None:
     """None if that depends on the version, and it is not known."""
     solver = "3D" * (problem.spatial_dim == 3) + "Group" * grouped + _DIRECTIONS[problem.direction]
     if solver not in _SUFFIX_FROM:

@@ -17,7 +17,7 @@ from ck_explorer.formats.miopen_key_columns import Group
 from ck_explorer.model.enums import DataType
 from ck_explorer.model.gpus import CDNA_WAVE, Gpu
 from ck_explorer.model.problem_array import Array, ConvArray
-from ck_explorer.model.problems import ConvSpec
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.rules import cautions
@@ -120,8 +120,8 @@ class Auditor:
                 self._replace(judge, places, name, entries, rows)
 
     def _by_signature(
-        self, places: Array, like: ConvSpec, family: str
-    ) -> dict[ConvSpec, list[_Named]]:
+        self, places: Array, like: ConvProblem, family: str
+    ) -> dict[ConvProblem, list[_Named]]:
         """An entry's instance can differ from its key: for TF32, MIOpen falls back on fp32, and
         its bf16 backward weight once ran instances with fp32 weights."""
         codes = self._kernels.codes[places]

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from ck_explorer.catalog.availability import availability, available, source_rows
 from ck_explorer.catalog.catalog import Catalog, registration_rows, subset
 from ck_explorer.formats.problem_text import parse_problems
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.rules.lint.report import lint
 from ck_explorer.rules.support.verdicts import candidate_rows, judge
 

@@ -15,12 +15,12 @@ from ck_explorer.analysis.rivals import against_rivals, data_age, rivals_sentenc
 from ck_explorer.catalog.availability import available, scanned_as
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, title_of
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import PathLike
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.report.answer import Answer, Column, Part, Table, first_of, summarized
 from ck_explorer.rules.cautions import why_undecided
 from ck_explorer.rules.support import candidate_rows, judge

@@ -12,10 +12,10 @@ from ck_explorer.analysis.gaps.retiling import Tile, retiled
 from ck_explorer.catalog.build_groups import instance_group
 from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.catalog.library import instance_frame
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import array_of
+from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.instance_table import tabulate
 from ck_explorer.reflect.paste.declarations import write_declarations

@@ -12,10 +12,10 @@ from ck_explorer.analysis.profiler_commands import profiler_command
 from ck_explorer.analysis.recommend.pool import Pool
 from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.formats.aiter import family_of_problem, tuner_command
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import array_of
+from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.rules.cautions import unsafe
 from ck_explorer.rules.support import judge

@@ -20,7 +20,7 @@ from ck_explorer.formats.aiter import family_of_name, family_of_problem
 from ck_explorer.model.gpus import RDNA_WAVE, Gpu
 from ck_explorer.model.problem_array import ProblemArray
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
-from ck_explorer.model.problems import ConvSpec, Spec, types_of
+from ck_explorer.model.problems import ConvProblem, Problem, types_of
 from ck_explorer.parallel import progress
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.timings.derived_columns import CONTRADICTION
@@ -34,10 +34,10 @@ _DESCRIBED = ["problem", "data_type", "layout", "includes_transposes", "gemm_m",
 Relation = tuple[object, ...]
 
 
-def relation(problem: Spec) -> Relation:
+def relation(problem: Problem) -> Relation:
     """Equal for related problems. CK tiles types of one width, and all ranks, in the same ways."""
     width = ELEMENT_BYTES[problem.data_type], problem.compute_type
-    if isinstance(problem, ConvSpec):
+    if isinstance(problem, ConvProblem):
         return "conv", problem.direction, *width
     weights = ELEMENT_BYTES[types_of(problem)[1]]
     return "gemm", problem.layout, problem.variant, problem.batch > 1, weights, *width
@@ -59,7 +59,7 @@ class Models:
     rows: int
     unstated: int
 
-    def pool_for(self, problem: Spec) -> Pool | None:
+    def pool_for(self, problem: Problem) -> Pool | None:
         aiter_pools = self.aiter_pools if family_of_problem(problem) else {}
         return self.pools.get(relation(problem)) or aiter_pools.get(relation(problem))
 
@@ -197,8 +197,8 @@ class _Learned:
     def gpus(self) -> list[Gpu]:
         return _measured_gpus(self.timings, self.gpu)
 
-    def of(self, catalog: Catalog, gpu: Gpu, problem: Spec) -> Models:
-        key = gpu.cus, not isinstance(problem, ConvSpec)
+    def of(self, catalog: Catalog, gpu: Gpu, problem: Problem) -> Models:
+        key = gpu.cus, not isinstance(problem, ConvProblem)
         if key not in self.models:
             self.models[key] = _learn(self.timings, catalog, gpu, key[1])
         return self.models[key]
@@ -208,7 +208,7 @@ _CACHE: deque[_Learned] = deque(maxlen=4)
 
 
 def trained(
-    timings: pd.DataFrame, catalog: Catalog, gpu: Gpu, problem: Spec
+    timings: pd.DataFrame, catalog: Catalog, gpu: Gpu, problem: Problem
 ) -> tuple[Models, Pool | None]:
     """The GPU's own models, and the problem's pool: its own, or else that of the GPU of its
     architecture that is nearest in CUs."""

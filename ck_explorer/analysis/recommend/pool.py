@@ -17,11 +17,10 @@ from ck_explorer.analysis.recommend.features import (
 )
 from ck_explorer.analysis.recommend.network import Examples, Network
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.formats.problems import Problem
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
-from ck_explorer.model.problems import Spec
+from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support import candidate_rows
 from ck_explorer.timings.groups import Codes, first_rows, group_codes
 
@@ -51,7 +50,7 @@ class TimedNames:
     def is_aiter(self) -> bool:
         return not len(self.of_row)
 
-    def rows_for(self, catalog: Catalog, problem: Spec) -> Codes:
+    def rows_for(self, catalog: Catalog, problem: Problem) -> Codes:
         """The rows of the problem's signature that are one of these kernels."""
         rows = candidate_rows(catalog, problem)
         return np.compress(self.of_row[rows] >= 0, rows)

@@ -15,9 +15,9 @@ from ck_explorer.catalog.aiter_kernels import is_aiter
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, library_of
 from ck_explorer.formats.aiter import family_of_problem
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import Problem
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.problem_fields import whole
+from ck_explorer.model.problems import Problem
 from ck_explorer.report.answer import summarized
 from ck_explorer.timings.groups import Codes
 from ck_explorer.timings.readers.own_table import conform

@@ -14,10 +14,10 @@ from ck_explorer.catalog.aiter_kernels import is_aiter
 from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import Catalog, library_of, title_of
 from ck_explorer.formats.aiter import Family, family_of_problem, tuner_command, untuned_csv
-from ck_explorer.formats.problems import ConvProblem, GemmProblem, Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
 from ck_explorer.report.answer import Answer, Column, Part, Table
 from ck_explorer.rules.cautions import cautions, why_undecided
 from ck_explorer.rules.support import candidate_rows, judge

@@ -16,10 +16,10 @@ from ck_explorer.analysis.aiter import other_backends
 from ck_explorer.analysis.workload.layers import Layer, Support, available_rows
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.aiter import Family, tuner_command
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.rules.support import judge
 from ck_explorer.timings.groups import usable
 from ck_explorer.traces.kernel_names import TRANSPOSE

@@ -13,11 +13,11 @@ from ck_explorer.analysis.workload.layers import Layer, Support, find_layers, la
 from ck_explorer.catalog.catalog import AITER, Catalog, title_of
 from ck_explorer.formats.aiter import FAMILIES, Family, family_of_problem
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import GemmProblem, Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import array_of
+from ck_explorer.model.problems import GemmProblem, Problem
 from ck_explorer.reflect.names.symbols import read_symbol
 from ck_explorer.rules.cautions import (
     LARGE_TENSOR_RISK,

@@ -19,8 +19,8 @@ from ck_explorer.catalog.catalog import (
 from ck_explorer.catalog.name_index import Match
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import Problem
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.names.symbols import read_symbol
 from ck_explorer.rules.support import judge
 from ck_explorer.timings import schema

@@ -13,8 +13,8 @@ from ck_explorer.analysis.workload.launches import Matches
 from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.rules.support import candidate_rows, judge
 from ck_explorer.rules.support.candidates import kind_key
 from ck_explorer.timings import schema

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from ck_explorer.analysis.workload.breakdown import Breakdown
 from ck_explorer.formats.aiter import Family, family_of_file, tuner_command, untuned_csv
-from ck_explorer.formats.problems import ConvProblem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import ConvProblem
 
 # The tuner's command has this in place of the folder, which only the shell knows in full.
 _FOLDER = "FOLDER"

@@ -7,8 +7,8 @@ import pandas as pd
 
 import ck_explorer
 from ck_explorer.analysis.rivals import rivals_sentence
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.notebook.explorer.view import Scene
 from ck_explorer.plots.groups import TimingGroup as Group
 from ck_explorer.plots.groups import group_timings as select

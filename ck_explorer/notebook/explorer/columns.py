@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import Problem
+from ck_explorer.model.problems import Problem
 from ck_explorer.timings.catalog_join import join
 from ck_explorer.timings.groups import fastest_positions, problem_codes, usable
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog, detached
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, replacing
+from ck_explorer.model.problems import Problem
 from ck_explorer.notebook.explorer import settings
 from ck_explorer.notebook.explorer.exports import FORMATS, script
 from ck_explorer.notebook.explorer.screen import chips

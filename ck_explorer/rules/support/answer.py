@@ -8,9 +8,9 @@ import pandas as pd
 from ck_explorer.catalog.availability import UNKNOWN_BUILD
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, title_of
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.files import PathLike
 from ck_explorer.model.gpus import find_gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.report.answer import Answer, Column, Part, Table, first_of, shown_as
 from ck_explorer.rules.cautions import cautions
 from ck_explorer.rules.support.checks import UNDECIDED

@@ -14,7 +14,7 @@ from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray
-from ck_explorer.model.problems import ConvSpec, Spec
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import known_revision, nearest_facts
 from ck_explorer.reflect.roles import roles_of
@@ -101,9 +101,9 @@ _CONV_KEY = attrgetter(*_TYPES, "direction", "spatial_dim", "weight_layout")
 _GEMM_KEY = attrgetter(*_TYPES, "variant")
 
 
-def kind_key(problem: Spec) -> tuple[object, ...]:
+def kind_key(problem: Problem) -> tuple[object, ...]:
     """Equal for problems of one kind, and quicker to get than the kind."""
-    if isinstance(problem, ConvSpec):
+    if isinstance(problem, ConvProblem):
         return _CONV_KEY(problem)
     return *_GEMM_KEY(problem), problem.batch > 1
 
@@ -117,9 +117,9 @@ class Kind:
     name: str = ""
 
     @classmethod
-    def of(cls, problem: Spec) -> "Kind":
+    def of(cls, problem: Problem) -> "Kind":
         signature = Signature.of(problem)
-        if isinstance(problem, ConvSpec):
+        if isinstance(problem, ConvProblem):
             return cls(signature)
         if problem.variant:
             # aiter shuffles fp4 weights into the order of the matrix instruction.

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support.fixes import changed
 from ck_explorer.rules.support.verdicts import judge
 

@@ -10,9 +10,8 @@ from math import prod
 
 import numpy as np
 
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.model.problem_array import ConvArray, GemmArray, ProblemArray
-from ck_explorer.model.problems import packed_strides
+from ck_explorer.model.problems import ConvProblem, Problem, packed_strides
 from ck_explorer.rules.support.checks import REFUSING, Array, Check
 from ck_explorer.rules.support.evaluation import PASSES, Asked, Rules, failures, first_rules
 

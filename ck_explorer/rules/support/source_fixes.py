@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import cache
 from math import gcd
 
-from ck_explorer.formats.problems import Problem
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
+from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support.candidates import Kernels
 from ck_explorer.rules.support.checks import REFUSING
 from ck_explorer.rules.support.evaluation import Asked, failures

@@ -11,11 +11,11 @@ import pandas as pd
 from ck_explorer.catalog.availability import UNKNOWN_BUILD, available
 from ck_explorer.catalog.catalog import Catalog, expect_catalog
 from ck_explorer.formats.problem_text import parse_problem
-from ck_explorer.formats.problems import ConvProblem, Problem
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.io.files import PathLike
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.report.answer import Answer, Column, Table, shown_as
 from ck_explorer.rules.support.checks import REFUSING, RULES, UNDECIDED
 from ck_explorer.rules.support.verdicts import candidate_rows, checked_split_k, judge

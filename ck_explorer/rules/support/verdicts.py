@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from ck_explorer.catalog.availability import UNKNOWN_BUILD, availability, scanned_as
 from ck_explorer.catalog.catalog import Catalog, library_of, subset
-from ck_explorer.formats.problems import Problem
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_array import ProblemArray, array_of
-from ck_explorer.model.problems import Spec
+from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.revisions import known_revision
 from ck_explorer.rules.occupancy import occupancy
 from ck_explorer.rules.support.candidates import Kernels, Kind, candidates, kind_key, mismatches
@@ -43,12 +42,12 @@ _PAIRS_AT_ONCE = 100_000
 _TEXTS = ("fix", "basis", "likely", "place", "condition")
 
 
-def candidate_rows(catalog: Catalog, problem: Spec) -> Array:
+def candidate_rows(catalog: Catalog, problem: Problem) -> Array:
     """The rows of `catalog.instances` that have the problem's signature."""
     return np.flatnonzero(candidates(catalog, Kind.of(problem)).group >= 0)
 
 
-def source_run(catalog: Catalog, problem: Spec) -> Array:
+def source_run(catalog: Catalog, problem: Problem) -> Array:
     """For each instance: whether it has the signature, and is of a class that no rules judge."""
     source, found = source_of(library_of(catalog)), candidates(catalog, Kind.of(problem))
     slow = [not each.is_known and holds(source, each) for each in found.kernels]

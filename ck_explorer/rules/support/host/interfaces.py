@@ -19,7 +19,7 @@ from ck_explorer.cpp.interpreter.values import Type, Value
 from ck_explorer.cpp.syntax import Parameter
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.problem_array import ConvArray, ProblemArray
-from ck_explorer.model.problems import ConvSpec, weight_layout_of
+from ck_explorer.model.problems import ConvProblem, weight_layout_of
 
 SPLIT_K = "split_k"
 Signature = Sequence[tuple[Parameter, Type]]
@@ -167,7 +167,7 @@ def _blank(kind: ClassType, _: Case) -> Value:
     return kind.blank()
 
 
-def _conv_names(like: ConvSpec, numbers: Signature) -> list[str | None]:
+def _conv_names(like: ConvProblem, numbers: Signature) -> list[str | None]:
     """The size for each parameter that holds numbers."""
     rank, tensors = like.spatial_dim, _TENSORS[str(like.direction)]
     first_array = next((i for i, (_, k) in enumerate(numbers) if isinstance(k, ArrayType)), 0)
