@@ -17,7 +17,7 @@ def open_catalog(source: str | Catalog | None) -> Catalog:
         return source
     path = given_path(source, _VALID) if source and source not in loadable_names() else None
     if path and (path.is_dir() or is_binary(path)):
-        from ck_explorer.scanner.checkout import scan
+        from ck_explorer.api.catalogs import scan
 
         return scan(path)
     if source and path and not path.exists():

@@ -114,3 +114,76 @@ def test_the_user_can_name_the_ck(tmp_path, capsys):
     assert "4 instances" in capsys.readouterr().out
     with pytest.raises(ckx.InputError, match="only for an aiter checkout"):
         ckx.scan(tmp_path / "mine", ck=tmp_path / "mine")
+
+
+MOE = "csrc/ck_gemm_moe_2stages_codegen"
+MOE_CK = """
+#pragma once
+namespace ck {
+struct pk_i4_t {};
+struct f4x2_pk_t {};
+enum struct BlockGemmPipelineVersion { v1, v3 };
+namespace tensor_operation { namespace device {
+template <typename ADataType, typename CDataType, typename CElementwiseOperation, int MPerBlock,
+          int NPerBlock, int KPerBlock, int MXdlPerWave, int AK1, int ActivationOP,
+          bool MulRoutedWeight SWITCH>
+struct DeviceMoeGemmBlockScale {};
+}}}
+"""
+MOE_WRAPPER = """
+#include "ck/ck.hpp"
+using F8 = ck::f8_t; using F16 = ck::half_t; using B16 = ck::bhalf_t; using F32 = float;
+using I4 = ck::pk_i4_t; using FP4X2 = ck::f4x2_pk_t;
+struct MulABScaleExpertWeightA8W8blkscale {};
+struct MulABScaleExpertWeightA8W8blkscaleSplitk {};
+template <typename A0DataType, typename EDataType, typename CDEElementOp, int MPerBlock,
+          int NPerBlock, int KPerBlock, int MWaves, bool MulRoutedWeight, int ActOP, bool NT>
+void ck_moe_stage1_gemm(int K) {
+    int stride = K;
+    static constexpr int Rows = 16 * MWaves;
+    static constexpr int Repeats = MPerBlock / Rows;
+    using DeviceOpInstance = ck::tensor_operation::device::DeviceMoeGemmBlockScale<A0DataType,
+        EDataType, CDEElementOp, MPerBlock, NPerBlock, KPerBlock, Repeats, 16 / sizeof(A0DataType),
+        ActOP, MulRoutedWeight, NT>;
+}
+"""
+MOE_TABLE = """
+open("ran", "w")
+rows = {
+    4: kernelInstanceGEMM1(256, 64, 128, 256, 2, 2, 3),
+    5: kernelInstanceGEMM1(256, tile(), 128, 256, 2, 2, 3),
+}
+gemm1_kernels_dict = {"a8w8blkscale": rows, "a2w2": rows}
+gemm2_kernels_dict = {}
+"""
+MOE_NAME = (
+    "moe_ck2stages_gemm1_256x64x128x256_2x2_MulABScaleExpertWeightA8W8blkscale_v3_Nswizzle0_Quant4_"
+    "MulRoutedWeight1_silu_F8_F8_B16"
+)
+
+
+def moe_checkout(root, switch=""):
+    files = {
+        f"{MOE}/gemm_moe_ck2stages_common.py": MOE_TABLE,
+        f"{MOE}/gemm_moe_ck2stages_common_blockscale.cuh": MOE_WRAPPER,
+        "3rdparty/composable_kernel/include/ck/ck.hpp": MOE_CK.replace("SWITCH", switch),
+    }
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+def test_a_moe_row_gets_the_arguments_that_its_wrapper_derives(tmp_path):
+    catalog = ckx.scan(moe_checkout(tmp_path))
+    (one,) = catalog.find(MOE_NAME)
+    operation = "MulABScaleExpertWeightA8W8blkscale"
+    assert one.args == ("fp8", "bf16", operation, 64, 128, 256, 2, 16, 1, True)
+    # The row has two outputs, activations and routings, and a split-K form that writes floats.
+    assert (len(catalog), len(catalog.registrations)) == (12, 16)
+    assert catalog.skipped["line"].tolist() == [5, 7]
+
+
+def test_a_moe_name_is_two_instances_where_ck_has_non_temporal_loads(tmp_path):
+    catalog = ckx.scan(moe_checkout(tmp_path, ", bool NonTemporalLoadB"))
+    assert [each.params["NonTemporalLoadB"] for each in catalog.find(MOE_NAME)] == [False, True]
