@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,21 @@ from numpy.typing import NDArray
 from ck_explorer.reflect.columns import COLUMNS, Table
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.spelling import Arg
+from ck_explorer.reflect.spelling import Arg, typed
 
-#: The `extras` with a scan's source: a frame of each header's `file` and `text`, and the macros.
-HEADERS, MACROS = "headers", "macros"
+#: The key in `Library.extras` of a frame with the `file` and `text` of each header of a scan.
+HEADERS = "headers"
+#: The key of the macros that a scan was made with.
+MACROS = "macros"
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Row `i` of `codes` has the positions in `values` of the arguments of instance `ids[i]`."""
+    """The template arguments of many instances, stored as positions in one pool of values.
+
+    Instance `ids[i]` is of class `classes[class_codes[i]]`, and its j-th argument is
+    `values[codes[i, j]]`.
+    """
 
     ids: "pd.Index[str]"
     classes: tuple[KernelClass, ...]
@@ -30,10 +37,13 @@ class Library:
     values: tuple[Arg, ...]
     #: What else a scan keeps, by name: JSON values and frames. An earlier file may lack any.
     extras: Mapping[str, Any] = field(default_factory=dict)
+    #: The files and folders that it was read from, which `Catalog.save` does not write over.
+    #: They are never saved.
+    inputs: tuple[Path, ...] = ()
 
     @cached_property
     def _pool(self) -> NDArray[np.object_]:
-        return np.array(self.values, dtype=object)
+        return np.array([typed(value) for value in self.values], dtype=object)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -47,7 +57,7 @@ class Library:
     def groups(
         self, ids: "pd.Index[str]"
     ) -> Iterator[tuple[KernelClass, "pd.Index[str]", NDArray[np.object_]]]:
-        """These instances class by class, with a row of arguments for each."""
+        """Yield these instances class by class, with a row of arguments for each."""
         rows = np.arange(len(ids)) if ids is self.ids else self.ids.get_indexer(ids)
         class_codes = self.class_codes[rows]
         for code in np.unique(class_codes):
@@ -57,18 +67,16 @@ class Library:
 
 
 def instance_frame(tables: Iterable[Table]) -> pd.DataFrame:
-    """`Catalog.instances`, from what `tabulate` gives for each class."""
+    """Build `Catalog.instances` from what `tabulate` gives for each class."""
     data: dict[str, list[Any]] = {name: [] for name in ("id", *COLUMNS)}
     for table in tables:
         for name, values in table.items():
             data[name] += values
-    return pd.DataFrame(
-        {
-            n: _numbers(data[n]) if kind is int else categorical(data[n])
-            for n, kind in COLUMNS.items()
-        },
-        index=pd.Index(data["id"], name="id", dtype=str),
-    )
+    columns = {
+        name: _numbers(data[name]) if kind is int else categorical(data[name])
+        for name, kind in COLUMNS.items()
+    }
+    return pd.DataFrame(columns, index=pd.Index(data["id"], name="id", dtype=str))
 
 
 def _numbers(values: list[int | None]) -> pd.arrays.IntegerArray:
@@ -76,15 +84,21 @@ def _numbers(values: list[int | None]) -> pd.arrays.IntegerArray:
         numbers = pa.array(values, pa.int64())
     except (pa.ArrowException, OverflowError):
         # A class can give a known parameter's name to a type, or to a number beyond 64 bits.
-        fitting = [v if type(v) is int and abs(v) < 1 << 63 else None for v in values]
+        fitting = [value if _fits_int64(value) else None for value in values]
         numbers = pa.array(fitting, pa.int64())
     missing = numbers.is_null().to_numpy(zero_copy_only=False)
     return pd.arrays.IntegerArray(numbers.fill_null(0).to_numpy().copy(), missing)
 
 
-def categorical(values: Sequence[Any]) -> pd.Categorical:
-    words = sorted(set(values) - {None}, key=str)
-    codes = {word: code for code, word in enumerate(words)} | {None: -1}
-    categories = pd.Index([",".join(w) if isinstance(w, tuple) else w for w in words], dtype=str)
+def _fits_int64(value: object) -> bool:
+    return type(value) is int and abs(value) < 2**63
+
+
+def categorical(values: Sequence[str | tuple[str, ...] | None]) -> pd.Categorical:
+    """Make a text column, in which a tuple is joined with commas and None is missing."""
+    distinct = sorted(set(values) - {None}, key=str)
+    codes = {value: code for code, value in enumerate(distinct)} | {None: -1}
+    texts = [",".join(value) if isinstance(value, tuple) else value for value in distinct]
+    categories = pd.Index(texts, dtype=str)
     coded = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
     return pd.Categorical.from_codes(coded, categories)

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Release:
-    """Versions are dotted numbers, and None where they are not known."""
+    """Each version is a dotted number, or None where it is not known."""
 
     rocm: str | None = None
     miopen: str | None = None
-    #: For binaries that came without headers: the bundled catalogue that lent its classes.
+    #: The bundled catalogue that lent its classes to binaries that came without headers.
     borrowed_from: str | None = None
-    #: For aiter: the folder of the CK whose headers were read.
+    #: The folder name of the CK whose headers were read for a scan of aiter.
     ck: str | None = None
 
     @classmethod
@@ -30,19 +30,30 @@ class Release:
         return tuple(map(int, self.miopen.split("."))) if self.miopen else None
 
     def __str__(self) -> str:
-        """Empty if nothing is known.
+        """List what is known, which may be nothing.
 
         >>> str(Release("6.3", "3.3.0"))
         'ROCm 6.3, MIOpen 3.3.0'
         """
-        labels = "ROCm", "MIOpen", "classes borrowed from", "on the headers of"
-        pairs = zip(labels, asdict(self).values(), strict=True)
-        return ", ".join(f"{label} {value}" for label, value in pairs if value)
+        labelled = {
+            "ROCm": self.rocm,
+            "MIOpen": self.miopen,
+            "classes borrowed from": self.borrowed_from,
+            "on the headers of": self.ck,
+        }
+        return ", ".join(f"{label} {value}" for label, value in labelled.items() if value)
 
 
 MIOPEN_OF_ROCM = {
-    **{"6.1": "3.1.0", "6.2": "3.2.0", "6.3": "3.3.0", "6.4": "3.4.0", "7.0": "3.5.0"},
-    **{"7.1": "3.5.1", "7.2": "3.5.1", "7.14": "3.5.2", "10.0": "3.6.0"},
+    "6.1": "3.1.0",
+    "6.2": "3.2.0",
+    "6.3": "3.3.0",
+    "6.4": "3.4.0",
+    "7.0": "3.5.0",
+    "7.1": "3.5.1",
+    "7.2": "3.5.1",
+    "7.14": "3.5.2",
+    "10.0": "3.6.0",
 }
 #: The first tree is six days newer than the CK of its release, and the second is from just after.
 BUNDLED_RELEASES = {"2024-10": Release("6.3", "3.3.0"), "2026-05": Release("7.2", "3.5.1")}

@@ -1,4 +1,4 @@
-"""Users' column values to a mask over instances."""
+"""Turn what a user selects by (column values, or a pandas mask) into a mask over instances."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -45,9 +45,11 @@ def column_named(frame: pd.DataFrame, name: str) -> str:
 
 
 def values_named(frame: pd.DataFrame, column: str, given: object) -> list[Any]:
-    """One value or several, as the column spells them. None stands for "does not apply"."""
-    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    values = list(given) if isinstance(given, Iterable) and several else [given]
+    """Spell one value or several as the column does. None stands for "does not apply"."""
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        values = list(given)
+    else:
+        values = [given]
     if column == "id":
         return [str(value).strip().lower() for value in values]
     if not isinstance(frame[column].dtype, pd.CategoricalDtype):
@@ -73,7 +75,8 @@ def _word(column: str, value: object, exact: set[str], folded: dict[str, str]) -
     if str(value) in exact:
         return str(value)
     key = fold(value).replace("×", "x")
-    key = f"v{key}" if column == "pipeline_version" and key.isdigit() else key
+    if column == "pipeline_version" and key.isdigit():
+        key = f"v{key}"
     if key in folded:
         return folded[key]
     if column == "tile" and re.fullmatch(r"\d+x\d+x\d+", key):
@@ -91,37 +94,69 @@ def _number(column: str, value: object) -> int | None:
 
 
 def mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.bool_]:
+    """Mark the rows that have one of the given values in each column."""
     keep = np.ones(len(frame), dtype=bool)
     for name, given in columns.items():
-        column = column_named(frame, name)
-        if isinstance(given, range) and given.step == 1 and frame.dtypes.get(column) == "Int64":
-            keep &= (
-                frame[column].between(given.start, given.stop - 1).to_numpy(bool, na_value=False)
-            )
-            continue
-        values = values_named(frame, column, given)
-        series = frame.index.to_series() if column == "id" else frame[column]
-        fits = series.isin([value for value in values if value is not None])
-        keep &= (fits | series.isna() if None in values else fits).to_numpy(dtype=bool)
+        keep &= _column_mask(frame, column_named(frame, name), given)
     return keep
 
 
+def _column_mask(frame: pd.DataFrame, column: str, given: object) -> NDArray[np.bool_]:
+    if isinstance(given, range) and given.step == 1 and frame.dtypes.get(column) == "Int64":
+        return frame[column].between(given.start, given.stop - 1).to_numpy(bool, na_value=False)
+    values = values_named(frame, column, given)
+    series = frame.index.to_series() if column == "id" else frame[column]
+    fits = series.isin([value for value in values if value is not None])
+    if None in values:
+        fits |= series.isna()
+    return fits.to_numpy(dtype=bool)
+
+
 def name_mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.bool_]:
-    """As `mask`, but a framework's layout stands for the kernel layouts that can serve it."""
+    """Do as `mask`, but let a framework's layout stand for the kernel layouts that can serve it."""
     keep = np.ones(len(frame), dtype=bool)
     for name, given in columns.items():
         column = column_named(frame, name)
         if column.endswith("_layout") and isinstance(given, str | list | tuple):
             present = set(frame[column].cat.categories)
-            values = [given] if isinstance(given, str) else given
-            meant = (sorted(present & kernel_layouts(value)) or [value] for value in values)
-            given = [layout for some in meant for layout in some]
-        keep &= mask(frame, {name: given})
+            layouts = [given] if isinstance(given, str) else given
+            serving: list[object] = []
+            for layout in layouts:
+                serving += sorted(present & kernel_layouts(layout)) or [layout]
+            given = serving
+        keep &= _column_mask(frame, column, given)
     return keep
 
 
+def boolean_mask(frame: pd.DataFrame, given: Any) -> NDArray[np.bool_]:
+    """Check a user's pandas or NumPy mask. A Series is matched by id, and missing means False."""
+    valid = 'Give a truth value for each instance, such as catalog.instances["tile_m"] > 128.'
+    if np.ndim(given) != 1:
+        raise InputError(f"The selection is not one column. {valid}")
+    values = given if isinstance(given, pd.Series) else pd.Series(given)
+    if pd.api.types.infer_dtype(values, skipna=True) not in ("boolean", "empty"):
+        raise InputError(f"The selection is not made of truth values. {valid}")
+    if isinstance(given, pd.Series) and not values.index.equals(frame.index):
+        if not values.index.is_unique or not frame.index.isin(values.index).all():
+            raise InputError(f"The mask is not indexed by this catalogue's ids. {valid}")
+        values = values.reindex(frame.index)
+    if len(values) != len(frame):
+        raise InputError(f"The mask has {len(values):,} values for {len(frame):,} instances.")
+    return values.astype("boolean").to_numpy(dtype=bool, na_value=False)
+
+
+def query_error(frame: pd.DataFrame, text: object, error: Exception) -> InputError:
+    """Explain why pandas could not evaluate a query."""
+    if name := re.fullmatch(r"name '(\w+)' is not defined", str(error)):
+        return unknown("column", name[1], frame.columns)
+    return InputError(
+        f"Cannot evaluate the query {quoted(text)}: {error}. "
+        "Write it like \"tile_m >= 128 and data_type == 'fp16'\"."
+    )
+
+
 def kernel_layouts(layout: object) -> set[str]:
-    """A layout without groups, and its grouped forms. MIOpen runs NCHW on an NHWGC kernel.
+    """Return a layout without groups, and its grouped forms. MIOpen runs NCHW on an NHWGC kernel.
 
     >>> sorted(kernel_layouts("nhwc")), sorted(kernel_layouts("NCHW"))
     (['NHWC', 'NHWGC'], ['NCHW', 'NGCHW', 'NHWGC'])
@@ -131,4 +166,6 @@ def kernel_layouts(layout: object) -> set[str]:
         return {text, f"N{last[1]}G{last[2]}"}
     if first := re.fullmatch("N([CK])(D?H?W)", text):
         return {text, f"NG{text[1:]}", f"N{first[2]}G{first[1]}"}
-    return {text, f"G{text}"} if re.fullmatch("K(Z?Y?XC|CZ?Y?X)", text) else set()
+    if re.fullmatch("K(Z?Y?XC|CZ?Y?X)", text):
+        return {text, f"G{text}"}
+    return set()

@@ -1,36 +1,28 @@
 """The headers that a catalogue keeps, so that its checks can be run with the checkout gone."""
 
-import posixpath
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from ck_explorer.catalog.library import HEADERS, MACROS
+from ck_explorer.catalog.header_digests import include_closure, possible_includes
+from ck_explorer.catalog.header_store import source_extras
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import read_text
-from ck_explorer.reflect.families import FIRST_HEADERS, INCLUDE_FOLDERS
+from ck_explorer.reflect.families import FIRST_HEADERS
 from ck_explorer.reflect.kernel_class import KernelClass
-
-_INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<]([^">\n]+)')
 
 
 def stored(root: Path, classes: Iterable[KernelClass], macros: Mapping[str, str]) -> dict[str, Any]:
-    """For `Library.extras`: the classes' headers, all that those can include, and the macros."""
+    """Make the `Library.extras` with the classes' headers, all that those include, and macros."""
     texts: dict[str, str] = {}
-    pending = [*FIRST_HEADERS, *(kernel.header for kernel in classes)]
-    seen = set(pending)
-    while pending:
-        file = pending.pop()
-        with suppress(CppError):
+
+    def read_includes(file: str) -> set[str]:
+        try:
             texts[file] = read_text(root, file)
-            folders = (posixpath.dirname(file), *INCLUDE_FOLDERS)
-            names = _INCLUDE.findall(texts[file])
-            new = {posixpath.normpath(f"{folder}/{name}") for name in names for folder in folders}
-            pending += [each for each in new - seen if each.startswith(INCLUDE_FOLDERS)]
-            seen |= new
-    frame = pd.DataFrame(sorted(texts.items()), columns=["file", "text"], dtype=object)
-    return {HEADERS: frame, MACROS: dict(macros)}
+        except CppError:
+            return set()  # Most paths that an `#include` can mean do not exist.
+        return possible_includes(file, texts[file])
+
+    own_headers = [kernel_class.header for kernel_class in classes]
+    include_closure([*FIRST_HEADERS, *own_headers], read_includes)
+    return source_extras(texts, macros)

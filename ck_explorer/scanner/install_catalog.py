@@ -1,6 +1,5 @@
 """The binaries of an install to a catalogue."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -16,6 +15,7 @@ from ck_explorer.catalog.library import categorical, instance_frame
 from ck_explorer.catalog.release import BUNDLED_RELEASES, Release
 from ck_explorer.catalog.twins import IDLE
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.warning import warn
 from ck_explorer.io.wording import counted
 from ck_explorer.reflect.instance import identify
 from ck_explorer.reflect.instance_table import Rows, tabulate
@@ -75,7 +75,7 @@ def scan_install(install: Install, macros: Mapping[str, str]) -> Catalog:
     skipped += _unlabelled(placed, held)
     lenders = [one.lender for one in sources[1:] if any(p.lender == one.lender for p in placed)]
     if lenders:
-        warnings.warn(_borrowing(install, placed, " and ".join(lenders)), stacklevel=3)
+        warn(_borrowing(install, placed, " and ".join(lenders)))
     release = replace(install.release, borrowed_from=" and ".join(lenders) or None)
     rows, instance_of = _distinct(placed, _with_vocabulary(placed, wrapped, sources))
     instances = instance_frame(tabulate(*group) for group in rows)
@@ -303,5 +303,7 @@ def _registrations(
             "in_cmake": np.ones(len(files), dtype=bool),
             "built_for": categorical([archs[file] for file in files]),
             "offered": pd.array(nothing, dtype="boolean"),
+            "built_by_default": categorical([archs[file] for file in files]),
+            "needs_option": categorical(nothing),
         }
     )

@@ -1,55 +1,30 @@
 """How the headers of a checkout differ from those of the known revisions."""
 
 import json
-import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
-from hashlib import sha1
 from pathlib import Path
 from typing import Any
 
+from ck_explorer.catalog.header_digests import code_digest, installed_path, text_digest
 from ck_explorer.cpp.declarations import Source
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import read_text
-from ck_explorer.cpp.tokens import QUOTED, strip_comments
 from ck_explorer.io.bundled import DATA
-from ck_explorer.io.regex import REWIND
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import REWIRED, Revision, known_revisions
 from ck_explorer.scanner.dialect import DEFAULT_DEFINES
 
 _FOLDERS = ("include/ck", "library/include/ck/library/utility")
-# A directive ends with its line, and a space before `(` tells a macro's two kinds apart.
-_CODE = re.compile(rf"^[ \t]*#(?:[^\n\\]+|\\\n?{REWIND})*+|{QUOTED}|\w+|[-+&|<=:]+|\S", re.M)
-
-
-def _digest(text: str) -> str:
-    return sha1(text.encode(), usedforsecurity=False).hexdigest()[:12]
-
-
-def code_digest(text: str) -> str:
-    """A digest that comments and layout do not change. Every branch of an `#if` counts.
-
-    >>> code_digest("int x=1; // one") == code_digest("int  x = 1;") != code_digest("int x = 2;")
-    True
-    """
-    pieces = _CODE.findall(strip_comments(text))
-    return _digest(
-        "\n".join(" ".join(p.replace("\\\n", " ").split()) if "#" in p else p for p in pieces)
-    )
 
 
 def digests(root: Path) -> str:
-    """What `Revision.digests` reads, for a tree that is to be a known revision."""
-    return "".join(f"{_digest(text)} {code_digest(text)} {file}\n" for file, text in _headers(root))
-
-
-def _installed(file: str) -> str:
-    """A header's path in an install, which has one folder for a checkout's two."""
-    return file.removeprefix("library/")
+    """Write what `Revision.digests` reads, for a tree that is to be a known revision."""
+    lines = [f"{text_digest(text)} {code_digest(text)} {file}\n" for file, text in _headers(root)]
+    return "".join(lines)
 
 
 def _headers(root: Path) -> Iterator[tuple[str, str]]:
@@ -58,7 +33,7 @@ def _headers(root: Path) -> Iterator[tuple[str, str]]:
         file = path.relative_to(root).as_posix()
         if "/tensor_operation_instance/" not in file:
             with suppress(CppError):
-                yield _installed(file), read_text(root, file)
+                yield installed_path(file), read_text(root, file)
 
 
 def _included(source: Source) -> set[str]:
@@ -92,7 +67,7 @@ class Comparison:
 
     @cached_property
     def _texts(self) -> dict[str, str]:
-        return {file: _digest(text) for file, text in _headers(self._root)}
+        return {file: text_digest(text) for file, text in _headers(self._root)}
 
     @cached_property
     def _nearest(self) -> list[Revision]:
@@ -145,7 +120,7 @@ class Comparison:
         return tuple(changed)
 
     def _header_differs(self, file: str, revision: Revision) -> bool:
-        if (name := _installed(file)) not in revision.digests:
+        if (name := installed_path(file)) not in revision.digests:
             return True
         text, code = revision.digests[name]
         return self._texts.get(name) != text and code_digest(read_text(self._root, file)) != code

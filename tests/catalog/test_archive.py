@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import zipfile
 from dataclasses import replace
 from io import BytesIO
@@ -98,13 +99,10 @@ def test_an_earlier_file_opens_after_columns_are_added(monkeypatch, tmp_path):
 
     monkeypatch.setitem(COLUMNS, "name_length", int)
     monkeypatch.setattr(instance_table, "columns", columns)
-    monkeypatch.setitem(archive.ADDED_COLUMNS, "registrations", {"tested": "boolean"})
-    monkeypatch.setitem(archive.ADDED_COLUMNS, "skipped", {"kind": "category"})
-    ckx.load_catalog(FORMAT_1).save(tmp_path / "again")
-    for catalog in map(ckx.load_catalog, (FORMAT_1, tmp_path / "again")):
+    earlier = shutil.copy(FORMAT_1, tmp_path / "earlier")
+    ckx.load_catalog(earlier).save(tmp_path / "again")
+    for catalog in map(ckx.load_catalog, (earlier, tmp_path / "again")):
         assert catalog.instances["name_length"].tolist() == [len(one.template) for one in catalog]
-        assert catalog.registrations["tested"].isna().tolist() == [True] * 15
-        assert catalog.skipped["kind"].isna().tolist() == [True] * 2
 
 
 def test_further_tables_and_entries_are_kept_and_an_earlier_file_has_none(tmp_path):
@@ -131,3 +129,28 @@ def test_further_tables_and_entries_are_kept_and_an_earlier_file_has_none(tmp_pa
 def test_what_every_file_has_had_is_not_optional(tmp_path, lost):
     with pytest.raises(ckx.InputError, match="damaged"):
         ckx.load_catalog(without(tmp_path, *lost))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_earlier_file_keeps_its_build_as_the_default_one(version):
+    rows = ckx.load_catalog(FORMAT_1.with_name(f"catalogue-{version}.ckcat")).registrations
+    plain = rows[rows["needs_option"].isna()]
+    assert len(plain)
+    assert plain["built_by_default"].tolist() == plain["built_for"].tolist()
+
+
+def test_an_earlier_file_does_not_know_whether_its_dl_kernels_are_built(old, tmp_path):
+    old.filter(instruction="dl", direction="forward").save(tmp_path / "now")
+    with zipfile.ZipFile(tmp_path / "now") as now, zipfile.ZipFile(tmp_path / "2", "w") as earlier:
+        for name in now.namelist():
+            earlier.writestr(name, now.read(name).replace(b'"version":3', b'"version":2'))
+    rows = ckx.load_catalog(tmp_path / "2").registrations
+    assert set(rows["needs_option"]) == {"DL_KERNELS"}
+    assert rows["built_by_default"].isna().all()
+
+
+def test_an_unchanged_file_is_read_once_and_a_changed_one_again(saved):
+    part, path = saved
+    assert library_of(ckx.load_catalog(path)) is library_of(ckx.load_catalog(path))
+    part.filter(data_type="fp32").save(path)
+    assert set(ckx.load_catalog(path).instances["data_type"]) == {"fp32"}

@@ -91,3 +91,46 @@ def test_changing_a_loaded_frame_does_not_reach_the_next_caller():
 def test_an_unknown_source_lists_the_bundled_ones(source):
     with pytest.raises(ckx.InputError, match="2024-10, 2026-05"):
         ckx.load_catalog(source)
+
+
+@pytest.mark.parametrize(("rocm", "name"), [("rocm-7.2", "2026-05"), ("ROCm-6.3", "2024-10")])
+def test_a_rocm_release_names_its_catalogue(rocm, name):
+    assert ckx.load_catalog(rocm).name == name
+
+
+def test_masks_and_queries_select_what_filter_does(old):
+    least = 256
+    expected = old.filter(tile_m=range(least, 10_000), data_type="fp16")
+    mask = (old.instances["tile_m"] >= least) & (old.instances["data_type"] == "fp16")
+    plain = mask.to_numpy(bool, na_value=False)
+    assert mask.isna().any()
+    for selected in (
+        old[mask],
+        old[mask.iloc[::-1]],
+        old[plain],
+        old[plain.tolist()],
+        old.filter(data_type="fp16")[mask],
+        old.query("tile_m >= @least and data_type == 'fp16'"),
+    ):
+        assert selected.instances.equals(expected.instances)
+        assert selected.registrations.equals(expected.registrations)
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        lambda catalog: catalog[[True, False]],
+        lambda catalog: catalog[catalog.instances["tile_m"]],
+        lambda catalog: catalog[(catalog.instances["tile_m"] > 0).iloc[:9]],
+        lambda catalog: catalog[(catalog.instances["tile_m"] > 0).reset_index(drop=True)],
+        lambda catalog: catalog[3],
+        lambda catalog: catalog.query("tile_mm > 3"),
+        lambda catalog: catalog.query("tile_m >"),
+        lambda catalog: catalog.query("tile_m + 1"),
+        lambda catalog: catalog.query("tile_m = 128"),
+        lambda catalog: catalog.query(None),
+    ],
+)
+def test_a_selection_that_is_no_mask_is_refused(old, select):
+    with pytest.raises(ckx.InputError):
+        select(old)

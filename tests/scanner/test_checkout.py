@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import ck_explorer as ckx
@@ -200,6 +201,54 @@ def test_cmake_decides_what_is_built_and_for_which_gpu(tmp_path):
         (True, True),
         (False, False),
     ]
+
+
+DL_FILTER = """function(add_instance_library NAME)
+  foreach(source IN LISTS ARGN)
+    if(NOT DEFINED DL_KERNELS AND source MATCHES "_dl")
+      list(REMOVE_ITEM ARGN "${source}")
+    endif()
+  endforeach()
+endfunction()"""
+DL_ON_RDNA2 = 'if(GPU_TARGETS MATCHES "gfx103")\n  set(DL_KERNELS "ON")\nendif()'
+
+
+def with_dl_kernel(tmp_path, root_script=DL_ON_RDNA2):
+    one = source(add("std::tuple<Toy<Plain, 8>>"))
+    scripts = {"CMakeLists.txt": root_script, f"{SOURCES}/CMakeLists.txt": DL_FILTER}
+    return checkout(tmp_path, dict.fromkeys(("a_dl.cpp", "b_xdl.cpp"), one), scripts)
+
+
+@pytest.mark.parametrize(
+    ("root_script", "by_default"), [(DL_ON_RDNA2, "gfx1030"), ('option(DL_KERNELS "" OFF)', "")]
+)
+def test_the_default_build_leaves_out_what_needs_an_option(tmp_path, root_script, by_default):
+    dl, xdl = ckx.scan(with_dl_kernel(tmp_path, root_script)).registrations.itertuples()
+    assert (dl.needs_option, dl.built_by_default) == ("DL_KERNELS", by_default)
+    assert dl.built_for == xdl.built_for == xdl.built_by_default
+    assert pd.isna(xdl.needs_option)
+
+
+@pytest.mark.parametrize(("name", "by_default"), [("2024-10", ""), ("2026-05", "gfx1030")])
+def test_the_bundled_catalogues_know_their_default_build(name, by_default):
+    rows = ckx.load_catalog(name).filter(instruction="dl", direction="forward").registrations
+    rows = rows[rows["in_cmake"]]
+    assert set(rows["needs_option"]) == {"DL_KERNELS"}
+    assert set(rows["built_by_default"]) == {by_default}
+
+
+@pytest.mark.parametrize(
+    ("folder", "unknown"),
+    [(FOLDER, [True, True]), (SOURCES, [True, True]), (".", [True, False])],
+)
+def test_a_missing_cmake_file_leaves_the_build_unknown(tmp_path, folder, unknown):
+    root = with_dl_kernel(tmp_path / "ck")
+    (script := root / folder / "CMakeLists.txt").unlink()
+    ckx.scan(root).save(tmp_path / "saved")
+    catalog = ckx.load_catalog(tmp_path / "saved")
+    assert catalog.registrations["built_by_default"].isna().tolist() == unknown
+    assert catalog.registrations["in_cmake"].isna().all() == all(unknown)
+    assert catalog.skipped["file"].tolist() == [script.relative_to(root).as_posix()]
 
 
 def test_sources_as_windows_saves_them_read_the_same(tmp_path):

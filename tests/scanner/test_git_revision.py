@@ -4,7 +4,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.scanner.git_revision import scan_revision
-from tests.scanner.little_ck import add, checkout, source, tiles
+from tests.scanner.little_ck import KERNEL, add, checkout, source, tiles
 
 
 def commit(folder):
@@ -42,3 +42,20 @@ def test_a_repository_without_ck(tmp_path):
     commit(tmp_path)
     with pytest.raises(ckx.InputError, match="no checkout of CK"):
         scan_revision(tmp_path, "HEAD")
+
+
+@pytest.mark.parametrize("link", ["absolute", "out of the repository", "within it"])
+def test_export_rules_and_links_read_as_in_the_work_tree(tmp_path, link):
+    root = checkout(tmp_path / "ck", others={".gitattributes": "*.cpp export-ignore\n"})
+    moved, target = {
+        "absolute": (tmp_path / "kernel.hpp", tmp_path / "kernel.hpp"),
+        "out of the repository": (tmp_path / "kernel.hpp", "../../../kernel.hpp"),
+        "within it": (root / "kernel.hpp", "../../kernel.hpp"),
+    }[link]
+    (root / KERNEL).rename(moved)
+    (root / KERNEL).symlink_to(target)
+    commit(root)
+    revision = scan_revision(root, "HEAD")
+    assert tiles(revision) == [64, 128]
+    assert revision.registrations.equals(ckx.scan(root).registrations)
+    assert revision.skipped.empty

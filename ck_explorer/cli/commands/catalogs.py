@@ -3,24 +3,24 @@
 from argparse import Namespace
 
 import ck_explorer as ckx
+from ck_explorer.api.catalogs import defines_of_words
 from ck_explorer.catalog.selection import column_named
 from ck_explorer.cli.options import catalog_of
 from ck_explorer.cli.result import Result
+from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import file_and_line
 from ck_explorer.report.table import Table
 
-_LISTED = "direction,spatial_dim,data_type,input_layout,fused_op,type_string"
+_LISTED = ("direction", "spatial_dim", "data_type", "input_layout", "fused_op", "type_string")
 
 
 def run_scan(options: Namespace) -> Result:
-    defines: dict[str, object] = {
-        name: value if equals else 1
-        for name, equals, value in (word.partition("=") for word in options.define)
-    }
-    defines |= dict.fromkeys(options.undefine)
+    defines = defines_of_words(options.define) | dict.fromkeys(options.undefine)
+    if options.with_source and not options.output:
+        raise InputError("--with-source says what to put into the saved file, so it needs -o.")
     catalog = ckx.scan(options.checkout, defines=defines, ck=options.ck)
     if options.output:
-        catalog.save(options.output)
+        catalog.save(options.output, source=options.with_source)
     rows = catalog.skipped.to_numpy()
     lines = [f"{file_and_line(file, line)}: skipped: {why}" for file, line, why in rows]
     data = {
@@ -34,9 +34,14 @@ def run_scan(options: Namespace) -> Result:
 
 def run_list(options: Namespace) -> Result:
     catalog = catalog_of(options)
-    frame = (catalog.find(options.kernel) if options.kernel else catalog).instances
-    names = options.columns or (_LISTED if options.format == "text" else ",".join(frame.columns))
-    columns = dict.fromkeys(column_named(frame, name.strip()) for name in names.split(","))
+    if options.kernel:
+        catalog = catalog.find(options.kernel)
+    frame = catalog.instances
+    if options.columns:
+        names = options.columns.split(",")
+    else:
+        names = _LISTED if options.format == "text" else frame.columns
+    columns = dict.fromkeys(column_named(frame, name.strip()) for name in names)
     frame = frame[[name for name in columns if name != "id"]]
     if len(frame) == 0:
         return Result("No instance fits.", frame, found=True)
