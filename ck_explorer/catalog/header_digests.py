@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from hashlib import sha1
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -33,6 +34,7 @@ _CHECK = re.compile(
     r"(?:IsSupported\w*+|Check\w*+|IsValid(?!Upper)\w*+|is_\w+_supported)\s*+\([^{};]*+\{"
 )
 _BRACE = re.compile(rf"{QUOTED}|[{{}}]")
+_File = TypeVar("_File")
 _DIGEST_TABLES: WeakKeyDictionary[Library, pd.DataFrame] = WeakKeyDictionary()
 
 
@@ -68,7 +70,9 @@ def possible_includes(file: str, text: str) -> set[str]:
     return {path for path in paths if path.startswith(INCLUDE_FOLDERS)}
 
 
-def include_closure(files: Iterable[str], includes: Callable[[str], Iterable[str]]) -> set[str]:
+def include_closure(
+    files: Iterable[_File], includes: Callable[[_File], Iterable[_File]]
+) -> set[_File]:
     """Return these files and all that they include, directly or not."""
     found = set(files)
     pending = list(found)

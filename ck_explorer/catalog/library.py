@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ck_explorer.reflect.columns import COLUMNS, Table
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass
+from ck_explorer.reflect.own_instances import remember_own_instances
 from ck_explorer.reflect.spelling import Arg, typed
 
 #: The key in `Library.extras` of a frame with the `file` and `text` of each header of a scan.
@@ -40,6 +41,9 @@ class Library:
     #: The files and folders that it was read from, which `Catalog.save` does not write over.
     #: They are never saved.
     inputs: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        remember_own_instances(self.classes, self.class_codes, self.codes, self.values)
 
     @cached_property
     def _pool(self) -> NDArray[np.object_]:

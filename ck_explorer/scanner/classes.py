@@ -93,7 +93,7 @@ class ClassReader:
             evaluator.symbolic = False
         found = KernelClass(declaration.qualified, file, parameters, name_format, {}, Vocabulary())
         launched = self._wiring.launched(found, Type(this.name, symbols, declaration))
-        return self._comparison.placed(replace(found, launched=launched), declaration.source)
+        return self._comparison.with_revision(replace(found, launched=launched), declaration.source)
 
     def findings(self, kernels: dict[Key, list[Type]], others: Iterable[str] = ()) -> Findings:
         """`others` are further qualified names whose headers are wanted."""

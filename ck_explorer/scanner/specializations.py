@@ -1,10 +1,11 @@
 """The specializations that a class never tests for, and so treats as `Default`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ck_explorer.catalog.header_digests import include_closure
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import read_text
 from ck_explorer.reflect.kernel_class import KernelClass
@@ -18,49 +19,54 @@ _WAVE32_CHOICE = re.compile(r"static constexpr bool Wave32\w*+\s*+=[^;]*+;")
 
 
 def idle_specializations(root: Path, classes: Iterable[KernelClass]) -> dict[str, list[str]]:
-    """By class: the enumerators that neither its header nor any that this includes names.
+    """List for each class the enumerators that neither its header nor any included one names.
 
     The header that declares the enum does not count, and every branch of an `#if` does. A class
     that names `Default` itself, or has a header that cannot be read, has none.
     """
-    read = cache(lambda file: read_text(root, file))
-    includes = cache(lambda file: [_place(root, path) for path in _INCLUDE.findall(read(file))])
-    named = cache(lambda file, enum, words: _named(read(file), enum, words))
+
+    @cache
+    def text_of(file: str) -> str:
+        return read_text(root, file)
+
+    @cache
+    def includes(file: str) -> list[str]:
+        # CMake writes ck/config.h, so a checkout lacks it.
+        names = [name for name in _INCLUDE.findall(text_of(file)) if not name.endswith("/config.h")]
+        return [_path_of_include(root, name) for name in names]
+
+    @cache
+    def named_in(file: str, enum: str, enumerators: tuple[str, ...]) -> set[str]:
+        return _named_enumerators(text_of(file), enum, enumerators)
+
     idle = {}
-    for one in classes:
-        for enum in (p.type for p in one.parameters if _ENUM.search(p.type)):
-            words = one.vocabulary.enums.get(enum, ())
+    for kernel_class in classes:
+        for enum in (one.type for one in kernel_class.parameters if _ENUM.search(one.type)):
+            enumerators = kernel_class.vocabulary.enums.get(enum, ())
             try:
-                files = _closure(one.header, includes)
-                used = {word for file in files for word in named(file, enum, words)}
+                files = include_closure([kernel_class.header], includes)
             except CppError:
                 continue
-            if "Default" in set(words) - used and (rest := sorted({*words} - {*used, "Default"})):
-                idle[one.name] = rest
+            named = {name for file in files for name in named_in(file, enum, enumerators)}
+            unnamed = set(enumerators) - named
+            if "Default" in unnamed and len(unnamed) > 1:
+                idle[kernel_class.name] = sorted(unnamed - {"Default"})
     return idle
 
 
-def _place(root: Path, path: str) -> str:
-    """A checkout keeps some of `ck/library` apart, and an install does not."""
-    is_apart = path.startswith("ck/library/") and not (root / "include" / path).is_file()
-    return f"library/include/{path}" if is_apart else f"include/{path}"
+def _path_of_include(root: Path, name: str) -> str:
+    """Find an included header. A checkout keeps some of `ck/library` apart; an install does not."""
+    is_apart = name.startswith("ck/library/") and not (root / "include" / name).is_file()
+    return f"library/include/{name}" if is_apart else f"include/{name}"
 
 
-def _closure(header: str, includes: Callable[[str], list[str]]) -> set[str]:
-    found, pending = {header}, [header]
-    while pending:
-        # CMake writes ck/config.h, so a checkout lacks it.
-        new = {f for f in includes(pending.pop()) if f not in found and not f.endswith("/config.h")}
-        found |= new
-        pending += new
-    return found
-
-
-def _named(text: str, enum: str, words: tuple[str, ...]) -> set[str]:
+def _named_enumerators(text: str, enum: str, enumerators: tuple[str, ...]) -> set[str]:
     bare = enum.rpartition("::")[2]
     if bare not in text or re.search(rf"enum\s+(?:struct|class)\s+{bare}\b", text):
         return set()
     code = _WAVE32_CHOICE.sub("", _LINE_COMMENT.sub("", text))
-    # Other enums have a `Default` too.
-    qualified = {word: rf"{bare}::\s*{word}\b" if word == "Default" else word for word in words}
-    return {word for word, pattern in qualified.items() if re.search(pattern, code)}
+    named = {name for name in enumerators if name != "Default" and name in code}
+    # Other enums have a `Default` too, so it counts only after this enum's name.
+    if re.search(rf"{bare}::\s*Default\b", code):
+        named.add("Default")
+    return named
