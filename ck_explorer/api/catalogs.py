@@ -23,7 +23,7 @@ def scan(path: PathLike, *, defines: Defines = None, ck: PathLike | None = None)
     path
         The root of a checkout, or of a monorepo that holds one. Or the root of an install, a pip
         ROCm or PyTorch folder, or one library or program, such as `libMIOpen.so` or ckProfiler.
-        Or the root of an aiter checkout, none of whose code is run.
+        Or an aiter checkout or its installed package, none of whose code is run.
     defines
         Changes to the macros, which are those of the host pass of a build for every GPU and data
         type: a mapping in which None or False removes a macro, or a list of `NAME` and
@@ -60,7 +60,7 @@ def scan(path: PathLike, *, defines: Defines = None, ck: PathLike | None = None)
 def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:
     """Choose the scanner by what the path holds."""
     from ck_explorer.parallel import no_garbage_collection
-    from ck_explorer.scanner.aiter import SUBMODULE, is_aiter, scan_aiter
+    from ck_explorer.scanner.aiter import SUBMODULE, aiter_sources, scan_aiter
     from ck_explorer.scanner.checkout import SOURCES, checkout_in, scan_checkout
     from ck_explorer.scanner.install import BINARIES, install_in, install_of_file
     from ck_explorer.scanner.install_catalog import scan_install
@@ -68,9 +68,9 @@ def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:
     if not place.exists():
         raise InputError(f"There is no folder or file {place}. {_VALID}")
     with no_garbage_collection():
-        if is_aiter(place):
-            headers = _headers_for_aiter(ck or place / SUBMODULE, is_submodule=ck is None)
-            return scan_aiter(place.resolve(), headers, macros)
+        if sources := aiter_sources(place):
+            headers = _headers_for_aiter(ck or sources / SUBMODULE, is_submodule=ck is None)
+            return scan_aiter(sources.resolve(), headers, macros)
         if ck is not None:
             raise InputError(f"ck is only for an aiter checkout, and {place} is not one.")
         if place.is_file():

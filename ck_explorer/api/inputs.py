@@ -18,10 +18,10 @@ import pandas as pd
 from ck_explorer.catalog.catalog import (
     AITER,
     Catalog,
+    bundled_name,
     bundled_names,
     expect_catalog,
     load_catalog,
-    loadable_names,
     name_index_of,
 )
 from ck_explorer.io.errors import InputError, quoted
@@ -77,7 +77,7 @@ def resolve_catalog(
 
 
 def _open_catalog(source: PathLike) -> Catalog:
-    if source in loadable_names():
+    if bundled_name(source):
         return load_catalog(source)
     path = given_path(source, _VALID_CATALOG)
     if needs_scan(path):

@@ -80,5 +80,7 @@ def are_kin(template: str, other: str) -> bool:
 
 
 def instruction_of(template: str) -> str | None:
+    if family_of(template).name == "moe":  # These classes are XDL ones, and do not say so.
+        return "xdl"
     found = re.search(r"Xdl|Wmma|Dpp|Dl(?![a-z])", template)
     return found[0].lower() if found else None

@@ -98,10 +98,6 @@ def aiter_sources(place: Path) -> Path | None:
     return None
 
 
-def is_aiter(place: Path) -> bool:
-    return aiter_sources(place) is not None
-
-
 def scan_aiter(root: Path, ck: Path, macros: dict[str, str]) -> Catalog:
     """Scan the sources in `root`. `ck` is the root of the CK whose headers the wrappers include."""
     scanner = _AiterScanner(root, ck, macros)

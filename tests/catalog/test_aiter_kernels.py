@@ -1,9 +1,11 @@
 """aiter's names in the bundled catalogue. The tables written here are synthetic."""
 
+import pandas as pd
 import pytest
 
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import AITER, bundled_catalogs, library_of
+from ck_explorer.formats.aiter_tables import TUNED
 from ck_explorer.rules.support.source import source_of
 from tests.outside import shared
 
@@ -102,3 +104,15 @@ def test_every_published_classic_winner_is_one_instance(aiter):
     assert classic["match"].value_counts()["exact"] == len(classic) == 43_122
     waves = ["block_size", "warp_m", "warp_n", "repeat_m", "repeat_n"]
     assert classic[["tile", *waves, "pipeline_version", "scheduler"]].notna().all(axis=None)
+
+
+def test_every_classic_stage_of_aiters_tuned_moe_tables_has_an_instance_of_its_tile():
+    catalog = ckx.load_catalog(AITER)
+    tuned = library_of(catalog).extras[TUNED]
+    stages = pd.concat([tuned["kernel"].astype(str), tuned["kernel2"].astype(str)]).dropna()
+    names = stages[stages.str.startswith("moe_ck2stages")].value_counts()
+    assert names.sum() == 1902
+    for name in names.index:
+        block_size, tile = name.split("_")[3].split("x", 1)
+        found = catalog.find(name).instances[["family", "block_size", "tile"]]
+        assert found.to_numpy().tolist() == [["moe", int(block_size), tile]]

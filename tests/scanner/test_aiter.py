@@ -187,3 +187,11 @@ def test_a_moe_row_gets_the_arguments_that_its_wrapper_derives(tmp_path):
 def test_a_moe_name_is_two_instances_where_ck_has_non_temporal_loads(tmp_path):
     catalog = ckx.scan(moe_checkout(tmp_path, ", bool NonTemporalLoadB"))
     assert [each.params["NonTemporalLoadB"] for each in catalog.find(MOE_NAME)] == [False, True]
+
+
+def test_an_installed_package_is_read_with_the_sources_beside_it(tmp_path):
+    checkout(tmp_path / "aiter_meta")
+    (tmp_path / "aiter_meta/aiter").rename(tmp_path / "aiter")
+    catalog = ckx.scan(tmp_path / "aiter")
+    assert len(catalog.find(NAME)) == 4
+    assert library_of(catalog).extras[BACKENDS]["wins"].sum() == 4
