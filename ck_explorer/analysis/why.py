@@ -1,41 +1,157 @@
-"""Why instances refuse one problem, as the command and the magic tell it."""
+"""How many instances can run one problem, and what change of the problem would let more run."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from ck_explorer.catalog.catalog import Catalog
-from ck_explorer.formats.problem_text import parse_problem, stated_split_k
-from ck_explorer.io.errors import InputError, quoted
-from ck_explorer.report.answer import Answer, Table
-from ck_explorer.rules.support import support
-from ck_explorer.rules.support.answer import instance_table, summary
+from ck_explorer.catalog.catalog import Catalog, subset
+from ck_explorer.catalog.selection import mask
+from ck_explorer.model.cautions import Caution
+from ck_explorer.model.fix import Fix
+from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
+from ck_explorer.rules.cautions import cautions
+from ck_explorer.rules.support import candidate_rows, judge
+from ck_explorer.rules.support.fixes import apply_fix
+from ck_explorer.rules.support.usability import FAULTY, Status, is_in_build, needs_option
+from ck_explorer.rules.support.verdict_table import VerdictTable, verdict_table
+
+_FIXES_TRIED = 6
+_MOST_CHANGES = 3
+#: More instances are not more speed, so a change must at least multiply their number by this.
+_LEAST_GAIN = 2
+#: A second value for the same sizes is worth naming if its count differs by this share.
+_LEAST_DIFFERENCE = 0.1
 
 
 @dataclass(frozen=True)
-class Why:
-    """`verdicts` has the instances with the problem's signature, and their type strings."""
+class Tally:
+    """The instances that have a problem's signature, each counted once."""
 
-    verdicts: pd.DataFrame
-    summary: Answer
-    instances: Table
+    runs: int
+    unknown: int
+    refused: int
+    #: CK does not refuse these, but their kernel is empty or unusable, or does not compile.
+    faulty: int
+    #: These would run in a build with a CMake option that is off by default.
+    optional: int
+    not_built: int
+
+    @classmethod
+    def of(cls, verdicts: pd.DataFrame) -> "Tally":
+        counts = Counter(verdicts["status"].value_counts().to_dict())
+        return cls(
+            runs=counts[Status.RUNS],
+            unknown=counts[Status.UNKNOWN],
+            refused=counts[Status.REFUSED],
+            faulty=sum(counts[status] for status in FAULTY),
+            optional=sum(count for status, count in counts.items() if needs_option(status)),
+            not_built=counts[Status.NOT_BUILT],
+        )
 
     @property
-    def text(self) -> str:
-        return Answer(self.summary.text(), [self.instances]).text()
+    def matching(self) -> int:
+        """The instances that a default build for the GPU has, or may have."""
+        return self.runs + self.unknown + self.refused + self.faulty
+
+    @property
+    def none_can_run(self) -> bool:
+        return not self.runs and not self.unknown
 
 
-def why(catalog: Catalog, text: str, gpu: str, split_k: int | None, kernel: str | None) -> Why:
-    """`kernel` narrows the question to the instances of one logged name or id."""
-    if kernel:
-        catalog = catalog.filter(id=kernel) if kernel in catalog else catalog.find(kernel)
-        if not len(catalog):
-            raise InputError(f"No instance of {catalog.name} has the name or id {quoted(kernel)}.")
-    problem = parse_problem(text)
-    split_k = stated_split_k(text) or 1 if split_k is None else split_k
-    verdicts = support(catalog, problem, gpu, split_k)
-    return Why(
-        verdicts[verdicts["rule"] != "signature"].join(catalog.instances["type_string"]),
-        summary(catalog, problem, gpu, split_k, verdicts),
-        instance_table(catalog, verdicts),
-    )
+@dataclass(frozen=True)
+class Change:
+    """A fix, with the number of instances that run the problem before and after it."""
+
+    fix: Fix
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, eq=False)
+class Why:
+    """The verdicts of a catalogue's instances on one problem, and what follows from them."""
+
+    catalog: Catalog
+    problem: Problem
+    gpu: Gpu
+    split_k: int
+    table: VerdictTable = field(repr=False)
+    #: The filters that left no instance with the problem's signature, where there were some.
+    emptying_filters: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.verdicts)
+
+    @cached_property
+    def cautions(self) -> list[Caution]:
+        return cautions(self.problem)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """The changes of the problem that are worth making, the commonest fix first."""
+        kept: list[Change] = []
+        for change in self.tried_changes():
+            gains = change.after > change.before and change.after >= _LEAST_GAIN * change.before
+            if gains and not any(_is_alike(change, earlier) for earlier in kept):
+                kept.append(change)
+        return kept[:_MOST_CHANGES]
+
+    def tried_changes(self) -> list[Change]:
+        """Judge the commonest fixes on all matching instances.
+
+        A fix also serves instances whose own least fix is another, and may lose some that ran.
+        """
+        rows = np.flatnonzero(is_in_build(self.verdicts["status"]))
+        if len(rows) < _LEAST_GAIN * self.tally.runs:
+            return []
+        named = Counter(fix for row in rows.tolist() for fix in self.table.fixes.get(row, ()))
+        changes = []
+        for fix, _ in named.most_common(_FIXES_TRIED):
+            problem, split_k = apply_fix(fix, self.problem, self.split_k)
+            runs = judge(self.catalog, [problem], 0, rows, self.gpu, split_k)["runs"]
+            changes.append(Change(fix, self.tally.runs, int(runs.sum())))
+        return changes
+
+
+def why(
+    catalog: Catalog,
+    problem: Problem,
+    gpu: Gpu,
+    split_k: int,
+    filters: Mapping[str, object] | None = None,
+) -> Why:
+    """Judge the instances that pass the `filters`, which are arguments of `Catalog.filter`."""
+    emptying: Mapping[str, object] = {}
+    if filters:
+        emptying = _emptying_filters(catalog, problem, filters)
+        catalog = subset(catalog, mask(catalog.instances, filters))
+    table = verdict_table(catalog, problem, gpu, split_k)
+    return Why(catalog, problem, gpu, split_k, table, emptying)
+
+
+def _emptying_filters(
+    catalog: Catalog, problem: Problem, filters: Mapping[str, object]
+) -> Mapping[str, object]:
+    """Find the filters that each remove every candidate, or else all if they do so together."""
+    candidates = catalog.instances.iloc[candidate_rows(catalog, problem)]
+    if candidates.empty or mask(candidates, filters).any():
+        return {}
+    alone = {
+        name: value for name, value in filters.items() if not mask(candidates, {name: value}).any()
+    }
+    return alone or filters
+
+
+def _is_alike(change: Change, other: Change) -> bool:
+    same_sizes = change.fix.changes.keys() == other.fix.changes.keys()
+    return same_sizes and abs(change.after - other.after) < _LEAST_DIFFERENCE * other.after

@@ -1,21 +1,26 @@
 """Charts of how many instances can run a problem."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 
+from ck_explorer.analysis.support_counts import (
+    UNMATCHED_STEPS,
+    funnel,
+    funnel_steps,
+    matching_count,
+    unknown_count,
+)
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import View, panel
 from ck_explorer.plots.style import BLUE, GREY, LEGEND, ORANGE, RED, empty, figure, safe, wrapped
 from ck_explorer.rules.support.checks import UNDECIDED
-from ck_explorer.rules.support.summaries import funnel_steps
-from ck_explorer.rules.support.summaries import support_funnel as funnel_table
 
-_NO_SIGNATURE = "No instance has the problem's signature."
-_FUNNEL = {
+_NO_MATCH = "No instance for this GPU has the problem's signature."
+_DERIVED = "The verdicts come from CK's source, and are not measured."
+_FUNNEL_LAYOUT = {
     "barmode": "stack",
     "legend": LEGEND,
     "yaxis": {"autorange": "reversed", "type": "category", "automargin": True},
@@ -29,58 +34,58 @@ def _expect(table: object, maker: str, *columns: str) -> None:
         )
 
 
-def _funnel_ids(steps: "pd.Series[Any]", rules: list[str]) -> list[Mapping[str, Any]]:
-    """Of the instances that remain after each rule, and of those that it removes."""
-    remain = [steps.index[~steps.isin(rules[: at + 1])].tolist() for at in range(len(rules))]
-    removed = [[], *(steps.index[steps == rule].tolist() for rule in rules[1:])]
-    return [{"customdata": remain}, {"customdata": removed}]
-
-
-def _funnel(table: pd.DataFrame, of_instances: "pd.Series[Any] | None" = None) -> View | None:
-    before = table.index.isin(["all", "signature"])
-    steps, start = table[~before], table[before]["remaining"]
-    if start.empty or not start.iloc[-1]:
+def _funnel_view(table: pd.DataFrame) -> View | None:
+    """Draw a bar for the matching instances, and one for each rule that removes some of them."""
+    is_before = table.index.isin(["all", *UNMATCHED_STEPS])
+    matching = matching_count(table) if is_before.any() else 0
+    if not matching:
         return None
-    fitting, rules = int(start.iloc[-1]), ["signature", *steps.index]
-    names = [safe(rule) + " (undecided)" * (rule in UNDECIDED) for rule in rules]
-    remaining, removed = [fitting, *steps["remaining"]], [0, *steps["removed"]]
-    rows = list(zip(names, remaining, removed, ["", *steps["reason"]], strict=True))
-    ids = [{}, {}] if of_instances is None else _funnel_ids(of_instances, rules)
+    names, remaining, removed = ["matching"], [matching], [0]
+    labels, reasons, colours = [f"{matching:,} remain"], [""], [ORANGE]
+    for rule, lost, left, reason in table[~is_before][
+        ["removed", "remaining", "reason"]
+    ].itertuples():
+        is_unknown = rule in UNDECIDED
+        names.append(f"{safe(rule)} (unknown)" if is_unknown else safe(rule))
+        remaining.append(left)
+        removed.append(lost)
+        labels.append(f"{left:,} remain (−{lost:,})")
+        reasons.append(f"{names[-1]} removes {lost:,}, most often because<br>{wrapped(reason, 70)}")
+        colours.append(GREY if is_unknown else ORANGE)
+
     bars = {"type": "bar", "y": names, "orientation": "h", "hoverinfo": "text"}
-    kept = {
+    kept_bars = {
+        **bars,
         "x": remaining,
         "name": "remain",
         "marker": {"color": BLUE},
-        "hovertext": [f"{left:,} remain after {name}" for name, left, _, _ in rows],
-    }
-    lost = {
-        "x": removed,
-        "name": "removed by this rule",
-        "marker": {"color": [ORANGE, *(GREY if r in UNDECIDED else ORANGE for r in rules[1:])]},
-        "text": [f"{left:,} remain" + f" (−{out:,})" * bool(out) for _, left, out, _ in rows],
-        "textposition": "outside",
-        "cliponaxis": False,
         "hovertext": [
-            f"{name} removes {out:,}, most often because<br>{wrapped(why, 70)}" * bool(out)
-            for name, _, out, why in rows
+            f"{n:,} remain after {name}" for name, n in zip(names, remaining, strict=True)
         ],
     }
-    title = f"{remaining[-1]:,} of {counted(fitting, 'instance')} with the problem's signature"
-    undecided = int(steps["removed"][steps.index.isin(UNDECIDED)].sum())
-    title += f" are known to run it, and {undecided:,} are undecided" if undecided else " run it"
-    caption = (
-        f"Of {counted(int(start.iloc[0]), 'instance')} in all. Each counts under the first rule "
-        "that it fails. Worked out from CK's source, not measured."
-    )
-    axis = {"xaxis.title.text": "Instances", "xaxis.range": [0, fitting * 1.25]}
-    traces = [{**bars, **kept, **ids[0]}, {**bars, **lost, **ids[1]}]
-    return View(title, f"{title}.", traces, [caption], axis, height=24 + 34 * len(names))
+    removed_bars = {
+        **bars,
+        "x": removed,
+        "name": "removed by this rule",
+        "marker": {"color": colours},
+        "text": labels,
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hovertext": reasons,
+    }
+    title = f"{remaining[-1]:,} of {counted(matching, 'matching instance')} can run the problem"
+    if unknown := unknown_count(table):
+        title += f", and for {unknown:,} that is unknown"
+    caption = f"Each instance counts under the first rule that it fails. {_DERIVED}"
+    axis = {"xaxis.title.text": "Instances", "xaxis.range": [0, matching * 1.25]}
+    height = 24 + 34 * len(names)
+    return View(title, f"{title}.", [kept_bars, removed_bars], [caption], axis, height=height)
 
 
 def support_funnel(table: pd.DataFrame) -> go.Figure:
-    """A bar for each rule: the instances that remain, and those that it removes.
+    """Draw a bar for each rule: the instances that remain, and those that it removes.
 
-    The bars start at the instances with the problem's signature, since the rest would dwarf them.
+    The bars start at the matching instances, since the rest of the catalogue would dwarf them.
 
     Parameters
     ----------
@@ -97,24 +102,36 @@ def support_funnel(table: pd.DataFrame) -> go.Figure:
     >>> stem = ckx.ConvProblem(64, 3, 64, (224, 224), (7, 7), stride=2, padding=3)
     >>> table = ckx.support_funnel(ckx.support(catalog, stem, "MI300X"))
     >>> ckx.plots.support_funnel(table).layout.title.text
-    "5 of 284 instances with the problem's signature run it"
+    '5 of 284 matching instances can run the problem'
     """
     _expect(table, "support_funnel", "removed", "remaining", "reason")
-    view = _funnel(table)
+    view = _funnel_view(table)
     if view is None:
-        return empty("Instances that run", _NO_SIGNATURE)
-    bars = figure(view.traces, view.title, view.remarks[0], view.height or 0, **_FUNNEL)
+        return empty("Instances that run", _NO_MATCH)
+    bars = figure(view.traces, view.title, view.remarks[0], view.height or 0, **_FUNNEL_LAYOUT)
     return bars.update_layout(view.layout)
 
 
 def funnel_panel(verdicts: pd.DataFrame) -> dict[str, Any]:
-    """The funnel of rows from `ckx.support`, whose bars have the ids that they count."""
-    view = _funnel(funnel_table(verdicts), funnel_steps(verdicts))
-    return panel(view, _FUNNEL, view.remarks[0], 16) if view else {"absence": _NO_SIGNATURE}
+    """Draw the funnel of rows from `ckx.support`. Each bar holds the ids that it counts."""
+    table = funnel(verdicts)
+    view = _funnel_view(table)
+    if view is None:
+        return {"absence": _NO_MATCH}
+    left = funnel_steps(verdicts)
+    left = left[~left.isin(UNMATCHED_STEPS)]
+    kept_ids, removed_ids = [left.index.tolist()], [list[str]()]
+    for rule in table.index.drop(["all", *UNMATCHED_STEPS], errors="ignore"):
+        removed_ids.append(left.index[left == rule].tolist())
+        left = left[left != rule]
+        kept_ids.append(left.index.tolist())
+    kept_bars, removed_bars = view.traces
+    kept_bars["customdata"], removed_bars["customdata"] = kept_ids, removed_ids
+    return panel(view, _FUNNEL_LAYOUT, view.remarks[0], 16)
 
 
 def support_sweep(table: pd.DataFrame) -> go.Figure:
-    """The instances that run at each size, with a cross where none does.
+    """Draw the instances that run at each size, with a cross where none does.
 
     Parameters
     ----------
@@ -141,45 +158,49 @@ def support_sweep(table: pd.DataFrame) -> go.Figure:
     else:
         table = table.set_axis(table.index.map(safe))
     size, holes = str(table.index.name or "size"), table[table["runs"] == 0]
-    at = f"{safe(size)} %{{x}}: "
-    runs = go.Scatter(
+    hover = f"{safe(size)} %{{x}}: "
+    counts = go.Scatter(
         x=table.index,
         y=table["runs"],
         name="run",
         mode="lines+markers",
         line={"color": GREY, "width": 1, "shape": "hvh"},
         marker={"color": BLUE, "size": 5},
-        hovertemplate=at + "%{y:,} run<extra></extra>",
+        hovertemplate=hover + "%{y:,} run<extra></extra>",
     )
-    marks = [
-        go.Scatter(
-            x=rows.index,
-            y=rows["runs"],
-            name=name,
-            mode="markers",
-            marker={"color": colour, "symbol": symbol, "size": 7},
-            cliponaxis=False,
-            customdata=[wrapped(reason, 60) for reason in rows["reason"]],
-            hovertemplate=f"{at}{name}.<br>%{{customdata}}<extra></extra>",
-        )
-        for name, colour, symbol, rows in (
-            ("none runs", RED, "x", holes[holes["unknown"] == 0]),
-            ("undecided", GREY, "circle-open", holes[holes["unknown"] > 0]),
-        )
-        if len(rows) or name == "none runs"
-    ]
+    is_open = holes["unknown"] > 0
+    traces = [counts, _hole_marks(holes[~is_open], "none runs", RED, "x", hover)]
+    if is_open.any():
+        traces.append(_hole_marks(holes[is_open], "unknown", GREY, "circle-open", hover))
+
     values = f"{counted(len(table), 'value')} of {size}"
-    verb = "is known to run" if holes["unknown"].any() else "runs"
-    caption = "Available instances whose checks pass. Worked out from CK's source, not measured."
-    if undecided := int(table["unknown"].max()):
-        caption += f" Up to {undecided:,} more are undecided."
+    if holes.empty:
+        title = f"Some instance runs at all {values}"
+    else:
+        verb = "is known to run" if is_open.any() else "runs"
+        title = f"No instance {verb} at {len(holes):,} of {values}"
+    caption = _DERIVED
+    if unknown := int(table["unknown"].max()):
+        caption += f" For up to {unknown:,} more instances, the verdict is unknown."
     return figure(
-        [runs, *marks],
-        f"No instance {verb} at {len(holes):,} of {values}"
-        if len(holes)
-        else f"Some instance runs at all {values}",
+        traces,
+        title,
         caption,
         300,
         xaxis={"title_text": safe(size)},
         yaxis={"title_text": "Instances that run", "rangemode": "tozero"},
+    )
+
+
+def _hole_marks(rows: pd.DataFrame, name: str, colour: str, symbol: str, hover: str) -> go.Scatter:
+    """Mark sizes at which no instance is known to run, each with its reason."""
+    return go.Scatter(
+        x=rows.index,
+        y=rows["runs"],
+        name=name,
+        mode="markers",
+        marker={"color": colour, "symbol": symbol, "size": 7},
+        cliponaxis=False,
+        customdata=[wrapped(reason, 60) for reason in rows["reason"]],
+        hovertemplate=f"{hover}{name}.<br>%{{customdata}}<extra></extra>",
     )

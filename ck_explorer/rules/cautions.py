@@ -2,13 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ck_explorer.catalog.catalog import Catalog, library_of, release_of
-from ck_explorer.model.problem_array import Array, ConvArray, ProblemArray, array_of, pick
+from ck_explorer.model.cautions import Caution, LargeTensor, MixedTypes, StrideDropped
+from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import (
     ConvProblem,
+    MoeProblem,
     Problem,
     pointwise_once_adjusted,
     runs_in_miopen,
@@ -23,63 +25,77 @@ LARGE_TENSOR_RISK = (
 NO_CK_SOLVER = "MIOpen runs no CK kernel on tensors of different types"
 
 
-def most_elements(problems: ProblemArray) -> Array:
-    """Of each problem's largest tensor, as floats."""
+def most_elements(problems: ProblemArray) -> NDArray[np.float64]:
+    """Count the elements of each problem's largest tensor, in floats, which cannot overflow."""
     if isinstance(problems, ConvArray):
-        return np.max(problems.elements, axis=0)
-    m, n, k = (1.0 * problems[name] for name in "mnk")
-    return np.max([m * k, k * n, m * n], axis=0)
+        tensors = problems.elements
+    else:
+        m, n, k = (problems[name].astype(float) for name in "mnk")
+        tensors = [m * k, k * n, m * n]
+    largest: NDArray[np.float64] = np.max(tensors, axis=0)
+    return largest
 
 
 def has_mixed_types(problem: ConvProblem) -> bool:
     return len(set(types_of(problem))) > 1
 
 
-def cautions(problem: Problem) -> list[str]:
-    """Sentences for any summary about this problem."""
-    found = []
-    if (most := most_elements(array_of([problem]))[0]) > MOST_ELEMENTS:
-        found.append(
-            f"Caution: a tensor has {most:,.0f} elements, more than 2^31, and {LARGE_TENSOR_RISK}."
-        )
+def cautions(problem: Problem) -> list[Caution]:
+    """List what any answer about this problem should mention."""
+    if isinstance(problem, MoeProblem):
+        return []
+    found: list[Caution] = []
+    elements = most_elements(array_of([problem]))[0]
+    if elements > MOST_ELEMENTS:
+        found.append(LargeTensor(int(elements)))
     if isinstance(problem, ConvProblem) and runs_in_miopen(problem):
         if has_mixed_types(problem):
-            found.append(f"{NO_CK_SOLVER} ({', '.join(types_of(problem))}).")
+            found.append(MixedTypes(tuple(map(str, types_of(problem)))))
         if pointwise_once_adjusted(problem):
-            found.append("The output is one pixel, so MIOpen asks CK about stride 1.")
+            found.append(StrideDropped())
     return found
 
 
-def _among(catalog: Catalog, name: str, values: list[str]) -> Array:
-    column = pd.Categorical(catalog.instances[name])
-    return np.array([*(each in values for each in column.categories.tolist()), False])[column.codes]
+def unsafe(
+    catalog: Catalog, problems: ProblemArray, which: ArrayLike, rows: ArrayLike
+) -> NDArray[np.bool_]:
+    """Tell for each pair of a problem and a row of the catalogue whether never to propose it.
 
-
-def unsafe(catalog: Catalog, problems: ProblemArray, which: ArrayLike, rows: ArrayLike) -> Array:
-    """For each pair of a problem and a row of the catalogue: whether never to propose it.
-
-    Above 2^31 elements a kernel must split the batch to fit, or cut the image. And one that is
+    Above 2^31 elements a kernel must split the batch to fit, or cut the image. And a kernel that is
     compiled for stride 1 reads the wrong pixels where MIOpen drops the stride of a larger input.
     """
     which, rows = np.broadcast_arrays(np.asarray(which), np.asarray(rows))
-    found = np.broadcast_to(pick(most_elements(problems), which) > MOST_ELEMENTS, which.shape)
+
+    def for_pairs(of_problems: ArrayLike) -> NDArray[np.bool_]:
+        return np.broadcast_to(np.asarray(of_problems, dtype=bool), len(problems))[which]
+
+    found = for_pairs(most_elements(problems) > MOST_ELEMENTS)
     if not isinstance(problems, ConvArray):
         return found
     if found.any():
-        splitting = [
-            each.name for each in library_of(catalog).classes if each.facts.get("splits_batch")
-        ]
+        classes = library_of(catalog).classes
+        splitting = [each.name for each in classes if each.facts.get("splits_batch")]
         cutting = [name for name in splitting if name.endswith("Large_Tensor")]
-        splits, cuts = (_among(catalog, "template", names)[rows] for names in (splitting, cutting))
+        splits_batch = _among(catalog, "template", splitting)[rows]
+        cuts_image = _among(catalog, "template", cutting)[rows]
         inputs, weights, outputs = problems.elements
         image = np.maximum(inputs, outputs) / problems["batch"]
-        fits = image * ELEMENT_BYTES[problems.like.data_type] <= MOST_ELEMENTS
-        safe = (cuts | (splits & pick(fits, which))) & pick(weights <= MOST_ELEMENTS, which)
-        found = found & ~safe
-    if (cropped := np.any([axis.cropped for axis in problems.axes], axis=0)).any():
-        pointwise = _among(catalog, "specialization", ["Filter1x1Stride1Pad0"])
-        found = found | (pick(cropped, which) & pointwise[rows])
+        image_fits = for_pairs(image * ELEMENT_BYTES[problems.like.data_type] <= MOST_ELEMENTS)
+        is_safe = (cuts_image | (splits_batch & image_fits)) & for_pairs(weights <= MOST_ELEMENTS)
+        found = found & ~is_safe
+    is_cropped = np.any([axis.cropped for axis in problems.axes], axis=0)
+    if is_cropped.any():
+        is_pointwise = _among(catalog, "specialization", ["Filter1x1Stride1Pad0"])
+        found = found | (for_pairs(is_cropped) & is_pointwise[rows])
     return found
+
+
+def _among(catalog: Catalog, name: str, values: list[str]) -> NDArray[np.bool_]:
+    """Do what `Series.isin` does for a categorical column, in a fraction of its time."""
+    column = pd.Categorical(catalog.instances[name])
+    is_wanted = [each in values for each in column.categories.tolist()]
+    # A missing value has the code -1, which picks the last entry.
+    return np.array([*is_wanted, False])[column.codes]
 
 
 def why_undecided(catalog: Catalog) -> str:

@@ -1,7 +1,12 @@
-"""Whether an instance can run a problem, as CK's own checks would answer, and why not."""
+"""Whether an instance can run a problem, as CK's own checks would answer, and why not.
 
-from ck_explorer.rules.support.answer import support
-from ck_explorer.rules.support.summaries import support_funnel, support_sweep
-from ck_explorer.rules.support.verdicts import candidate_rows, judge, judge_columns
+`verdicts` judges many pairs at once, and `verdict_table` explains one problem in full. `usability`
+adds what CK's checks leave out. The rules of each family of classes are in `forward`,
+`backward_data`, `backward_weight`, `ungrouped`, `gemm` and `scaled_gemm`, in the terms of `checks`.
+For a CK that no rule knows, `source` and `host` run that CK's own checks.
+"""
 
-__all__ = ["candidate_rows", "judge", "judge_columns", "support", "support_funnel", "support_sweep"]
+from ck_explorer.rules.support.usability import builds
+from ck_explorer.rules.support.verdicts import candidate_rows, judge, judge_columns, runnable_rows
+
+__all__ = ["builds", "candidate_rows", "judge", "judge_columns", "runnable_rows"]

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray, pick
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 
-# A number or a truth value, or a numpy array of them. Rules are written to broadcast.
 Array = Any
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Texts = NDArray[np.object_]
 
 # Where to look, in order, for a role that some classes lack or state by their tensors.
 _NAMES = {
@@ -127,6 +130,9 @@ class Question(Generic[S]):
     split_k: Array
     gpu: Gpu
 
+    def __len__(self) -> int:
+        return len(self.args.rows)
+
     def says(self, phrase: str) -> bool:
         """Whether the class's checks have one of the phrases that only some revisions have."""
         return phrase in self.facts
@@ -149,6 +155,9 @@ class Question(Generic[S]):
     def take(self, rows: Array) -> "Question[S]":
         shape, split_k = self.shape.take(rows), pick(self.split_k, rows)
         return replace(self, args=self.args.take(rows), shape=shape, split_k=split_k)
+
+
+AnyQuestion = Question[Any]
 
 
 @dataclass(frozen=True)

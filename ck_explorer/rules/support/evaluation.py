@@ -1,94 +1,129 @@
-"""From a class's rules to verdicts and sentences."""
+"""From a class's rules to verdicts and sentences.
+
+A verdict is held as a small number, its code: the position in `RULES` of the first rule that fails,
+or `PASSES` if none does.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ck_explorer.model.gpus import knows
 from ck_explorer.model.problem_array import GemmArray
 from ck_explorer.rules.support.checks import (
     REFUSING,
     RULES,
-    Array,
+    AnyQuestion,
     Check,
     Checks,
+    Ints,
+    Mask,
     NotModelledError,
-    Question,
 )
 from ck_explorer.rules.support.limits import TWO_GB
 
-Rules = Callable[[Question[Any]], Checks]
-Asked = Question[Any]
-Finding = tuple[str, str]
+Rules = Callable[[AnyQuestion], Checks]
 
-AUTOMATIC = -1
-OCCUPANCY = "an automatic split_k depends on the occupancy of the compiled kernel"
+AUTOMATIC_SPLIT_K = -1
+NEEDS_OCCUPANCY = "an automatic split_k depends on the occupancy of the compiled kernel"
 
-# A verdict is coded as the position in RULES of the first rule that fails, or as PASSES.
 PASSES = len(RULES)
+OTHER_SIGNATURE = RULES.index("signature")
 NOT_MODELLED = RULES.index("not_modelled")
 VERDICTS = ("yes", "no", "unknown")
-VERDICT_OF = np.array([1] * len(REFUSING) + [2] * (PASSES - len(REFUSING)) + [0], dtype=np.int8)
 
 
-def _all_checks(rules: Rules, q: Question[Any]) -> list[Check]:
-    automatic = q.split_k < 1
-    with np.errstate(all="ignore"):
-        found = list(rules(replace(q, split_k=np.maximum(q.split_k, 1))))
-    if q.says("refuses_auto_split_k"):
-        found.append(Check("split_k", automatic, "this class does not choose split_k by itself"))
-    else:
-        found.append(Check("not_modelled", automatic, OCCUPANCY))
-    if isinstance(q.shape, GemmArray):
-        longest = np.maximum.reduce(np.broadcast_arrays(*q.shape.columns))
-        text = "a length or stride is {:,}, which CK's 32-bit arguments cannot hold"
-        found.append(Check("overflow", longest >= TWO_GB, text, (longest,)))
-    if (huge := q.shape.huge).any():
-        found = [check.unless(huge) for check in found]
-        found.append(Check("overflow", huge, "its sizes overflow even 64-bit arithmetic"))
-    return found
+class Finding(NamedTuple):
+    rule: str
+    reason: str
 
 
-def failures(rules: Rules, q: Question[Any]) -> list[Check]:
-    """The checks that fail in some row, in the order of RULES, with `failed` for every row."""
+def is_refusal(codes: Ints) -> Mask:
+    return codes < len(REFUSING)
+
+
+def is_unknown(codes: Ints) -> Mask:
+    return ~is_refusal(codes) & (codes != PASSES)
+
+
+def verdict_column(codes: Ints) -> pd.Categorical:
+    verdicts = np.full(len(codes), VERDICTS.index("unknown"), dtype=np.int8)
+    verdicts[is_refusal(codes)] = VERDICTS.index("no")
+    verdicts[codes == PASSES] = VERDICTS.index("yes")
+    return pd.Categorical.from_codes(verdicts, dtype=_VERDICT_TYPE, validate=False)
+
+
+def rule_column(codes: Ints) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=_RULE_TYPE, validate=False)
+
+
+_VERDICT_TYPE = pd.CategoricalDtype(list(VERDICTS))
+_RULE_TYPE = pd.CategoricalDtype([*RULES, ""])
+
+
+def failures(rules: Rules, question: AnyQuestion) -> list[Check]:
+    """Return the checks that fail in some row, in the order of RULES, with a mask of all rows."""
     try:
-        if not knows([q.facts], q.gpu.arch):
-            raise NotModelledError(f"what runs on {q.gpu.arch}")
-        found = _all_checks(rules, q)
+        if not knows([question.facts], question.gpu.arch):
+            raise NotModelledError(f"what runs on {question.gpu.arch}")
+        checks = _all_checks(rules, question)
     except NotModelledError as error:
-        found = [
-            Check("not_modelled", np.True_, "this CK's source does not state {}", (error.args[0],))
-        ]
-    count = len(q.args.rows)
-    failing = [check for check in found if np.count_nonzero(check.failed)]
+        text = "this CK's source does not state {}"
+        checks = [Check("not_modelled", np.True_, text, (error.args[0],))]
+    failing = [check for check in checks if np.count_nonzero(check.failed)]
     failing.sort(key=lambda check: RULES.index(check.rule))
-    return [replace(check, failed=np.broadcast_to(check.failed, count)) for check in failing]
+    return [replace(each, failed=np.broadcast_to(each.failed, len(question))) for each in failing]
 
 
-def first_rules(checks: list[Check], count: int) -> Array:
+def _all_checks(rules: Rules, question: AnyQuestion) -> list[Check]:
+    """Apply the class's rules, and then those that hold for every class."""
+    is_automatic = question.split_k < 1
+    with np.errstate(all="ignore"):
+        checks = list(rules(replace(question, split_k=np.maximum(question.split_k, 1))))
+    if question.says("refuses_auto_split_k"):
+        checks.append(
+            Check("split_k", is_automatic, "this class does not choose split_k by itself")
+        )
+    else:
+        checks.append(Check("not_modelled", is_automatic, NEEDS_OCCUPANCY))
+    if isinstance(question.shape, GemmArray):
+        longest = np.maximum.reduce(np.broadcast_arrays(*question.shape.columns))
+        text = "a length or stride is {:,}, which CK's 32-bit arguments cannot hold"
+        checks.append(Check("overflow", longest >= TWO_GB, text, (longest,)))
+    huge = question.shape.huge
+    if huge.any():
+        checks = [check.unless(huge) for check in checks]
+        checks.append(Check("overflow", huge, "its sizes overflow even 64-bit arithmetic"))
+    return checks
+
+
+def first_rules(checks: list[Check], count: int) -> Ints:
+    """Return the code of each row's verdict, given the checks that `failures` found."""
     codes = np.full(count, PASSES, dtype=np.int8)
     for check in reversed(checks):
         codes[check.failed] = RULES.index(check.rule)
     return codes
 
 
-def sentences(check: Check, rows: Array) -> list[str]:
-    """The reason in each of these rows. Each distinct one is written once."""
+def sentences(check: Check, rows: Ints) -> list[str]:
+    """Write the check's reason for each of these rows. Each distinct one is formatted once."""
     if not check.values:
         return [check.text] * len(rows)
-    columns = [np.broadcast_to(each, check.failed.shape)[rows].tolist() for each in check.values]
+    shape = np.shape(check.failed)
+    columns = [np.broadcast_to(each, shape)[rows].tolist() for each in check.values]
     cases = list(zip(*columns, strict=True))
     written = {case: check.text.format(*case) for case in set(cases)}
     return [written[case] for case in cases]
 
 
 def findings(checks: list[Check], count: int) -> list[tuple[Finding, ...]]:
-    """Every failing rule of each row, with its reason."""
+    """List every failing rule of each row, with its reason."""
     found: list[tuple[Finding, ...]] = [()] * count
     for check in checks:
         rows = np.flatnonzero(check.failed)
-        for row, text in zip(rows.tolist(), sentences(check, rows), strict=True):
-            found[row] += ((check.rule, text),)
+        for row, reason in zip(rows.tolist(), sentences(check, rows), strict=True):
+            found[row] += (Finding(check.rule, reason),)
     return found

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeGuard
+from functools import lru_cache
+from typing import NamedTuple, TypeGuard
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,24 +12,21 @@ import numpy as np
 from ck_explorer.catalog.library import HEADERS, MACROS, Library
 from ck_explorer.cpp.interpreter.refusals import Refusal
 from ck_explorer.model.gpus import Gpu, knows
-from ck_explorer.model.problem_array import ProblemArray
-from ck_explorer.reflect.kernel_class import KernelClass
+from ck_explorer.model.problem_array import GemmArray, ProblemArray
 from ck_explorer.reflect.revisions import NO_HEADERS
-from ck_explorer.reflect.spelling import Arg
-from ck_explorer.rules.support.candidates import Kernels
-from ck_explorer.rules.support.checks import OTHER_REVISION, REFUSING, RULES, Array, Check
+from ck_explorer.rules.support.candidates import ClassInstances
+from ck_explorer.rules.support.checks import OTHER_REVISION, REFUSING, RULES, AnyQuestion, Check
 from ck_explorer.rules.support.evaluation import (
-    AUTOMATIC,
-    OCCUPANCY,
+    AUTOMATIC_SPLIT_K,
+    NEEDS_OCCUPANCY,
     PASSES,
-    Asked,
     failures,
     sentences,
 )
-from ck_explorer.rules.support.host.batch import Pair, StoredSource, outcomes
+from ck_explorer.rules.support.host.batch import Run, StoredSource, outcomes
 from ck_explorer.rules.support.host.checks import Outcome
 
-# The rule that a condition is about, by CK's words in it. This names a refusal, and decides none.
+#: CK's words in a condition tell which rule it is about. This names a refusal, and decides none.
 _TOPICS = {
     rule: re.compile(pattern)
     for rule, pattern in {
@@ -49,34 +47,37 @@ _TOPICS = {
         "configuration": r"VectorDim|Layout",
     }.items()
 }
-# Whether each of aiter's scaled GEMMs has scales by block, and whether its B is shuffled.
-_VARIANTS = {
-    "rowwise": (False, False),
-    "bpreshuffle": (False, True),
-    "blockscale": (True, False),
-    "blockscale_bpreshuffle": (True, True),
-}
-_BY_ROW = ("MultiplyMultiply", "RowwiseScale")
+_SCALES_BY_BLOCK = ("ABScale", "BlockScale", "GemmMX")
+_SCALES_BY_ROW = ("MultiplyMultiply", "RowwiseScale")
 _SOURCES: WeakKeyDictionary[Library, StoredSource] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`rule` is empty where the instance runs the problem. `is_known` if a rule says the same."""
+class SourceVerdict:
+    """`rule` is empty where CK accepts the problem."""
 
     rule: str = ""
     reason: str = ""
     place: str = ""
     refusal: Refusal | None = None
-    is_known: bool = False
+    #: Whether a rule of the nearest known revision refuses for the same cause.
+    rule_agrees: bool = False
 
     @property
     def code(self) -> int:
         return RULES.index(self.rule) if self.rule else PASSES
 
 
+class _Objection(NamedTuple):
+    """A rule of the nearest known revision that refuses one instance, with the values it names."""
+
+    rule: str
+    reason: str
+    values: tuple[object, ...]
+
+
 def source_of(library: Library) -> StoredSource | None:
-    """None for a catalogue that holds no source, as a bundled one."""
+    """Return the catalogue's headers, or None if it holds none, as a bundled catalogue does."""
     if library not in _SOURCES and HEADERS in library.extras:
         frame = library.extras[HEADERS]
         headers = dict(zip(frame["file"].tolist(), frame["text"].tolist(), strict=True))
@@ -84,98 +85,141 @@ def source_of(library: Library) -> StoredSource | None:
     return _SOURCES.get(library)
 
 
-def holds(source: StoredSource | None, kernels: Kernels) -> TypeGuard[StoredSource]:
-    """Whether the class can be run. An install may have the headers of only some."""
-    kernel = kernels.kernel
-    return (
-        source is not None and kernel.header in source.headers and NO_HEADERS not in kernel.changed
-    )
+def can_run(source: StoredSource | None, instances: ClassInstances) -> TypeGuard[StoredSource]:
+    """Tell whether the class's checks can be run. An install may have only some of the headers."""
+    kernel_class = instances.kernel_class
+    if source is None or NO_HEADERS in kernel_class.changed:
+        return False
+    return kernel_class.header in source.headers
 
 
-def pairs_of(kernels: Kernels, q: Asked) -> list[Pair]:
-    rows = q.args.rows
-    *sizes, splits = (np.broadcast_to(c, len(rows)).tolist() for c in (*q.shape.columns, q.split_k))
-    args = map(kernels.instances.__getitem__, rows.tolist())
+def source_verdicts(
+    source: StoredSource, asked: Sequence[tuple[ClassInstances, AnyQuestion]]
+) -> list[list[SourceVerdict]]:
+    """Answer each row of each question. The questions share one GPU and one kind of problem."""
+    runs = [run for instances, question in asked for run in runs_of(instances, question)]
+    _, first = asked[0]
+    found = iter(run_checks(source, first.gpu, first.shape, runs))
     return [
-        (kernels.kernel, *each) for each in zip(args, zip(*sizes, strict=True), splits, strict=True)
+        _word_outcomes(instances, question, [next(found) for _ in range(len(question))])
+        for instances, question in asked
     ]
 
 
-def run(source: StoredSource, gpu: Gpu, like: ProblemArray, pairs: list[Pair]) -> list[Outcome]:
-    """The outcome of each pair, where running it can tell."""
-    named = (text for file, text in source.headers.items() if file.endswith("/device_prop.hpp"))
-    if not knows([{"named_archs": ",".join(re.findall(r"gfx\w+", "".join(named)))}], gpu.arch):
-        return [Outcome(None, reason=f"this CK never names {gpu.arch}")] * len(pairs)
-    variant = getattr(like.like, "variant", None)
-    fitting = [pair for pair in pairs if _computes(*pair[:2], variant)]
-    # What fails with no split fails whatever CK chooses. The choice itself needs a compiled kernel.
-    unsplit = [(*pair[:3], max(pair[3], 1)) for pair in fitting]
+def runs_of(instances: ClassInstances, question: AnyQuestion) -> list[Run]:
+    """List the run of the source that answers each row of the question."""
+    count = len(question)
+    columns = [np.broadcast_to(column, count).tolist() for column in question.shape.columns]
+    splits = np.broadcast_to(question.split_k, count).tolist()
+    rows = zip(question.args.rows.tolist(), zip(*columns, strict=True), splits, strict=True)
+    return [
+        Run(instances.kernel_class, instances.instances[row], sizes, split_k)
+        for row, sizes, split_k in rows
+    ]
+
+
+def run_checks(
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+) -> list[Outcome]:
+    """Return the outcome of each run. The problems differ from those of `like` only in size."""
+    if not _names_architecture(source, gpu.arch):
+        return [Outcome(None, reason=f"this CK never names {gpu.arch}")] * len(runs)
+    variant = like.like.variant if isinstance(like, GemmArray) else None
+    fitting = [run for run in runs if variant is None or _variant_of(run) == variant]
+
+    # What fails with no split fails whatever CK chooses. The choice itself needs a compiled kernel,
+    # so an automatic split_k is decided only where a condition refuses the value -1 itself.
+    unsplit = [run if run.split_k >= 1 else run._replace(split_k=1) for run in fitting]
     found = dict(zip(fitting, outcomes(source, gpu, like, unsplit), strict=True))
-    automatic = [pair for pair in fitting if pair[3] < 1 and found[pair].verdict]
-    for pair, outcome in zip(automatic, outcomes(source, gpu, like, automatic), strict=True):
-        conditions = outcome.refusal.conditions if outcome.refusal else ()
-        refuses = any(value == AUTOMATIC for each in conditions for _, value in each.terms)
-        found[pair] = outcome if refuses else Outcome(None, None, "not_modelled", OCCUPANCY)
-    other = Outcome(False, None, "signature", f"it does not compute a {variant} GEMM")
-    return [found.get(pair, other) for pair in pairs]
+    automatic = [run for run in fitting if run.split_k < 1 and found[run].verdict]
+    for run, outcome in zip(automatic, outcomes(source, gpu, like, automatic), strict=True):
+        if outcome.refusal and AUTOMATIC_SPLIT_K in _term_values(outcome.refusal):
+            found[run] = outcome
+        else:
+            found[run] = Outcome(None, rule="not_modelled", reason=NEEDS_OCCUPANCY)
+    other = Outcome(False, rule="signature", reason=f"it does not compute a {variant} GEMM")
+    return [found.get(run, other) for run in runs]
 
 
-def _computes(kernel: KernelClass, args: tuple[Arg, ...], variant: str | None) -> bool:
-    if variant is None:
-        return True
-    by_block = any(word in kernel.name for word in ("ABScale", "BlockScale", "GemmMX"))
-    scaled = by_block or any(str(arg).startswith(_BY_ROW) for arg in args)
-    return scaled and _VARIANTS[variant] == (by_block, "Preshuffle" in kernel.name)
+@lru_cache(maxsize=16)
+def _names_architecture(source: StoredSource, arch: str) -> bool:
+    texts = (text for file, text in source.headers.items() if file.endswith("/device_prop.hpp"))
+    return knows([{"named_archs": ",".join(re.findall(r"gfx\w+", "".join(texts)))}], arch)
 
 
-def answers(source: StoredSource, asked: Sequence[tuple[Kernels, Asked]]) -> list[list[Answer]]:
-    """For each question, an answer for each of its rows. They share one GPU and kind of problem."""
-    pairs = [pair for kernels, q in asked for pair in pairs_of(kernels, q)]
-    found = iter(run(source, asked[0][1].gpu, asked[0][1].shape, pairs) if asked else ())
-    return [_worded(kernels, q, [next(found) for _ in q.args.rows]) for kernels, q in asked]
+def _variant_of(run: Run) -> str | None:
+    """Name the scaled GEMM that the instance computes, if it computes one."""
+    name = run.kernel_class.name
+    is_shuffled = "Preshuffle" in name
+    if any(word in name for word in _SCALES_BY_BLOCK):
+        return "blockscale_bpreshuffle" if is_shuffled else "blockscale"
+    if any(str(arg).startswith(_SCALES_BY_ROW) for arg in run.args):
+        return "bpreshuffle" if is_shuffled else "rowwise"
+    return None
 
 
-def _worded(kernels: Kernels, q: Asked, found: list[Outcome]) -> list[Answer]:
-    q = replace(q, facts={**q.facts, OTHER_REVISION: True})
-    checks = [check for check in failures(kernels.rules, q) if check.rule in REFUSING]
-    said: list[list[tuple[Check, str]]] = [[] for _ in found]
-    for check in checks:
-        rows = np.flatnonzero(check.failed)
-        for row, text in zip(rows.tolist(), sentences(check, rows), strict=True):
-            said[row].append((check, text))
-    return [
-        _answer(outcome, said[row], row, kernels.has_rules) for row, outcome in enumerate(found)
-    ]
+def _term_values(refusal: Refusal) -> set[int | str]:
+    return {value for condition in refusal.conditions for _, value in condition.terms}
 
 
 def topic_of(refusal: Refusal) -> str:
-    """The rule that a refusal is about: by its own words, or else by those of the `if`s around."""
-    for text in (" ".join(each.text for each in refusal.conditions), refusal.context):
-        if rule := next((rule for rule, words in _TOPICS.items() if words.search(text)), None):
-            return rule
+    """Name the rule that a refusal is about, by its own words or else by the `if`s around it."""
+    own_words = " ".join(condition.text for condition in refusal.conditions)
+    for text in (own_words, refusal.context):
+        for rule, words in _TOPICS.items():
+            if words.search(text):
+                return rule
     return "other"
 
 
-def _answer(outcome: Outcome, said: list[tuple[Check, str]], row: int, has_rules: bool) -> Answer:
-    refusal = outcome.refusal
+def _word_outcomes(
+    instances: ClassInstances, question: AnyQuestion, found: list[Outcome]
+) -> list[SourceVerdict]:
+    objections: list[list[_Objection]] = [[] for _ in found]
+    if any(outcome.refusal for outcome in found):
+        question = replace(question, facts={**question.facts, OTHER_REVISION: True})
+        for check in failures(instances.rules, question):
+            if check.rule in REFUSING:
+                _add_objections(objections, check)
+    return [
+        _word_outcome(outcome, own, instances.has_rules)
+        for outcome, own in zip(found, objections, strict=True)
+    ]
+
+
+def _add_objections(objections: list[list[_Objection]], check: Check) -> None:
+    rows = np.flatnonzero(check.failed)
+    columns = [np.broadcast_to(each, len(objections)).tolist() for each in check.values]
+    for row, reason in zip(rows.tolist(), sentences(check, rows), strict=True):
+        values = tuple(column[row] for column in columns)
+        objections[row].append(_Objection(check.rule, reason, values))
+
+
+def _word_outcome(outcome: Outcome, objections: list[_Objection], has_rules: bool) -> SourceVerdict:
+    refusal, place = outcome.refusal, outcome.place
     if outcome.verdict:
-        return Answer()
+        return SourceVerdict()
     if outcome.rule:
-        return Answer(outcome.rule, outcome.reason, outcome.place)
+        return SourceVerdict(outcome.rule, outcome.reason, place)
     if outcome.verdict is None:
-        return Answer("not_modelled", f"its checks cannot be run: {outcome.reason}", outcome.place)
+        return SourceVerdict("not_modelled", f"its checks cannot be run: {outcome.reason}", place)
     if refusal is None or not refusal.conditions:
-        return Answer("other", "CK's check returns false", outcome.place)
+        return SourceVerdict("other", "CK's check returns false", place)
+    if same := _same_cause(refusal, objections):
+        return SourceVerdict(same.rule, same.reason, place, refusal, rule_agrees=True)
+    # Where the class has rules and none of them objects, its source has a check of its own.
+    rule = "other" if has_rules else topic_of(refusal)
+    return SourceVerdict(rule, f"CK needs {refusal}", place, refusal)
+
+
+def _same_cause(refusal: Refusal, objections: list[_Objection]) -> _Objection | None:
+    """Find the objection that divides the same numbers as the refusal, or else has its topic."""
+    divisions = [condition.division for condition in refusal.conditions if condition.division]
+    same_numbers = [each for each in objections if each.values[:2] in divisions]
     topic = topic_of(refusal)
-    divisions = [each.division for each in refusal.conditions if each.division]
-    alike = [each for each in said if _values(each[0], row)[:2] in divisions]
-    on_topic = [each for each in alike or said if each[0].rule == topic]
-    if same := on_topic or alike:
-        seen = {value for each in refusal.conditions for _, value in each.terms}
-        check, text = max(same, key=lambda each: not seen.isdisjoint(_values(each[0], row)))
-        return Answer(check.rule, text, outcome.place, refusal, is_known=True)
-    return Answer("other" if has_rules else topic, f"CK needs {refusal}", outcome.place, refusal)
-
-
-def _values(check: Check, row: int) -> tuple[Array, ...]:
-    return tuple(v[row] if np.size(v) > 1 else np.ravel(v)[0] for v in check.values)
+    on_topic = [each for each in same_numbers or objections if each.rule == topic]
+    alike = on_topic or same_numbers
+    if not alike:
+        return None
+    values = _term_values(refusal)
+    return next((each for each in alike if not values.isdisjoint(each.values)), alike[0])

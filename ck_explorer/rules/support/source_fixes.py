@@ -1,7 +1,7 @@
-"""Fixes for the refusals of a catalogue's own source. Each is confirmed by running it.
+"""Fixes for the refusals of a catalogue's own source. Each is confirmed by running the source.
 
-The nearest known rules propose one. Where they have none that passes, the failing conditions lead
-to the next sizes that could.
+The nearest known revision's rules propose a fix. Where they have none that passes, the failing
+conditions lead to the next sizes that could: `C % 8 == 0` with C 3 leads to C 8, and so on.
 """
 
 from collections.abc import Iterator
@@ -9,84 +9,108 @@ from dataclasses import replace
 from functools import cache
 from math import gcd
 
+from ck_explorer.cpp.interpreter.refusals import Refusal
 from ck_explorer.model.conv_geometry import ceil_div
+from ck_explorer.model.fix import Fix
 from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
 from ck_explorer.model.problems import Problem
-from ck_explorer.rules.support.candidates import Kernels
-from ck_explorer.rules.support.checks import REFUSING
-from ck_explorer.rules.support.evaluation import Asked, failures
-from ck_explorer.rules.support.fixes import changed, fixes, written
-from ck_explorer.rules.support.host.batch import Pair, StoredSource
-from ck_explorer.rules.support.host.checks import Outcome
-from ck_explorer.rules.support.source import Answer, pairs_of, run, topic_of
+from ck_explorer.rules.support.candidates import ClassInstances
+from ck_explorer.rules.support.checks import REFUSING, AnyQuestion
+from ck_explorer.rules.support.evaluation import failures
+from ck_explorer.rules.support.fixes import apply_fix, changed_sizes, fixes
+from ck_explorer.rules.support.host.batch import Run, StoredSource
+from ck_explorer.rules.support.source import SourceVerdict, run_checks, runs_of, topic_of
 
 _MOST_RUNS = 8
-# The size that the GEMM's K grows with.
+#: In each direction of a convolution, the GEMM's K grows with this size.
 _ALONG_K = {"forward": "c", "backward_data": "k", "backward_weight": "batch"}
 
 
 def confirmed_fixes(
-    source: StoredSource, kernels: Kernels, q: Asked, answers: list[Answer], problem: Problem
-) -> list[str]:
-    """For one problem: a fix for each instance that the source refused, or ""."""
-    pairs = pairs_of(kernels, q)
-    proposed = fixes(kernels.rules, q, failures(kernels.rules, q), problem).tolist()
-    refused = [row for row, answer in enumerate(answers) if answer.rule in REFUSING]
+    source: StoredSource,
+    instances: ClassInstances,
+    question: AnyQuestion,
+    verdicts: list[SourceVerdict],
+    problem: Problem,
+) -> list[tuple[Fix, ...]]:
+    """Find fixes for each instance that the source refused, where all are asked one problem."""
+    runs = runs_of(instances, question)
+    proposed = fixes(instances.rules, question, failures(instances.rules, question), problem)
+    refused = [row for row, verdict in enumerate(verdicts) if verdict.rule in REFUSING]
+    found: list[tuple[Fix, ...]] = [()] * len(verdicts)
 
     @cache
-    def case(fix: str) -> tuple[tuple[int, ...], int]:
-        other, split_k = changed(problem, int(q.split_k), fix)
-        return tuple(int(column[0]) for column in array_of([other]).columns), split_k
+    def sizes_after(fix: Fix) -> tuple[tuple[int, ...], int]:
+        fixed, split_k = apply_fix(fix, problem, int(question.split_k))
+        return tuple(int(column[0]) for column in array_of([fixed]).columns), split_k
 
-    def outcomes(tried: list[tuple[int, str]]) -> list[Outcome]:
-        return run(source, q.gpu, q.shape, [(*pairs[row][:2], *case(fix)) for row, fix in tried])
+    def keep_confirmed(tried: list[tuple[int, Fix]]) -> None:
+        again = [
+            Run(instances.kernel_class, runs[row].args, *sizes_after(fix)) for row, fix in tried
+        ]
+        outcomes = run_checks(source, question.gpu, question.shape, again)
+        for (row, fix), outcome in zip(tried, outcomes, strict=True):
+            if outcome.verdict:
+                found[row] += (fix,)
 
-    found: list[list[str]] = [[] for _ in answers]
-    tried = [(row, fix) for row in refused for fix in proposed[row].split(" or ") if fix]
-    for (row, fix), outcome in zip(tried, outcomes(tried), strict=True):
-        found[row] += [fix] * bool(outcome.verdict)
+    keep_confirmed([(row, fix) for row in refused for fix in proposed[row]])
     for row in refused:
-        # A rule that says the same, and has no fix, knows that no size helps.
-        if not found[row] and (proposed[row] or not answers[row].is_known):
-            fix = _search(source, q, pairs[row], problem)
-            found[row] = [fix] if fix and outcomes([(row, fix)])[0].verdict else []
-    return [" or ".join(each) for each in found]
+        # A rule that refuses for the same cause, and has no fix, knows that no size helps.
+        is_hopeless = verdicts[row].rule_agrees and not proposed[row]
+        if found[row] or is_hopeless:
+            continue
+        if searched := _search(source, question, runs[row], problem):
+            keep_confirmed([(row, searched)])
+    return found
 
 
-def _search(source: StoredSource, q: Asked, given: Pair, problem: Problem) -> str:
+def _search(
+    source: StoredSource, question: AnyQuestion, given: Run, problem: Problem
+) -> Fix | None:
+    """Follow the failing conditions depth first. Where they lead nowhere, drop split-K."""
     pending = [given]
     for _ in range(_MOST_RUNS):
-        pair = pending.pop()
-        (outcome,) = run(source, q.gpu, q.shape, [pair])
-        shape = replace(q.shape, columns=pair[2])
+        run = pending.pop()
+        (outcome,) = run_checks(source, question.gpu, question.shape, [run])
+        shape = replace(question.shape, columns=run.sizes)
         if outcome.verdict:
-            split = f"split_k={pair[3]}" * (pair[3] != given[3])
-            return ", ".join(filter(None, (written(problem, shape), split)))
-        steps = [(*pair[:2], each.columns, pair[3]) for each in _next_sizes(shape, outcome)]
-        pending += reversed(steps)
-        if not steps and pair[3] != 1:
-            pending.append((*given[:3], 1))
+            changes = changed_sizes(problem, shape)
+            if run.split_k != given.split_k:
+                changes["split_k"] = run.split_k
+            return Fix(changes)
+        larger = list(_next_sizes(shape, outcome.refusal)) if outcome.refusal else []
+        pending += [run._replace(sizes=each.columns) for each in reversed(larger)]
+        if not larger and run.split_k != 1:
+            pending.append(given._replace(split_k=1))
         if not pending:
             break
-    return ""
+    return None
 
 
-def _next_sizes(shape: ProblemArray, outcome: Outcome) -> Iterator[ProblemArray]:
-    """The nearest larger problems that could pass a failing condition, the likeliest first."""
-    if outcome.refusal is None:
-        return
-    is_conv = isinstance(shape, ConvArray)
-    sizes = ("c", "k", "batch", "groups") if is_conv else ("k", "n", "m")
-    for condition in outcome.refusal.conditions:
+def _next_sizes(shape: ProblemArray, refusal: Refusal) -> Iterator[ProblemArray]:
+    """Yield the nearest larger problems that could pass a failing condition, likeliest first."""
+    for condition in refusal.conditions:
         if condition.division and min(condition.division) > 0:
-            length, width = condition.division
-            factors = [size for size in sizes if length % shape[size] == 0]
-            for size in [size for size in factors if shape[size] == length] or factors:
-                step = width // gcd(width, length // shape[size])
-                yield shape.with_size(size, ceil_div(shape[size], step) * step)
-        elif condition.comparison and topic_of(outcome.refusal) == "k_loops":
-            sign, loops, least = condition.comparison
-            size = _ALONG_K[str(shape.like.direction)] if isinstance(shape, ConvArray) else "k"
-            wanted = least + (sign == ">") if sign in (">", ">=") else None
-            if wanted and wanted > loops:
-                yield shape.with_size(size, ceil_div(shape[size] * wanted, max(loops, 1)))
+            yield from _padded_to_divide(shape, *condition.division)
+        elif condition.comparison and topic_of(refusal) == "k_loops":
+            yield from _with_more_loops(shape, *condition.comparison)
+
+
+def _padded_to_divide(shape: ProblemArray, length: int, width: int) -> Iterator[ProblemArray]:
+    """Pad each size that the length may be made of, so that the width divides the length."""
+    sizes = ("c", "k", "batch", "groups") if isinstance(shape, ConvArray) else ("k", "n", "m")
+    factors = [size for size in sizes if length % shape[size] == 0]
+    equal = [size for size in factors if shape[size] == length]
+    for size in equal or factors:
+        step = width // gcd(width, length // shape[size])
+        yield shape.with_size(size, ceil_div(shape[size], step) * step)
+
+
+def _with_more_loops(
+    shape: ProblemArray, sign: str, loops: int, bound: int
+) -> Iterator[ProblemArray]:
+    """Grow the GEMM's K until `loops > bound`, or `loops >= bound`, could hold."""
+    wanted = {">": bound + 1, ">=": bound}.get(sign, 0)
+    if wanted > max(loops, 0):
+        size = _ALONG_K[str(shape.like.direction)] if isinstance(shape, ConvArray) else "k"
+        yield shape.with_size(size, ceil_div(shape[size] * wanted, max(loops, 1)))

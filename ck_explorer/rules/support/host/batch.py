@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, field
 from functools import lru_cache
-from operator import itemgetter
+from operator import attrgetter
+from typing import NamedTuple
 from uuid import uuid4
 
 from ck_explorer.model.gpus import Gpu
@@ -16,13 +17,19 @@ from ck_explorer.reflect.spelling import Arg
 from ck_explorer.rules.support.host.checks import HostChecks, Outcome
 from ck_explorer.rules.support.host.interfaces import Case
 
-#: An instance's class and arguments, a problem's sizes, and its split-K.
-Pair = tuple[KernelClass, tuple[Arg, ...], tuple[int, ...], int]
-
-# A worker takes as long to start, and to meet each instance for the first time, as this many runs.
+#: A worker takes as long to start, and to meet each instance for the first time, as this many runs.
 _WORTH_WORKERS = 4_000
-_PAIRS_A_TASK = 1_000
+_RUNS_PER_TASK = 1_000
 _MOST_REMEMBERED = 200_000
+
+
+class Run(NamedTuple):
+    """One instance asked about one problem, whose sizes are a row of a `ProblemArray`."""
+
+    kernel_class: KernelClass
+    args: tuple[Arg, ...]
+    sizes: tuple[int, ...]
+    split_k: int
 
 
 @dataclass(frozen=True)
@@ -31,56 +38,68 @@ class StoredSource:
 
     headers: Mapping[str, str] = field(compare=False)
     macros: Mapping[str, str] = field(compare=False)
-    #: Tells it from others in a worker, which is sent a copy with each task.
+    #: A worker is sent a copy of the source with each task, and recognizes it by this.
     token: str = field(default_factory=lambda: uuid4().hex)
 
 
 class _Runner:
-    def __init__(self, source: StoredSource, gpu: Gpu) -> None:
-        self.checks = HostChecks(source.headers, source.macros, gpu)
-        self.known: dict[object, dict[Pair, Outcome]] = {}
+    """Runs one source's checks for one GPU, and remembers their outcomes."""
 
-    def run(self, like: ProblemArray, pairs: Sequence[Pair]) -> Iterator[Outcome]:
+    def __init__(self, source: StoredSource, gpu: Gpu) -> None:
+        self._checks = HostChecks(source.headers, source.macros, gpu)
+        self._remembered: dict[str | None, dict[Run, Outcome]] = {}
+
+    def remembered(self, like: ProblemArray) -> dict[Run, Outcome]:
+        if sum(map(len, self._remembered.values())) > _MOST_REMEMBERED:
+            self._remembered = {}
+        # An instance has one signature, so of the problem's kind only a GEMM's variant is open.
+        return self._remembered.setdefault(getattr(like.like, "variant", None), {})
+
+    def run(self, like: ProblemArray, runs: Sequence[Run]) -> Iterator[Outcome]:
         cases: dict[tuple[tuple[int, ...], int], Case] = {}
-        for kernel, args, sizes, split_k in pairs:
+        for kernel_class, args, sizes, split_k in runs:
             if (sizes, split_k) not in cases:
                 cases[sizes, split_k] = Case(type(like)(like.like, sizes), split_k)
-            yield self.checks.outcome(kernel, args, cases[sizes, split_k])
+            yield self._checks.outcome(kernel_class, args, cases[sizes, split_k])
 
 
 _runner = lru_cache(maxsize=4)(_Runner)
 
 
-def _task(source: StoredSource, gpu: Gpu, like: ProblemArray, pairs: list[Pair]) -> list[Outcome]:
-    gc.disable()  # The worker ends with the job.
-    return list(_runner(source, gpu).run(like, pairs))
-
-
 def outcomes(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, pairs: Sequence[Pair]
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: Sequence[Run]
 ) -> list[Outcome]:
-    """The outcome of each pair. The problems differ from those of `like` only in size."""
+    """Return the outcome of each run. The problems differ from those of `like` only in size."""
     runner, like = _runner(source, gpu), type(like)(like.like, ())
-    if sum(map(len, runner.known.values())) > _MOST_REMEMBERED:
-        runner.known = {}
-    # An instance has one signature, so of the problem's kind only a GEMM's variant is left open.
-    known = runner.known.setdefault(getattr(like.like, "variant", None), {})
-    # The instances that are asked about one problem share most of their work.
-    new = sorted(dict.fromkeys(pair for pair in pairs if pair not in known), key=itemgetter(2, 3))
-    found: Iterator[tuple[Pair, Outcome]] = zip(new, runner.run(like, new), strict=True)
-    if len(new) > _WORTH_WORKERS and len(new) * (1 - 1 / usable_processors()) > _WORTH_WORKERS:
-        found = _in_workers(source, gpu, like, new)
+    known = runner.remembered(like)
+    new = list(dict.fromkeys(run for run in runs if run not in known))
     if new:
+        # The instances that are asked about one problem share most of their work.
+        new.sort(key=attrgetter("sizes", "split_k"))
+        found: Iterator[tuple[Run, Outcome]] = zip(new, runner.run(like, new), strict=True)
+        if _is_worth_workers(len(new)):
+            found = _run_in_workers(source, gpu, like, new)
         with no_garbage_collection():
             known.update(progress(found, "Running CK's checks", "checks", len(new)))
-    return [known[pair] for pair in pairs]
+    return [known[run] for run in runs]
 
 
-def _in_workers(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, pairs: list[Pair]
-) -> Iterator[tuple[Pair, Outcome]]:
-    parts = [pairs[at : at + _PAIRS_A_TASK] for at in range(0, len(pairs), _PAIRS_A_TASK)]
+def _is_worth_workers(count: int) -> bool:
+    return count > _WORTH_WORKERS and count - count / usable_processors() > _WORTH_WORKERS
+
+
+def _run_in_workers(
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+) -> Iterator[tuple[Run, Outcome]]:
+    parts = [runs[start : start + _RUNS_PER_TASK] for start in range(0, len(runs), _RUNS_PER_TASK)]
     with worker_pool(len(parts) // 2) as pool:
-        tasks = {pool.submit(_task, source, gpu, like, part): part for part in parts}
+        tasks = {pool.submit(_worker_task, source, gpu, like, part): part for part in parts}
         for task in as_completed(tasks):
             yield from zip(tasks[task], task.result(), strict=True)
+
+
+def _worker_task(
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+) -> list[Outcome]:
+    gc.disable()  # The worker ends with the job.
+    return list(_runner(source, gpu).run(like, runs))

@@ -1,0 +1,184 @@
+"""Whether an instance runs: the one place that decides it.
+
+CK's `IsSupportedArgument` is only the first of four conditions. An instance runs a problem if CK
+accepts the problem, a default build for the GPU has the instance, the instance compiles, and its
+kernel has a body there. The last three do not depend on the problem, and this module finds them.
+Each condition is true, false or unknown, and they combine as pandas' nullable booleans do.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ck_explorer.catalog.availability import (
+    availability,
+    is_registered,
+    needed_options,
+    scanned_as,
+)
+from ck_explorer.catalog.catalog import Catalog, is_binary_scan, subset
+from ck_explorer.model.gpus import Gpu, find_gpu
+from ck_explorer.rules.lint.blockers import Blocker, blockers
+from ck_explorer.rules.lint.rules import ERROR, RULES
+from ck_explorer.rules.support.checks import Ints, Mask, Texts
+from ck_explorer.rules.support.evaluation import is_refusal, is_unknown
+
+
+class Status(StrEnum):
+    """One word for an instance and a problem. There is also `needs` with a CMake option."""
+
+    RUNS = "runs"
+    UNKNOWN = "unknown"
+    REFUSED = "refused"
+    EMPTY_KERNEL = "empty kernel"
+    UNUSABLE = "unusable"
+    DOES_NOT_COMPILE = "does not compile"
+    NOT_BUILT = "not built"
+    OTHER_SIGNATURE = "other signature"
+
+
+#: The statuses of an instance that is built, but has no working kernel.
+FAULTY = (Status.EMPTY_KERNEL, Status.UNUSABLE, Status.DOES_NOT_COMPILE)
+
+
+def needs_option(status: str) -> bool:
+    """Tell whether the status is one such as `needs DL_KERNELS`."""
+    return status.startswith("needs ")
+
+
+def is_in_build(statuses: "pd.Series[str]") -> Mask:
+    """Find the matching instances: those of the signature that a default build may have."""
+    return statuses.isin([Status.RUNS, Status.UNKNOWN, Status.REFUSED, *FAULTY]).to_numpy()
+
+
+class Obstacle(NamedTuple):
+    """What keeps an instance from running any problem on a GPU, or may do so."""
+
+    status: str
+    reason: str
+
+
+_NO_OBSTACLE = Obstacle("", "")
+_LEAVE_KERNEL_EMPTY = {rule.name for rule in RULES if rule.final}
+
+
+class Build:
+    """A catalogue's default build for one architecture.
+
+    Kernels are examined only when they are first asked about, since that needs lint.
+    """
+
+    def __init__(self, catalog: Catalog, arch: str) -> None:
+        self.arch = arch
+        self.available = availability(catalog, arch)
+        #: The CMake option that would add an instance to the build, by the instance's row.
+        self.options = needed_options(catalog, arch)
+        # Whoever edits an instance compiles it too, so the library's build has no say in it.
+        registered = is_registered(catalog)
+        self.absent: Mask = registered & ~self.available.to_numpy(dtype=bool, na_value=True)
+        self._unrecorded: Mask = self.available.isna().to_numpy()
+        self._unrecorded_reason = _why_unrecorded(catalog, arch)
+        self._examined = np.zeros(len(catalog), dtype=bool)
+        if is_binary_scan(catalog):
+            # The library has the compiled code of these, which is better evidence than lint's.
+            self._examined |= self.available.to_numpy(dtype=bool, na_value=False)
+        self._is_faulty = np.zeros(len(catalog), dtype=bool)
+        self._faults: dict[int, Obstacle] = {}
+
+    def examine(self, catalog: Catalog, rows: Ints) -> None:
+        """Look for faults in the kernels of these rows, unless that has been done."""
+        wanted = np.zeros(len(catalog), dtype=bool)
+        wanted[rows] = True
+        wanted &= ~self._examined
+        if not wanted.any():
+            return
+        faults = _kernel_faults(subset(catalog, wanted), self.arch)
+        faulty_rows = catalog.instances.index.get_indexer(pd.Index(list(faults), dtype=object))
+        self._faults.update(zip(faulty_rows.tolist(), faults.values(), strict=True))
+        self._is_faulty[faulty_rows] = True
+        self._examined |= wanted
+
+    def usable(self, rows: Ints) -> pd.arrays.BooleanArray:
+        """Tell whether the build has a working kernel, as far as the rows have been examined."""
+        ruled_out = self.absent[rows] | self._is_faulty[rows]
+        return pd.arrays.BooleanArray(~ruled_out, self._unrecorded[rows] & ~ruled_out)
+
+    def obstacle(self, row: int) -> Obstacle:
+        option = self.options.get(row)
+        if self.absent[row] and option is None:
+            return Obstacle(Status.NOT_BUILT, f"CK does not build it for {self.arch}")
+        if row in self._faults:
+            return self._faults[row]
+        if option is not None:
+            reason = f"CK builds it for {self.arch} only with the CMake option {option}"
+            return Obstacle(f"needs {option}", reason)
+        if self._unrecorded[row]:
+            return Obstacle(Status.UNKNOWN, self._unrecorded_reason)
+        return _NO_OBSTACLE
+
+    def obstacles(self, rows: Ints) -> tuple[Texts, Texts]:
+        """Return the status and the reason of each row's obstacle. They are empty for none."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        found = [self.obstacle(row) for row in distinct.tolist()]
+        statuses = np.array([str(each.status) for each in found], dtype=object)
+        reasons = np.array([each.reason for each in found], dtype=object)
+        return statuses[places], reasons[places]
+
+
+_BUILDS: WeakKeyDictionary[Catalog, dict[str, Build]] = WeakKeyDictionary()
+
+
+def build_of(catalog: Catalog, arch: str) -> Build:
+    known = _BUILDS.setdefault(catalog, {})
+    if arch not in known:
+        known[arch] = Build(catalog, arch)
+    return known[arch]
+
+
+def builds(catalog: Catalog, gpu: str | Gpu, rows: ArrayLike) -> pd.DataFrame:
+    """Tell for these rows of `catalog.instances` whether they can run any problem on the GPU.
+
+    `usable` is missing where that is unknown. Unless it is True, `status` and `reason` say why.
+
+    >>> import ck_explorer as ckx
+    >>> catalog = ckx.load_catalog("2026-05")
+    >>> row = catalog.instances.index.get_loc("8f160f26ecb2")
+    >>> [builds(catalog, gpu, [row])["status"].item() for gpu in ("gfx942", "gfx1100")]
+    ['', 'empty kernel']
+    """
+    build, chosen = build_of(catalog, find_gpu(gpu).arch), np.asarray(rows, dtype=np.int64)
+    build.examine(catalog, chosen[~build.absent[chosen]])
+    statuses, reasons = build.obstacles(chosen)
+    return pd.DataFrame({"usable": build.usable(chosen), "status": statuses, "reason": reasons})
+
+
+def decide_runs(catalog: Catalog, arch: str, rows: Ints, codes: Ints) -> pd.arrays.BooleanArray:
+    """Tell whether each row runs, given the code of CK's verdict on it. Unknown is missing."""
+    build, refused = build_of(catalog, arch), is_refusal(codes)
+    build.examine(catalog, rows[~refused & ~build.absent[rows]])
+    runs: pd.arrays.BooleanArray = pd.arrays.BooleanArray(~refused, is_unknown(codes))
+    return runs & build.usable(rows)  # type: ignore[operator, no-any-return]
+
+
+def _why_unrecorded(catalog: Catalog, arch: str) -> str:
+    if scanned_as(catalog, arch) is None:
+        return f"the catalogue does not record what a build for {arch} has"
+    if is_binary_scan(catalog):
+        return f"the scan found no device code that tells whether it is built for {arch}"
+    return f"the scanned tree has no CMake file that tells whether it is built for {arch}"
+
+
+def _kernel_faults(catalog: Catalog, arch: str) -> dict[str, Obstacle]:
+    """Find by id the instances that do not compile, or whose kernel cannot work on the GPU."""
+    found = blockers(catalog, arch)
+    return {key: Obstacle(_status_of(each), each.reason) for key, each in found.items()}
+
+
+def _status_of(blocker: Blocker) -> Status:
+    if blocker.severity == ERROR:
+        return Status.DOES_NOT_COMPILE
+    return Status.EMPTY_KERNEL if blocker.rule in _LEAVE_KERNEL_EMPTY else Status.UNUSABLE

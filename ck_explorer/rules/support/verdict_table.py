@@ -1,0 +1,198 @@
+"""Every instance's verdict on one problem, with all its reasons and a fix: the frame of `support`.
+
+Most of a catalogue has another signature than the problem. Only the other instances, a few hundred,
+are judged, and their values are then spread over the whole catalogue as categorical columns.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ck_explorer.catalog.catalog import Catalog, library_of
+from ck_explorer.model.fix import Fix
+from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problem_array import array_of
+from ck_explorer.model.problems import Problem
+from ck_explorer.reflect.revisions import known_revision
+from ck_explorer.rules.occupancy import occupancy_of_rows
+from ck_explorer.rules.support.candidates import ClassInstances, Kind, candidates
+from ck_explorer.rules.support.checks import REFUSING, AnyQuestion, Ints, Texts
+from ck_explorer.rules.support.evaluation import (
+    NOT_MODELLED,
+    OTHER_SIGNATURE,
+    PASSES,
+    Finding,
+    failures,
+    findings,
+    first_rules,
+    is_refusal,
+    is_unknown,
+    rule_column,
+    verdict_column,
+)
+from ck_explorer.rules.support.fixes import fixes
+from ck_explorer.rules.support.host.batch import StoredSource
+from ck_explorer.rules.support.mismatches import mismatches
+from ck_explorer.rules.support.source import can_run, source_of, source_verdicts
+from ck_explorer.rules.support.source_fixes import confirmed_fixes
+from ck_explorer.rules.support.usability import Status, build_of, decide_runs, needs_option
+
+
+class VerdictTable(NamedTuple):
+    frame: pd.DataFrame
+    #: The values behind the text of the column `fix`, by the instance's row.
+    fixes: dict[int, tuple[Fix, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    """What is known of one instance that has the problem's signature."""
+
+    code: int
+    findings: tuple[Finding, ...]
+    fixes: tuple[Fix, ...]
+    basis: str = "rules"
+    likely: str = ""
+    place: str = ""
+    condition: str = ""
+
+
+def verdict_table(catalog: Catalog, problem: Problem, gpu: Gpu, split_k: int) -> VerdictTable:
+    kind, source = Kind.of(problem), source_of(library_of(catalog))
+    matching: list[int] = []
+    verdicts: list[_Verdict] = []
+    for instances in candidates(catalog, kind).classes:
+        sizes = array_of([problem])
+        question = instances.ask(instances.args.rows, sizes, np.array(split_k), gpu)
+        matching += instances.catalog_rows.tolist()
+        verdicts += _judge_class(instances, question, problem, source)
+    frame = _frame(catalog, kind, gpu, np.array(matching, dtype=np.int64), verdicts)
+    fixable = {row: each.fixes for row, each in zip(matching, verdicts, strict=True) if each.fixes}
+    return VerdictTable(frame, fixable)
+
+
+def _judge_class(
+    instances: ClassInstances, question: AnyQuestion, problem: Problem, source: StoredSource | None
+) -> list[_Verdict]:
+    checks, count = instances.failures(question), len(question)
+    codes = first_rules(checks, count)
+    found_fixes = fixes(instances.rules, question, checks, problem)
+    verdicts = list(map(_Verdict, codes.tolist(), findings(checks, count), found_fixes))
+
+    if can_run(source, instances):
+        rows = np.flatnonzero(codes == NOT_MODELLED)
+        for row, verdict in zip(
+            rows, _run_source(instances, question.take(rows), problem, source), strict=True
+        ):
+            verdicts[row] = verdict
+        return verdicts
+    is_known = instances.is_known if instances.has_rules else known_revision(instances.kernel_class)
+    if is_known:
+        return verdicts
+    estimates = verdict_column(first_rules(failures(instances.rules, question), count))
+    return [
+        replace(verdict, basis="assumed", likely=estimate)
+        for verdict, estimate in zip(verdicts, estimates, strict=True)
+    ]
+
+
+def _run_source(
+    instances: ClassInstances, question: AnyQuestion, problem: Problem, source: StoredSource
+) -> list[_Verdict]:
+    if not len(question):
+        return []
+    (found,) = source_verdicts(source, [(instances, question)])
+    found_fixes = confirmed_fixes(source, instances, question, found, problem)
+    return [
+        _Verdict(
+            each.code,
+            (Finding(each.rule, each.reason),) if each.rule else (),
+            own_fixes,
+            basis="source",
+            place=each.place,
+            condition=str(each.refusal or ""),
+        )
+        for each, own_fixes in zip(found, found_fixes, strict=True)
+    ]
+
+
+def _frame(
+    catalog: Catalog, kind: Kind, gpu: Gpu, matching: Ints, verdicts: list[_Verdict]
+) -> pd.DataFrame:
+    count = len(catalog)
+    codes = np.full(count, OTHER_SIGNATURE, dtype=np.int8)
+    codes[matching] = [each.code for each in verdicts]
+    #: For each instance, its place in `verdicts`, or -1 if it has another signature.
+    places = np.full(count, -1)
+    places[matching] = range(len(matching))
+
+    def spread(values: Sequence[str] | Texts, others: str = "") -> pd.Categorical:
+        return _categorical(places, [*values, others])
+
+    mismatch_codes, mismatch_texts = mismatches(catalog.instances, kind)
+    reason_places = np.where(places < 0, mismatch_codes + len(verdicts), places)
+    decisive = [_decisive(each.findings) for each in verdicts]
+    first_reasons = [own[0].reason if own else "" for own in decisive]
+    all_rules = [", ".join(dict.fromkeys(each.rule for each in own)) for own in decisive]
+    all_reasons = ["; ".join(dict.fromkeys(each.reason for each in own)) for own in decisive]
+    fix_texts = [" or ".join(map(str, each.fixes)) for each in verdicts]
+
+    runs = decide_runs(catalog, gpu.arch, np.arange(count), codes)
+    statuses, build_reasons = _statuses(catalog, gpu, matching, codes[matching])
+    # Another signature needs no check, so those rows have the basis of the others.
+    bases = [each.basis for each in verdicts]
+    other_basis = "source" if "source" in bases else "rules"
+    occupancy = occupancy_of_rows(catalog, gpu, matching)
+    columns = {
+        "verdict": verdict_column(codes),
+        "available": build_of(catalog, gpu.arch).available.array.copy(),
+        "runs": runs,
+        "status": spread(statuses, Status.OTHER_SIGNATURE.value),
+        "rule": rule_column(codes).remove_unused_categories(),
+        "reason": _categorical(reason_places, first_reasons + mismatch_texts),
+        "fix": spread(fix_texts),
+        "build_reason": spread(build_reasons),
+        "all_rules": spread(all_rules, "signature"),
+        "all_reasons": _categorical(reason_places, all_reasons + mismatch_texts),
+        **{name: occupancy[name].array.take(places, allow_fill=True) for name in occupancy},
+        "basis": spread(bases, other_basis),
+        "likely": spread([each.likely for each in verdicts]).set_categories(["yes", "no"]),
+        "place": spread([each.place for each in verdicts]),
+        "condition": spread([each.condition for each in verdicts]),
+    }
+    return pd.DataFrame(columns, index=catalog.instances.index.copy(deep=True))
+
+
+def _decisive(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """Drop what is unknown from the findings of a refused instance, since it adds nothing."""
+    return tuple(each for each in found if each.rule in REFUSING) or found
+
+
+def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Ints) -> tuple[Texts, Texts]:
+    """Return the one word for each matching instance, and the build's reason where it has one."""
+    build, accepted = build_of(catalog, gpu.arch), codes == PASSES
+    # An option is worth naming only for an instance that would then run.
+    build.examine(catalog, rows[accepted & np.isin(rows, list(build.options))])
+    statuses, reasons = build.obstacles(rows)
+    unhindered = statuses == ""
+    statuses[unhindered & accepted] = Status.RUNS.value
+    statuses[unhindered & is_unknown(codes)] = Status.UNKNOWN.value
+    statuses[is_refusal(codes)] = Status.REFUSED.value
+    would_run = accepted & np.array(list(map(needs_option, statuses)), dtype=bool)
+    statuses[build.absent[rows] & ~would_run] = Status.NOT_BUILT.value
+    statuses[codes == OTHER_SIGNATURE] = Status.OTHER_SIGNATURE.value
+    # Whether a refused instance's kernel has been examined depends on earlier questions.
+    reasons[is_refusal(codes) & ~build.absent[rows]] = ""
+    return statuses, reasons
+
+
+def _categorical(places: Ints, texts: list[str]) -> pd.Categorical:
+    """Return `texts[places]` with the used texts as its categories."""
+    is_used = np.zeros(len(texts), dtype=bool)
+    is_used[places] = True
+    codes = np.zeros(len(texts), dtype=np.int64)
+    codes[is_used], categories = pd.factorize(np.array(texts, dtype=object)[is_used])
+    return pd.Categorical.from_codes(codes[places], pd.Index(categories), validate=False)
