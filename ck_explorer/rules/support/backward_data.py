@@ -8,84 +8,89 @@ from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support import convolution as conv
 from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
-    Array,
     Check,
     Checks,
+    ConvQuestion,
+    Ints,
     Length,
-    Question,
-    first_passing,
+    Mask,
+    Truth,
     round_up,
     vector,
     vector_axis,
 )
 
 
-def gemm_m(p: ConvArray, batch: Array) -> Length:
-    rows = prod(axis.phase_length for axis in p.axes)
+def gemm_m(shape: ConvArray, batch: Ints) -> Length:
+    rows = prod(axis.phase_length for axis in shape.axes)
     return Length("GEMM M (batch × pixels)", batch * rows, "batch", rows)
 
 
-def _in_place(q: Question[ConvArray]) -> Array:
+def _in_place(q: ConvQuestion) -> Mask:
+    """Find the pointwise instances that read channels-first tensors with no transpose."""
     pointwise = q.args.among("specialization", "Filter1x1Stride1Pad0")
     return pointwise & (q.args["vector_dim_a"] == 1) & q.shape.channels_first
 
 
-def _vectors(q: Question[ConvArray], in_place: Array) -> Checks:
-    a, p = q.args, q.shape
+def _vectors(q: ConvQuestion, in_place: Truth) -> Checks:
+    args, shape = q.args, q.shape
     yield vector_axis(q, "A", 2).unless(in_place)
     yield vector_axis(q, "B", 1)
-    yield vector(q, "A", conv.channels(p, "K")).unless(in_place)
-    yield vector(q, "B", conv.channels(p, "C"))
-    yield vector(q, "C", conv.channels(p, "C")).unless(in_place)
-    if p.channels_first:
-        yield conv.pixels(p, "input", "vector_a", a["vector_a"], "the A vector width").only(
-            in_place
+    yield vector(q, "A", conv.channels(shape, "K")).unless(in_place)
+    yield vector(q, "B", conv.channels(shape, "C"))
+    yield vector(q, "C", conv.channels(shape, "C")).unless(in_place)
+    if shape.channels_first:
+        loaded = conv.pixels(shape, "input", "vector_a", args["vector_a"], "the A vector width")
+        yield loaded.only(in_place)
+        written = conv.pixels(
+            shape, "output", "vector_c", args["vector_c"], "the output vector width"
         )
-        written = conv.pixels(p, "output", "vector_c", a["vector_c"], "the output vector width")
         yield written.only(in_place)
-        per_thread = a["tile_m"] // a.item("cluster_c", 1)
-        first, last = (
-            np.minimum(per_thread, a[f"MaxTransposeTransfer{side}ScalarPerVector"])
-            for side in ("In", "Out")
-        )
-        for check in conv.transposes(q, a["vector_c"], last, first):
+        per_thread = args["tile_m"] // args.item("cluster_c", 1)
+        read = np.minimum(per_thread, args["MaxTransposeTransferInScalarPerVector"])
+        stored = np.minimum(per_thread, args["MaxTransposeTransferOutScalarPerVector"])
+        for check in conv.transposes(q, args["vector_c"], stored, read):
             yield check.unless(in_place)
 
 
-def _split_k(q: Question[ConvArray]) -> Check:
-    a = q.args
-    odd = (a["vector_c"] % 2 == 1) & (a.bytes("type_c") % 4 != 0)
+def _split_k(q: ConvQuestion) -> Check:
+    args = q.args
+    odd = (args["vector_c"] % 2 == 1) & (args.bytes("type_c") % 4 != 0)
     why = "it writes an odd number of elements at once, and atomic adds need whole 4-byte words"
     return devices.no_split_k(q, why).only(odd)
 
 
-def _gridwise(q: Question[ConvArray], in_place: Array = False) -> Checks:
+def _gridwise(q: ConvQuestion, in_place: Truth = False) -> Checks:
     # CheckValidity in gridwise_gemm_multiple_d_xdl_cshuffle.hpp
-    a, p = q.args, q.shape
-    sizes = {"input": a.bytes("type_c"), "weights": a.bytes("type_b"), "output": a.bytes("type_a")}
+    args, shape = q.args, q.shape
+    sizes = {
+        "input": args.bytes("type_c"),
+        "weights": args.bytes("type_b"),
+        "output": args.bytes("type_a"),
+    }
     batch = limits.batch_at_once(q, sizes["input"], sizes["output"], in_place)
-    yield tiles.whole_tiles(q, "M", gemm_m(p, batch)).only(a.get("pad_m", 1) == 0)
-    yield tiles.whole_tiles(q, "N", conv.channels(p, "C")).only(a.get("pad_n", 1) == 0)
+    yield tiles.whole_tiles(q, "M", gemm_m(shape, batch)).only(args.get("pad_m", 1) == 0)
+    yield tiles.whole_tiles(q, "N", conv.channels(shape, "C")).only(args.get("pad_n", 1) == 0)
     if not q.fact("pads_pointwise"):
 
-        def whole(value: Array) -> Array:
-            of_a, of_b = round_up(value, a["ak1"]), round_up(value, a["bk1"])
-            return (of_a == of_b) & (of_a % a.tile_k == 0)
+        def whole(value: Ints) -> Mask:
+            of_a, of_b = round_up(value, args["ak1"]), round_up(value, args["bk1"])
+            return (of_a == of_b) & (of_a % args.tile_k == 0)
 
-        k = conv.channels(p, "K")
-        failed = ~whole(k.value) & a.among("specialization", "Filter1x1Stride1Pad0")
+        k = conv.channels(shape, "K")
+        failed = ~whole(k.value) & args.among("specialization", "Filter1x1Stride1Pad0")
         check = tiles.whole_tiles(q, "K", k)
-        remedy = first_passing(k, whole, int(a.tile_k.max()))
+        remedy = k.first_passing(whole, int(args.tile_k.max()))
         yield Check("tile_k", failed, check.text, check.values, remedy)
-    paired = a.get("prefetch", 1) > 1
-    if a.has("gridwise_version"):
-        paired = paired | ~a.among("gridwise_version", "v1")
+    paired = args.get("prefetch", 1) > 1
+    if args.has("gridwise_version"):
+        paired = paired | ~args.among("gridwise_version", "v1")
     yield Check("not_modelled", paired, "paired K loops are not modelled for backward data")
     yield from limits.tensors(q, sizes, batch, 1, in_place)
     yield limits.index_range(q)
 
 
-def xdl(q: Question[ConvArray]) -> Checks:
+def xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_data_multiple_d_xdl_cshuffle_v1.hpp
     in_place = _in_place(q)
     yield from devices.instruction(q, q.args["warp_m"], q.args["warp_n"])
@@ -103,7 +108,7 @@ def xdl(q: Question[ConvArray]) -> Checks:
         yield check.unless(skipped)
 
 
-def wmma(q: Question[ConvArray]) -> Checks:
+def wmma(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_data_multiple_d_wmma_cshuffle.hpp
     yield devices.wmma(q)
     yield devices.accumulator(q, "fp32", "s32")
@@ -113,22 +118,24 @@ def wmma(q: Question[ConvArray]) -> Checks:
     yield from _gridwise(q)
 
 
-def wmma_v3(q: Question[ConvArray]) -> Checks:
+def wmma_v3(q: ConvQuestion) -> Checks:
     """It has no test for 2 GB. Its GEMM takes every convolution layout for column-major."""
     # IsSupportedArgument in device_grouped_conv_bwd_data_multiple_d_wmma_cshuffle_v3.hpp
-    a, p = q.args, q.shape
+    args, shape = q.args, q.shape
     yield devices.wmma(q)
     yield devices.no_split_k_on(q, "gfx11")
     yield _split_k(q)
     yield gemm.narrow_split_k(q)
     yield from conv.specialization(q)
     yield from _vectors(q, _in_place(q))
-    batch = limits.batch_at_once(q, a.bytes("type_c"), a.bytes("type_a"), False)
-    taps = prod(np.maximum(axis.filter // axis.phases, 1) for axis in p.axes)
-    k = Length("the shortest GEMM K (K × filter taps)", p["k"] * taps, "k", taps)
-    m = gemm_m(p, batch).value
-    m = np.where(a["pad_m"] == 1, round_up(m, a["tile_m"]), m)
-    yield from gemm.padded_vectors(q, "MKM", {"M": m, "K": round_up(k.value, a.tile_k * q.split_k)})
+    batch = limits.batch_at_once(q, args.bytes("type_c"), args.bytes("type_a"), False)
+    taps = prod(np.maximum(axis.filter // axis.phases, 1) for axis in shape.axes)
+    k = Length("the shortest GEMM K (K × filter taps)", shape["k"] * taps, "k", taps)
+    m = gemm_m(shape, batch).value
+    m = np.where(args["pad_m"] == 1, round_up(m, args["tile_m"]), m)
+    yield from gemm.padded_vectors(
+        q, "MKM", {"M": m, "K": round_up(k.value, args.tile_k * q.split_k)}
+    )
     yield tiles.enough_loops(q, k)
     yield limits.index_range(q)
     yield Check("not_modelled", _in_place(q), "its transposed GEMM is not modelled")

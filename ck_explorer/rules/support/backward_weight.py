@@ -1,90 +1,100 @@
 """The grouped backward-weight classes. A is the output's gradient, and B the input."""
 
+import re
+
 import numpy as np
 
 from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support import convolution as conv
 from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
-    Array,
     Check,
     Checks,
+    ConvQuestion,
+    Ints,
     Length,
-    Question,
+    Mask,
+    Truth,
     round_up,
     vector,
 )
 
 
-def _gemm_k(p: ConvArray) -> Length:
+def _gemm_k(shape: ConvArray) -> Length:
     label = "GEMM K (batch × output pixels)"
-    return Length(label, p["batch"] * p.pixels_out, "batch", p.pixels_out)
+    return Length(label, shape["batch"] * shape.pixels_out, "batch", shape.pixels_out)
 
 
-def _padded(q: Question[ConvArray]) -> dict[str, Array]:
-    """GEMM M and N. Older CK adds a whole tile to a length that needs no padding."""
-    a, p = q.args, q.shape
-    merged, extra = a.get("groups_merged", 1), q.fact("pads_whole_tiles")
-    raw = {"M": p["k"] * merged, "N": p["c"] * p.taps * merged}
+def _padded(q: ConvQuestion) -> dict[str, Ints]:
+    """Return the padded GEMM M and N. Older CK adds a whole tile to a length that needs no padding."""
+    args, shape = q.args, q.shape
+    merged, extra = args.get("groups_merged", 1), q.fact("pads_whole_tiles")
+    raw = {"M": shape["k"] * merged, "N": shape["c"] * shape.taps * merged}
     return {
-        edge: np.where(_unpadded(q), length, round_up(length + extra, a[f"tile_{edge.lower()}"]))
+        edge: np.where(_unpadded(q), length, round_up(length + extra, args[f"tile_{edge.lower()}"]))
         for edge, length in raw.items()
     }
 
 
-def _unpadded(q: Question[ConvArray]) -> Array:
+def _unpadded(q: ConvQuestion) -> Mask:
+    """Find the pointwise instances of a revision that does not pad their GEMM."""
     return q.args.among("specialization", "Filter1x1Stride1Pad0") & (not q.fact("pads_pointwise"))
 
 
-def _whole_tiles(q: Question[ConvArray]) -> Checks:
+def _whole_tiles(q: ConvQuestion) -> Checks:
     # CheckValidity in gridwise_gemm_xdlops_bwd_weight.hpp
     yield tiles.whole_tiles(q, "M", conv.channels(q.shape, "K")).only(_unpadded(q))
     yield tiles.whole_tiles(q, "N", conv.channels(q.shape, "C")).only(_unpadded(q))
 
 
-def _common(q: Question[ConvArray], *layouts: str) -> Checks:
-    """`layouts` are those that the class takes, with the spatial letters left out."""
+def _common(q: ConvQuestion, *layouts: str) -> Checks:
+    """`layouts` are those that the class takes. GNC stands for GNWC, GNHWC and GNDHWC."""
     layout = q.shape.layout
-    taken = layout.translate(dict.fromkeys(map(ord, "DHW"))) in layouts or layout in layouts
+    taken = layout in layouts or re.sub("[DHW]", "", layout) in layouts
     yield Check("configuration", np.bool_(not taken), f"this class does not take {layout}")
     yield from conv.specialization(q)
     yield limits.index_range(q)
 
 
-def _sizes(q: Question[ConvArray]) -> dict[str, Array]:
-    a = q.args
-    return {"input": a.bytes("type_b"), "weights": a.bytes("type_c"), "output": a.bytes("type_a")}
+def _sizes(q: ConvQuestion) -> dict[str, Ints]:
+    args = q.args
+    return {
+        "input": args.bytes("type_b"),
+        "weights": args.bytes("type_c"),
+        "output": args.bytes("type_a"),
+    }
 
 
-def _transposes(q: Question[ConvArray]) -> Checks:
-    a = q.args
+def _transposes(q: ConvQuestion) -> Checks:
+    args = q.args
     if not q.shape.channels_first:
         return
-    if a.has("TransposeTransferSrcScalarPerVector"):
-        read, written = (a[f"TransposeTransfer{side}ScalarPerVector"] for side in ("Src", "Dst"))
+    if args.has("TransposeTransferSrcScalarPerVector"):
+        read = args["TransposeTransferSrcScalarPerVector"]
+        written = args["TransposeTransferDstScalarPerVector"]
     else:
-        read, written = (
-            np.minimum(
-                a[tile] // a.item("cluster_c", at), a[f"MaxTransposeTransfer{side}ScalarPerVector"]
-            )
-            for side, tile, at in (("Src", "tile_n", 3), ("Dst", "tile_m", 1))
-        )
+        columns_per_thread = args["tile_n"] // args.item("cluster_c", 3)
+        rows_per_thread = args["tile_m"] // args.item("cluster_c", 1)
+        read = np.minimum(columns_per_thread, args["MaxTransposeTransferSrcScalarPerVector"])
+        written = np.minimum(rows_per_thread, args["MaxTransposeTransferDstScalarPerVector"])
     yield from conv.transposes(q, written, read, read)
-    yield from limits.transposed_tensors(q, a.bytes("type_b"), a.bytes("type_a"))
+    yield from limits.transposed_tensors(q, args.bytes("type_b"), args.bytes("type_a"))
 
 
 _PLAIN = ("GNC", "NHWGC", "NDHWGC")
 _CHANNELS_FIRST = ("NGCHW", "NGCDHW")
 
 
-def xdl(q: Question[ConvArray]) -> Checks:
+def xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_xdl_cshuffle.hpp
     yield from devices.xdl(q)
     if q.says("checks_bf16_atomic"):
         atomic = devices.runs_on(q, q.archs("bf16_atomic"), "atomic adds of bf16 weights")
         yield atomic.only(q.args.among("type_c", "bf16"))
-    transposing = q.args.has("MaxTransposeTransferSrcScalarPerVector")
-    yield from _common(q, *_PLAIN, *(_CHANNELS_FIRST if transposing else ()))
+    if q.args.has("MaxTransposeTransferSrcScalarPerVector"):
+        yield from _common(q, *_PLAIN, *_CHANNELS_FIRST)
+    else:
+        yield from _common(q, *_PLAIN)
     yield from conv.vectors(q, "KCC", 2, 2)
     yield from _transposes(q)
     yield from _whole_tiles(q)
@@ -92,9 +102,9 @@ def xdl(q: Question[ConvArray]) -> Checks:
         yield from limits.tensors(q, _sizes(q), q.shape["batch"])
 
 
-def xdl_v3(q: Question[ConvArray]) -> Checks:
+def xdl_v3(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_xdl_cshuffle_v3.hpp
-    a, p, k = q.args, q.shape, _gemm_k(q.shape)
+    args, shape, k = q.args, q.shape, _gemm_k(q.shape)
     yield from devices.xdl(q)
     yield devices.no_split_k_on(q, "gfx11")
     yield devices.bf16_split_k(q)
@@ -105,41 +115,42 @@ def xdl_v3(q: Question[ConvArray]) -> Checks:
     # Where A and B are dense, divide evenly and have spans that fit 32 bits, each part of the
     # split has its own 2 GB.
     sizes, lengths = _sizes(q), _padded(q)
-    spans = {side: limits.span(p, side, p["batch"]) for side in ("output", "input")}
+    spans = {side: limits.span(shape, side, shape["batch"]) for side in ("output", "input")}
     dense = (spans["output"] == k.value * lengths["M"]) & (spans["input"] == k.value * lengths["N"])
     dense = dense & (np.maximum(*spans.values()) <= 2**31)
-    even = (p["batch"] % q.split_k == 0) & (k.value % (a.tile_k * q.split_k) == 0)
-    parts = np.where(dense & even & p.groups_last, q.split_k, 1)
+    even = (shape["batch"] % q.split_k == 0) & (k.value % (args.tile_k * q.split_k) == 0)
+    parts = np.where(dense & even & shape.groups_last, q.split_k, 1)
     for side, elements in spans.items():
         yield from limits.within_limit(f"the {side}", elements, sizes[side], parts)
-    yield from limits.tensors(q, {"weights": sizes["weights"]}, p["batch"])
+    yield from limits.tensors(q, {"weights": sizes["weights"]}, shape["batch"])
 
 
-def _two_stage(q: Question[ConvArray]) -> Checks:
-    a, p = q.args, q.shape
-    merged = a.get("groups_merged", 1)
+def _two_stage(q: ConvQuestion) -> Checks:
+    args, shape = q.args, q.shape
+    merged = args.get("groups_merged", 1)
     yield from _common(q, "NHWGC", "NDHWGC", *_CHANNELS_FIRST)
     yield from conv.merged_groups(q, "C", "K")
     lengths = _padded(q)
-    large = (lengths["M"] > a["tile_m"]) | (lengths["N"] > a["tile_n"])
+    large = (lengths["M"] > args["tile_m"]) | (lengths["N"] > args["tile_n"])
     text = "its {} merged groups make a GEMM of {:,}x{:,} once padded, more than its one {}x{} tile"
-    values = merged, lengths["M"], lengths["N"], a["tile_m"], a["tile_n"]
+    values = merged, lengths["M"], lengths["N"], args["tile_m"], args["tile_n"]
     yield Check("group_merging", (merged > 1) & large, text, values)
 
     # With one channel a group, vectors run across the groups.
-    across = (p["c"] == 1) & (p["k"] == 1)
-    rows = np.False_
+    across = (shape["c"] == 1) & (shape["k"] == 1)
+    rows: Truth = False
     if q.says("reads_rows_as_one"):
-        across, last = across & (merged > 1), p.axes[-1]
-        rows = (p["groups"] == 1) & (last.left + last.right == 0)
-        rows = rows & (p["c"] * last.filter % a["vector_b"] == 0)
+        across, last = across & (merged > 1), shape.axes[-1]
+        rows = (shape["groups"] == 1) & (last.left + last.right == 0)
+        rows = rows & (shape["c"] * last.filter % args["vector_b"] == 0)
+    exempt: dict[str, Truth] = {"vector_a": across, "vector_b": across | rows}
     for check in conv.vectors(q, "KCC", 1, 1):
-        yield check.unless({"vector_a": across, "vector_b": across | rows}.get(check.rule, False))
+        yield check.unless(exempt.get(check.rule, False))
     yield from _transposes(q)
-    yield tiles.enough_loops(q, _gemm_k(p))
+    yield tiles.enough_loops(q, _gemm_k(shape))
 
 
-def two_stage_xdl(q: Question[ConvArray]) -> Checks:
+def two_stage_xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_two_stage_xdl_cshuffle.hpp
     yield from devices.xdl(q)
     if q.says("xdl_on_wmma"):
@@ -147,19 +158,19 @@ def two_stage_xdl(q: Question[ConvArray]) -> Checks:
     yield from _two_stage(q)
 
 
-def _wmma_v3_device(q: Question[ConvArray]) -> Checks:
+def _wmma_v3_device(q: ConvQuestion) -> Checks:
     yield devices.wmma(q)
     yield devices.no_split_k_on(q, "gfx11")
     yield devices.fp8_wmma(q, "compute_a", "compute_b")
 
 
-def two_stage_wmma(q: Question[ConvArray]) -> Checks:
+def two_stage_wmma(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_two_stage_wmma_cshuffle_v3.hpp
     yield from _wmma_v3_device(q)
     yield from _two_stage(q)
 
 
-def wmma_v3(q: Question[ConvArray]) -> Checks:
+def wmma_v3(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_wmma_cshuffle_v3.hpp
     yield from _wmma_v3_device(q)
     yield gemm.narrow_split_k(q)
@@ -170,7 +181,7 @@ def wmma_v3(q: Question[ConvArray]) -> Checks:
     yield tiles.enough_loops(q, _gemm_k(q.shape))
 
 
-def wmma(q: Question[ConvArray]) -> Checks:
+def wmma(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_wmma_cshuffle.hpp
     yield devices.wmma(q)
     yield devices.accumulator(q, "fp32", "s32")
@@ -183,20 +194,20 @@ def wmma(q: Question[ConvArray]) -> Checks:
     yield from limits.tensors(q, _sizes(q), q.shape["batch"])
 
 
-def dl(q: Question[ConvArray]) -> Checks:
+def dl(q: ConvQuestion) -> Checks:
     """It has no test of the architecture."""
     # IsSupportedArgument in device_grouped_conv_bwd_weight_dl.hpp
-    p = q.shape
+    shape = q.shape
     yield devices.no_split_k(q)
     yield from _common(q, *_PLAIN, "NWGC")
-    yield from conv.dl_vector(q, "A", conv.channels(p, "K"), skip=1)
+    yield from conv.dl_vector(q, "A", conv.channels(shape, "K"), skip=1)
     yield from conv.dl_vector_across(q, skip=1)
-    yield vector(q, "C", conv.channels(p, "C"))
+    yield vector(q, "C", conv.channels(shape, "C"))
     if q.says("checks_size"):
-        yield from limits.tensors(q, _sizes(q), p["batch"])
+        yield from limits.tensors(q, _sizes(q), shape["batch"])
 
 
-def _explicit(q: Question[ConvArray]) -> Checks:
+def _explicit(q: ConvQuestion) -> Checks:
     """The arguments are those of the wrapped GEMM."""
     # IsSupportedArgument in device_grouped_conv_bwd_weight_explicit.hpp
     yield Check(
@@ -206,17 +217,19 @@ def _explicit(q: Question[ConvArray]) -> Checks:
     yield limits.index_range(q)
 
 
-def _matrices(p: ConvArray) -> gemm.Matrices:
-    return gemm.Matrices(conv.channels(p, "K"), conv.channels(p, "C"), _gemm_k(p), "CRR")
+def _matrices(shape: ConvArray) -> gemm.Matrices:
+    return gemm.Matrices(
+        conv.channels(shape, "K"), conv.channels(shape, "C"), _gemm_k(shape), "CRR"
+    )
 
 
-def explicit_xdl(q: Question[ConvArray]) -> Checks:
+def explicit_xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_batched_gemm_multiple_d_xdl_cshuffle_v3.hpp
     yield from _explicit(q)
     yield from gemm.batched_xdl(q, _matrices(q.shape))
 
 
-def explicit_wmma(q: Question[ConvArray]) -> Checks:
+def explicit_wmma(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_batched_gemm_multiple_d_wmma_cshuffle_v3.hpp
     yield from _explicit(q)
     yield from gemm.universal_wmma(q, _matrices(q.shape))

@@ -1,12 +1,10 @@
 """Which rules each kernel class of the known revisions has."""
 
-from typing import Any
-
 import numpy as np
 
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.rules.support import backward_data, backward_weight, forward, gemm, ungrouped
-from ck_explorer.rules.support.checks import Check, Checks, Question
+from ck_explorer.rules.support.checks import AnyQuestion, Check, Checks
 from ck_explorer.rules.support.evaluation import Rules
 
 MODELLED: dict[str, Rules] = {
@@ -27,7 +25,7 @@ MODELLED: dict[str, Rules] = {
     "DeviceGroupedConvBwdWeight_Wmma_CShuffleV3": backward_weight.wmma_v3,
     "DeviceGroupedConvBwdWeightTwoStage_Wmma_CShuffleV3": backward_weight.two_stage_wmma,
     "DeviceGroupedConvBwdWeight_Dl": backward_weight.dl,
-    "DeviceConv2dFwdXdl_Input_N_Hi_Wi_C_Weight_K_Y_X_C_Output_N_Ho_Wo_K": (ungrouped.forward_xdl),
+    "DeviceConv2dFwdXdl_Input_N_Hi_Wi_C_Weight_K_Y_X_C_Output_N_Ho_Wo_K": ungrouped.forward_xdl,
     "DeviceConv2dFwdXdl_C_Shuffle_Input_N_Hi_Wi_C_Weight_K_Y_X_C_Output_N_Ho_Wo_K": (
         ungrouped.forward_xdl
     ),
@@ -62,16 +60,16 @@ WRAPPED: dict[str, Rules] = {
 
 
 def no_rules(name: str) -> Rules:
-    """What stands for the rules of a class that has none."""
+    """Make the rules of a class that has none: every verdict is unknown."""
 
-    def rules(_: Question[Any]) -> Checks:
+    def rules(_: AnyQuestion) -> Checks:
         yield Check("not_modelled", np.True_, "the checks of {} are not modelled", (name,))
 
     return rules
 
 
 def rules_for(kernel: KernelClass, wrapped: KernelClass | None = None) -> Rules | None:
-    """The rules of the class of that name. They hold only for the source of a known revision."""
+    """Look up the rules by the class's name. They hold only for a known revision's source."""
     if wrapped:
         return WRAPPED.get(wrapped.name) if kernel.name == EXPLICIT else None
     # The universal GEMM with a scaled B is another class of the same name.

@@ -6,12 +6,14 @@ from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support import convolution as conv
 from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
-    Array,
     Check,
     Checks,
+    ConvQuestion,
+    Count,
+    Ints,
     Length,
-    Question,
-    first_passing,
+    Mask,
+    Truth,
     multiple,
     round_up,
     vector,
@@ -19,25 +21,27 @@ from ck_explorer.rules.support.checks import (
 )
 
 
-def gemm_lengths(p: ConvArray, batch: Array, merged: Array = 1) -> dict[str, Length]:
-    rows = p.pixels_out * merged
+def gemm_lengths(shape: ConvArray, batch: Ints, merged: Count = 1) -> dict[str, Length]:
+    """Return M, N and K of the implicit GEMM, for so many images and merged groups."""
+    rows = shape.pixels_out * merged
     return {
         "M": Length("GEMM M (batch × output pixels)", batch * rows, "batch", rows),
-        "N": Length("GEMM N (output channels)", p["k"] * merged, "k", merged),
-        "K": Length("GEMM K (C × filter size)", p["c"] * p.taps, "c", p.taps),
+        "N": Length("GEMM N (output channels)", shape["k"] * merged, "k", merged),
+        "K": Length("GEMM K (C × filter size)", shape["c"] * shape.taps, "c", shape.taps),
     }
 
 
-def _common(q: Question[ConvArray]) -> Checks:
+def _common(q: ConvQuestion) -> Checks:
     yield devices.no_split_k(q)
     yield from conv.specialization(q, forward=True)
 
 
-def _element_bytes(q: Question[ConvArray]) -> tuple[Array, Array]:
+def _element_bytes(q: ConvQuestion) -> tuple[Ints, Ints]:
+    """Return the size of an input element, and of an output element."""
     return q.args.bytes("type_a"), q.args.bytes("type_c")
 
 
-def _gridwise(q: Question[ConvArray], batch: Array, merged: Array = 1) -> Checks:
+def _gridwise(q: ConvQuestion, batch: Ints, merged: Count = 1) -> Checks:
     # CheckValidity in gridwise_gemm_multiple_d_xdl_cshuffle.hpp
     lengths = gemm_lengths(q.shape, batch, merged)
     yield from tiles.padded_tiles(q, **lengths)
@@ -46,25 +50,25 @@ def _gridwise(q: Question[ConvArray], batch: Array, merged: Array = 1) -> Checks
 
 
 def _all_tensors(
-    q: Question[ConvArray], batch: Array, merged: Array = 1, direct: Array = False
+    q: ConvQuestion, batch: Ints, merged: Count = 1, in_place: Truth = False
 ) -> Checks:
-    first, last = _element_bytes(q)
-    sizes = {"input": first, "weights": q.args.bytes("type_b"), "output": last}
+    in_bytes, out_bytes = _element_bytes(q)
+    sizes = {"input": in_bytes, "weights": q.args.bytes("type_b"), "output": out_bytes}
     if q.says("checks_size"):
-        yield from limits.tensors(q, sizes, batch, merged, direct)
+        yield from limits.tensors(q, sizes, batch, merged, in_place)
     yield limits.index_range(q)
 
 
-def _in_place(q: Question[ConvArray]) -> Array:
+def _in_place(q: ConvQuestion) -> Truth:
     """Recent CK reads a channels-first input of a pointwise filter with no transpose."""
-    a = q.args
+    args = q.args
     if not (q.shape.channels_first and q.says("reads_channels_first")):
         return np.False_
-    pointwise = a.among("specialization", "Filter1x1Stride1Pad0")
-    return pointwise & (a["vector_dim_a"] == 1) & (a.get("groups_merged", 1) == 1)
+    pointwise = args.among("specialization", "Filter1x1Stride1Pad0")
+    return pointwise & (args["vector_dim_a"] == 1) & (args.get("groups_merged", 1) == 1)
 
 
-def _transposes(q: Question[ConvArray], in_place: Array) -> Checks:
+def _transposes(q: ConvQuestion, in_place: Truth) -> Checks:
     if q.shape.channels_first:
         width = q.args["vector_c"]
         for check in conv.transposes(q, width, width, width):
@@ -73,82 +77,85 @@ def _transposes(q: Question[ConvArray], in_place: Array) -> Checks:
             yield check.unless(in_place)
 
 
-def _vectors_of_a(q: Question[ConvArray], in_place: Array, any_axis: bool = False) -> Checks:
+def _vectors_of_a(q: ConvQuestion, in_place: Truth, any_axis: bool = False) -> Checks:
     """A is read along C or, where a group has one channel, along the groups."""
-    a, p = q.args, q.shape
-    width, single = a["vector_a"], (p["c"] == 1) | (a.get("groups_merged", 1) == 1)
-    interleaved = q.says("reads_across_groups") and not p.layout.startswith("G")
-    across = (a["vector_dim_a"] == 1) & interleaved & ~in_place
-    along_c = ((a["vector_dim_a"] == 2) | (any_axis & (a["vector_dim_a"] < 2))) & ~in_place
+    args, shape = q.args, q.shape
+    width, single = args["vector_a"], (shape["c"] == 1) | (args.get("groups_merged", 1) == 1)
+    transposed = np.logical_not(in_place)
+    interleaved = q.says("reads_across_groups") and not shape.layout.startswith("G")
+    across = (args["vector_dim_a"] == 1) & interleaved & transposed
+    along_c = ((args["vector_dim_a"] == 2) | (any_axis & (args["vector_dim_a"] < 2))) & transposed
     yield vector_axis(q, "A", 2).unless(across | along_c | in_place)
-    yield vector(q, "A", conv.channels(p, "C")).only(along_c & ~across)
-    across = across & ~(along_c & (p["c"] % width == 0))
-    yield vector(q, "A", Length("G", p["groups"], "groups")).only(across)
+    yield vector(q, "A", conv.channels(shape, "C")).only(along_c & ~across)
+    across = across & ~(along_c & (shape["c"] % width == 0))
+    yield vector(q, "A", Length("G", shape["groups"], "groups")).only(across)
     text = "it reads A across the groups, which needs C of 1 a group, not {:,}"
-    yield Check("vector_a", across & ~single, text, (p["c"],))
-    yield conv.pixels(p, "input", "vector_a", width, "the A vector width").only(in_place)
+    yield Check("vector_a", across & ~single, text, (shape["c"],))
+    yield conv.pixels(shape, "input", "vector_a", width, "the A vector width").only(in_place)
     yield vector_axis(q, "B", 2)
-    yield vector(q, "B", conv.channels(p, "C"))
+    yield vector(q, "B", conv.channels(shape, "C"))
 
 
-def xdl(q: Question[ConvArray]) -> Checks:
+def xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_abd_xdl_cshuffle.hpp
-    p, merged, in_place = q.shape, q.args.get("groups_merged", 1), _in_place(q)
-    yield from devices.forward_xdl(q, p.groups_last)
+    shape, merged, in_place = q.shape, q.args.get("groups_merged", 1), _in_place(q)
+    yield from devices.forward_xdl(q, shape.groups_last)
     yield from _common(q)
     yield from conv.filter3x3(q)
     yield from conv.merged_groups(q, "C")
     yield from _vectors_of_a(q, in_place)
-    yield vector(q, "C", conv.channels(p, "K")).unless(in_place)
+    yield vector(q, "C", conv.channels(shape, "K")).unless(in_place)
     width = q.args["vector_c"]
-    yield conv.pixels(p, "output", "vector_c", width, "the output vector width").only(in_place)
+    yield conv.pixels(shape, "output", "vector_c", width, "the output vector width").only(in_place)
     yield from _transposes(q, in_place)
     batch = limits.batch_at_once(q, *_element_bytes(q), in_place)
     yield from _gridwise(q, batch, merged)
     yield from _all_tensors(q, batch, merged, in_place)
 
 
-def _universal(q: Question[ConvArray], batch: Array, merged: Array = 1) -> Checks:
+def _universal(q: ConvQuestion, batch: Ints, merged: Count = 1) -> Checks:
     """The universal GEMM sees the padded lengths, with A by rows and B by columns."""
     lengths = gemm_lengths(q.shape, batch, merged)
     yield from tiles.padded_tiles(q, K=lengths["K"])
     yield from gemm.padded_vectors(q, "KKN", {e: tiles.padded(q, e, lengths[e]) for e in "KN"})
 
 
-def _descriptors(q: Question[ConvArray], batch: Array, in_place: Array = False) -> Checks:
+def _descriptors(q: ConvQuestion, batch: Ints, in_place: Truth = False) -> Checks:
     # AreDescriptorsSmallerThan2GB in transform_conv_fwd_to_gemm.hpp
-    first, last = _element_bytes(q)
+    in_bytes, out_bytes = _element_bytes(q)
     if q.says("checks_descriptors"):
-        yield from limits.tensors(q, {"input": first, "output": last}, batch, 1, in_place)
-        for side, each in (("input", first), ("output", last)):
-            brim = (limits.span(q.shape, side, batch, 1, in_place) == 2**31) & (each == 1)
-            yield Check("size_limit", brim, f"the {side} spans 2 GB, one byte more than CK counts")
+        yield from limits.tensors(q, {"input": in_bytes, "output": out_bytes}, batch, 1, in_place)
+        for side, each in (("input", in_bytes), ("output", out_bytes)):
+            at_limit = (limits.span(q.shape, side, batch, 1, in_place) == 2**31) & (each == 1)
+            yield Check(
+                "size_limit", at_limit, f"the {side} spans 2 GB, one byte more than CK counts"
+            )
     yield limits.index_range(q)
 
 
-def xdl_v3(q: Question[ConvArray]) -> Checks:
+def xdl_v3(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_abd_xdl_cshuffle_v3.hpp
-    a, p = q.args, q.shape
-    yield from devices.forward_xdl(q, p.groups_last)
-    yield devices.runs_on(q, ["gfx950"], "direct loads").only(a.get("direct_load", 0) == 1)
+    args, shape = q.args, q.shape
+    yield from devices.forward_xdl(q, shape.groups_last)
+    yield devices.runs_on(q, ["gfx950"], "direct loads").only(args.get("direct_load", 0) == 1)
     yield from _common(q)
     yield from conv.vectors(q, "CCK", 2, 2)
     yield from _transposes(q, False)
     batch = limits.batch_at_once(q, *_element_bytes(q), False)
-    lengths = gemm_lengths(p, batch)
+    lengths = gemm_lengths(shape, batch)
     yield from _universal(q, batch)
     yield tiles.enough_loops(q, lengths["K"])
     yield from _descriptors(q, batch)
-    yield from gemm.whole_shuffles(q, a["repeat_n"])
+    yield from gemm.whole_shuffles(q, args["repeat_n"])
     yield from gemm.matrix_sizes(q, *(tiles.padded(q, edge, lengths[edge]) for edge in "MNK"))
 
 
-def _wmma_device(q: Question[ConvArray]) -> Checks:
+def _wmma_device(q: ConvQuestion) -> Checks:
     yield devices.wmma(q)
     yield devices.accumulator(q, "fp32", "s32")
 
 
-def wmma(q: Question[ConvArray]) -> Checks:
+def wmma(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_d_wmma_cshuffle.hpp
     yield from _wmma_device(q)
     yield from _common(q)
@@ -157,11 +164,11 @@ def wmma(q: Question[ConvArray]) -> Checks:
     yield from _all_tensors(q, q.shape["batch"])
 
 
-def wmma_v3(q: Question[ConvArray]) -> Checks:
+def wmma_v3(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_abd_wmma_cshuffle_v3.hpp
-    a, in_place = q.args, _in_place(q)
+    args, in_place = q.args, _in_place(q)
     yield devices.wmma(q)
-    known = a.among("block_version", "v1", "v3")
+    known = args.among("block_version", "v1", "v3")
     yield Check("configuration", ~known, "this class has only the pipelines v1 and v3")
     yield from _common(q)
     yield from conv.filter3x3(q)
@@ -170,17 +177,17 @@ def wmma_v3(q: Question[ConvArray]) -> Checks:
     yield vector(q, "C", conv.channels(q.shape, "K"))
     yield from _transposes(q, in_place)
     batch = limits.batch_at_once(q, *_element_bytes(q), in_place)
-    yield from _universal(q, batch, a.get("groups_merged", 1))
+    yield from _universal(q, batch, args.get("groups_merged", 1))
     yield from _descriptors(q, batch, in_place)
 
 
-def _large(q: Question[ConvArray], batch: Array) -> Checks:
+def _large(q: ConvQuestion, batch: Ints) -> Checks:
     yield from _common(q)
     yield from conv.vectors(q, "CCK", 2, 2)
     yield limits.pieces(q, batch, *_element_bytes(q))
 
 
-def xdl_large(q: Question[ConvArray]) -> Checks:
+def xdl_large(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_d_xdl_large_tensor_cshuffle.hpp
     batch = limits.batch_at_once(q, *_element_bytes(q), False)
     yield from devices.forward_xdl(q, q.shape.groups_last)
@@ -191,7 +198,7 @@ def xdl_large(q: Question[ConvArray]) -> Checks:
     yield Check("not_modelled", ~q.args.pads("M"), "pieces of an unpadded M are not modelled")
 
 
-def wmma_large(q: Question[ConvArray]) -> Checks:
+def wmma_large(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_d_wmma_cshuffle_v3_large_tensor.hpp
     batch = limits.batch_at_once(q, *_element_bytes(q), False)
     yield from _wmma_device(q)
@@ -199,25 +206,25 @@ def wmma_large(q: Question[ConvArray]) -> Checks:
     yield from _universal(q, batch)
 
 
-def dl(q: Question[ConvArray]) -> Checks:
+def dl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_dl_multiple_d_nhwc_kyxc_nhwk.hpp
-    a, p = q.args, q.shape
+    args, shape = q.args, q.shape
     yield devices.runs_on(q, ["gfx906", *q.archs("xdl", "gfx103", "gfx11", "gfx12")])
     yield from _common(q)
     for matrix in "AB":
-        yield from conv.dl_vector(q, matrix, conv.channels(p, "C"))
-    yield vector(q, "C", conv.channels(p, "K"))
-    axis = a["CThreadTransferSrcDstVectorDim"]
+        yield from conv.dl_vector(q, matrix, conv.channels(shape, "C"))
+    yield vector(q, "C", conv.channels(shape, "K"))
+    axis = args["CThreadTransferSrcDstVectorDim"]
     yield Check("configuration", axis != 5, "CThreadTransferSrcDstVectorDim is {}, not 5", (axis,))
-    lengths = gemm_lengths(p, p["batch"])
+    lengths = gemm_lengths(shape, shape["batch"])
     k = lengths.pop("K")
     yield from tiles.padded_tiles(q, **lengths)
 
-    def whole(value: Array) -> Array:
-        reached = np.where(a.pads("K"), round_up(value, a["tile_k0"]), value)
-        return reached // a["ak1"] % a["tile_k0"] == 0
+    def whole(value: Ints) -> Mask:
+        reached = np.where(args.pads("K"), round_up(value, args["tile_k0"]), value)
+        return reached // args["ak1"] % args["tile_k0"] == 0
 
-    check = multiple("tile_k", k, a.tile_k, "K0PerBlock × K1 =", ", and is padded only to {}")
-    remedy = first_passing(k, whole, int(a.tile_k.max()))
-    yield Check("tile_k", ~whole(k.value), check.text, (*check.values, a["tile_k0"]), remedy)
-    yield from _all_tensors(q, p["batch"])
+    check = multiple("tile_k", k, args.tile_k, "K0PerBlock × K1 =", ", and is padded only to {}")
+    remedy = k.first_passing(whole, int(args.tile_k.max()))
+    yield Check("tile_k", ~whole(k.value), check.text, (*check.values, args["tile_k0"]), remedy)
+    yield from _all_tensors(q, shape["batch"])

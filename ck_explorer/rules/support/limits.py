@@ -3,24 +3,32 @@
 from collections import deque
 from dataclasses import replace
 from math import isqrt, prod
+from typing import NamedTuple
 
 import numpy as np
 
-from ck_explorer.model.conv_geometry import ceil_div
+from ck_explorer.model.conv_geometry import Axis, ceil_div
 from ck_explorer.model.problem_array import ConvArray
-from ck_explorer.rules.support.checks import Array, Check, Checks, Question
+from ck_explorer.rules.support.checks import (
+    Check,
+    Checks,
+    ConvQuestion,
+    Count,
+    Ints,
+    Truth,
+)
 
 TWO_GB = 2**31
 MOST_PIECES = 16
 
 
-def wrapped(count: Array) -> Array:
-    """What CK's 32-bit product holds. A negative one is huge, as CK's test sees it."""
+def wrapped(count: Ints) -> Ints:
+    """Return what CK's 32-bit product holds. CK's test sees a negative one as huge."""
     low = count % 2**32
     return np.where(low < 2**31, low, 2**40)
 
 
-def within_limit(what: str, elements: Array, element_bytes: Array, parts: Array = 1) -> Checks:
+def within_limit(what: str, elements: Ints, element_bytes: Ints, parts: Count = 1) -> Checks:
     # TwoGB in gridwise_gemm_multiple_d_xdl_cshuffle.hpp
     size = elements // parts * element_bytes
     hidden = (size > TWO_GB) & (wrapped(elements) // parts * element_bytes <= TWO_GB)
@@ -31,38 +39,42 @@ def within_limit(what: str, elements: Array, element_bytes: Array, parts: Array 
 
 
 def span(
-    p: ConvArray, side: str, batch: Array, merged: Array = 1, in_place: Array = False
-) -> Array:
-    """The elements from the first of one group's input or output to its last.
+    shape: ConvArray, side: str, batch: Ints, merged: Count = 1, in_place: Truth = False
+) -> Ints:
+    """Count the elements from the first of one group's input or output to its last.
 
     A channels-first tensor is transposed to groups-last, unless the kernel reads it in place.
     """
-    pixels, channels = (p.pixels_in, p["c"]) if side == "input" else (p.pixels_out, p["k"])
-    if p.layout.startswith("G"):
+    if side == "input":
+        pixels, channels = shape.pixels_in, shape["c"]
+    else:
+        pixels, channels = shape.pixels_out, shape["k"]
+    if shape.layout.startswith("G"):
         return batch * pixels * channels
-    interleaved = ((batch * pixels - 1) * p["groups"] + merged) * channels
-    return np.where(in_place, ((batch - 1) * p["groups"] + 1) * channels * pixels, interleaved)
+    interleaved = ((batch * pixels - 1) * shape["groups"] + merged) * channels
+    return np.where(in_place, ((batch - 1) * shape["groups"] + 1) * channels * pixels, interleaved)
 
 
 def _part_of(batch: int, parts: int, to_one_image: bool) -> int:
+    """Split a batch as CK does: by its least divisor from `parts` up to its square root."""
     if parts > batch:
         return 1 if to_one_image else batch
     return next((batch // n for n in range(parts, isqrt(batch) + 1) if batch % n == 0), 1)
 
 
-def batch_at_once(
-    q: Question[ConvArray], in_bytes: Array, out_bytes: Array, in_place: Array
-) -> Array:
-    """The images in one GEMM. Most classes split a batch that is too large into equal parts."""
+def batch_at_once(q: ConvQuestion, in_bytes: Ints, out_bytes: Ints, in_place: Truth) -> Ints:
+    """Count the images in one GEMM. Most classes split a batch that is too large into equal parts."""
     # GetSplitedNSize in transform_conv_fwd_to_gemm.hpp
-    p = q.shape
+    shape = q.shape
     if not q.fact("splits_batch"):
-        return p["batch"]
-    sizes = [span(p, side, p["batch"], 1, in_place) for side in ("input", "output")]
-    parts = ceil_div(np.maximum(sizes[0] * in_bytes, sizes[1] * out_bytes), TWO_GB)
-    if not (large := (parts > 1) & ~p.huge).any():
-        return p["batch"]
-    batch = np.broadcast_to(p["batch"], large.shape).copy()
+        return shape["batch"]
+    input_size = span(shape, "input", shape["batch"], in_place=in_place) * in_bytes
+    output_size = span(shape, "output", shape["batch"], in_place=in_place) * out_bytes
+    parts = ceil_div(np.maximum(input_size, output_size), TWO_GB)
+    large = (parts > 1) & ~shape.huge
+    if not large.any():
+        return shape["batch"]
+    batch = np.broadcast_to(shape["batch"], large.shape).copy()
     cases = list(zip(batch[large].tolist(), parts[large].tolist(), strict=True))
     found = {case: _part_of(*case, bool(q.fact("splits_to_one_image"))) for case in set(cases)}
     batch[large] = [found[case] for case in cases]
@@ -70,84 +82,106 @@ def batch_at_once(
 
 
 def tensors(
-    q: Question[ConvArray],
-    sizes: dict[str, Array],
-    batch: Array,
-    merged: Array = 1,
-    direct: Array = False,
+    q: ConvQuestion,
+    sizes: dict[str, Ints],
+    batch: Ints,
+    merged: Count = 1,
+    in_place: Truth = False,
 ) -> Checks:
-    """`sizes` has the element size of each tensor to be tested: input, weights or output."""
-    p = q.shape
+    """Check the tensors in `sizes`, which has the bytes of an input, weights or output element."""
+    shape = q.shape
     for name, element_bytes in sizes.items():
         if name == "weights":
-            elements = p["k"] * p["c"] * p.taps * merged
+            elements = shape["k"] * shape["c"] * shape.taps * merged
             yield from within_limit("one group's weight tensor", elements, element_bytes)
             continue
-        elements = span(p, name, batch, merged, direct)
-        part = batch < p["batch"]
+        elements = span(shape, name, batch, merged, in_place)
+        part = batch < shape["batch"]
         for check in within_limit(f"the {name}", elements, element_bytes):
             yield check.unless(part)
             yield replace(check, text="even with the batch split, " + check.text).only(part)
 
 
-def transposed_tensors(q: Question[ConvArray], in_bytes: Array, out_bytes: Array) -> Checks:
-    p = q.shape
+def transposed_tensors(q: ConvQuestion, in_bytes: Ints, out_bytes: Ints) -> Checks:
+    shape = q.shape
     if q.says("checks_transposed_size"):
-        images = p["batch"] * p["groups"]
-        yield from within_limit("the transposed input", images * p["c"] * p.pixels_in, in_bytes)
-        yield from within_limit("the transposed output", images * p["k"] * p.pixels_out, out_bytes)
+        images = shape["batch"] * shape["groups"]
+        inputs, outputs = shape["c"] * shape.pixels_in, shape["k"] * shape.pixels_out
+        yield from within_limit("the transposed input", images * inputs, in_bytes)
+        yield from within_limit("the transposed output", images * outputs, out_bytes)
 
 
-def index_range(q: Question[ConvArray]) -> Check:
-    p = q.shape
-    image = p["groups"] * np.maximum(p["c"] * p.pixels_in, p["k"] * p.pixels_out)
-    most = np.maximum(image, p["batch"] * np.maximum(p.pixels_in, p.pixels_out))
+def index_range(q: ConvQuestion) -> Check:
+    shape = q.shape
+    inputs, outputs = shape["c"] * shape.pixels_in, shape["k"] * shape.pixels_out
+    image = shape["groups"] * np.maximum(inputs, outputs)
+    most = np.maximum(image, shape["batch"] * np.maximum(shape.pixels_in, shape.pixels_out))
     text = "a length or stride is {:,}, which CK's 32-bit arguments cannot hold"
     return Check("overflow", most >= TWO_GB, text, (most,))
 
 
-def _cuts_to_fit(p: ConvArray, batch: int, in_bytes: int, out_bytes: int) -> bool:
-    """Whether halving the image, outermost axis first, ends in few enough pieces under 2 GB."""
+class _Extent(NamedTuple):
+    """A piece of an image along one axis: its input and output lengths, and its left padding."""
 
-    def fits(lengths: list[int], whole: list[int], channels: int, element_bytes: int) -> bool:
-        pixel = channels * (1 if p.layout.startswith("G") else p["groups"])
-        last = sum((n - 1) * prod(whole[at + 1 :]) for at, n in enumerate(lengths))
-        return bool(
-            (((batch - 1) * prod(whole) + last) * pixel + channels) * element_bytes <= TWO_GB
-        )
+    input: int
+    output: int
+    left: int
 
-    whole_in, whole_out = [axis.input for axis in p.axes], [axis.output for axis in p.axes]
-    queue = deque([[(axis.input, axis.output, axis.left) for axis in p.axes]])
-    cuts = 0
+
+def _halves(axes: list[Axis], piece: list[_Extent]) -> tuple[list[_Extent], list[_Extent]]:
+    """Cut a piece along the outermost axis that allows it. With none, both halves are the whole."""
+    first, second = list(piece), list(piece)
+    for place, (axis, extent) in enumerate(zip(axes, piece, strict=True)):
+        half = extent.output // 2
+        second_start = half * axis.stride - extent.left
+        first_end = (half - 1) * axis.stride + axis.reach - extent.left
+        if extent.output != 1 and second_start > 0 and first_end <= extent.input:
+            rest = extent.output - half
+            needed = (rest - 1) * axis.stride + axis.reach
+            first[place] = _Extent(first_end, half, extent.left)
+            second[place] = _Extent(min(extent.input - second_start, needed), rest, 0)
+            break
+    return first, second
+
+
+def _cuts_to_fit(shape: ConvArray, batch: int, in_bytes: int, out_bytes: int) -> bool:
+    """Tell whether halving one problem's image ends in few enough pieces under 2 GB."""
+    groups = 1 if shape.layout.startswith("G") else int(shape["groups"])
+
+    def elements(lengths: list[int], whole: list[int], channels: int) -> int:
+        """A piece keeps the strides of the whole image, so it spans more than it holds."""
+        last_pixel = sum((n - 1) * prod(whole[at + 1 :]) for at, n in enumerate(lengths))
+        return ((batch - 1) * prod(whole) + last_pixel) * channels * groups + channels
+
+    whole = [_Extent(int(axis.input), int(axis.output), int(axis.left)) for axis in shape.axes]
+    whole_in, whole_out = [each.input for each in whole], [each.output for each in whole]
+    queue, cuts = deque([whole]), 0
     while queue and cuts < MOST_PIECES:
         piece = queue.popleft()
-        inputs, outputs = [each[0] for each in piece], [each[1] for each in piece]
-        if fits(inputs, whole_in, p["c"], in_bytes) and fits(outputs, whole_out, p["k"], out_bytes):
-            continue
-        first, second = list(piece), list(piece)
-        for at, (axis, (length, out, left)) in enumerate(zip(p.axes, piece, strict=True)):
-            half = out // 2
-            start, end = half * axis.stride - left, (half - 1) * axis.stride + axis.reach - left
-            if out != 1 and start > 0 and end <= length:
-                rest = min(length - start, (out - half - 1) * axis.stride + axis.reach)
-                first[at], second[at] = (end, half, left), (rest, out - half, 0)
-                break
-        queue += first, second
-        cuts += 1
+        inputs = elements([each.input for each in piece], whole_in, int(shape["c"]))
+        outputs = elements([each.output for each in piece], whole_out, int(shape["k"]))
+        if max(inputs * in_bytes, outputs * out_bytes) > TWO_GB:
+            queue += _halves(shape.axes, piece)
+            cuts += 1
     return not queue
 
 
-def pieces(q: Question[ConvArray], batch: Array, in_bytes: Array, out_bytes: Array) -> Check:
+def pieces(q: ConvQuestion, batch: Ints, in_bytes: Ints, out_bytes: Ints) -> Check:
     """The large-tensor classes cut an image that is too large into pieces."""
     # SplitConvProblem in transform_conv_fwd_to_gemm.hpp
-    p = q.shape
-    size = np.maximum(span(p, "input", batch) * in_bytes, span(p, "output", batch) * out_bytes)
-    failed = (size > TWO_GB) & ~p.huge
-    if failed.any():
-        columns = [np.broadcast_to(each, failed.shape) for each in (batch, in_bytes, out_bytes)]
-        columns += [np.broadcast_to(each, failed.shape) for each in p.columns]
-        cases = list(zip(*(column[failed].tolist() for column in columns), strict=True))
-        fit = {case: _cuts_to_fit(ConvArray(p.like, case[3:]), *case[:3]) for case in set(cases)}
-        failed[failed.copy()] = [not fit[case] for case in cases]
+    shape = q.shape
+    input_size = span(shape, "input", batch) * in_bytes
+    size = np.maximum(input_size, span(shape, "output", batch) * out_bytes)
+    too_large = (size > TWO_GB) & ~shape.huge
+    failed = too_large.copy()
+    if too_large.any():
+        columns = np.broadcast_arrays(batch, in_bytes, out_bytes, *shape.columns)
+        cases = list(zip(*(column[too_large].tolist() for column in columns), strict=True))
+        fits = {}
+        for case in set(cases):
+            images, in_size, out_size, *sizes = case
+            one = ConvArray(shape.like, tuple(sizes))
+            fits[case] = _cuts_to_fit(one, images, in_size, out_size)
+        failed[too_large] = [not fits[case] for case in cases]
     text = f"a tensor spans {{:,}} bytes, and CK cannot cut it into {MOST_PIECES} pieces of 2 GB"
     return Check("size_limit", failed, text, (size,))

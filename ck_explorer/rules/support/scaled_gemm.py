@@ -7,65 +7,75 @@ import numpy as np
 
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.gpus import CDNA_WAVE
-from ck_explorer.model.problem_array import GemmArray
 from ck_explorer.rules.support import devices, gemm, tiles
-from ck_explorer.rules.support.checks import Array, Check, Checks, Length, Question, round_up
+from ck_explorer.rules.support.checks import (
+    Check,
+    Checks,
+    GemmQuestion,
+    Length,
+    round_up,
+)
 from ck_explorer.rules.support.evaluation import Rules
 
-_Asked = Question[GemmArray]
 # PrefetchStages in blockwise_gemm_pipeline_xdlops_b_preshuffle_v1.hpp and its kin
 _SHUFFLED_STAGES = {"v1": 2, "v2": 3, "v3": 2}
 
 
-def _blockscale(q: _Asked, g: gemm.Matrices) -> Checks:
+def _blockscale(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     # IsSupportedArgument in device_gemm_multiple_d_xdl_cshuffle_v3_ab_scale.hpp
-    a = q.args
-    part, block = (
-        round_up(ceil_div(g.k.value, q.split_k), np.lcm(a["ak1"], a["bk1"])),
-        "ScaleBlockK",
-    )
+    args = q.args
+    part = round_up(ceil_div(sizes.k.value, q.split_k), np.lcm(args["ak1"], args["bk1"]))
+    block = args["ScaleBlockK"]
     text = "each part of the split has {:,} of K, which is no whole number of scale blocks of {}"
-    yield Check("split_k", (q.split_k > 1) & (part % a[block] != 0), text, (part, a[block]))
+    yield Check("split_k", (q.split_k > 1) & (part % block != 0), text, (part, block))
     yield from devices.xdl(q)
-    yield from gemm.universal(q, g)
+    yield from gemm.universal(q, sizes)
 
 
-def _whole_weights(q: _Asked, g: gemm.Matrices) -> Checks:
+def _whole_weights(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     """Shuffled weights are laid out tile by tile, so no GemmSpec pads them."""
     yield from devices.xdl(q)
     yield devices.bf16_split_k(q)
-    for edge, length in (("N", g.n), ("K", g.k)):
+    for edge, length in (("N", sizes.n), ("K", sizes.k)):
         check = tiles.whole_tiles(q, edge, length)
         yield replace(check, text=check.text.replace(tiles.UNPADDED, ", as shuffled weights need"))
 
 
-def _blockscale_shuffled(q: _Asked, g: gemm.Matrices) -> Checks:
+def _blockscale_shuffled(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     # IsSupportedArgument in device_gemm_multiple_d_xdl_cshuffle_v3_blockscale_bpreshuffle.hpp
-    yield from _whole_weights(q, g)
-    yield from gemm.universal(q, g)
+    yield from _whole_weights(q, sizes)
+    yield from gemm.universal(q, sizes)
 
 
-def _shuffled(q: _Asked, g: gemm.Matrices) -> Checks:
+def _shuffled(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     # CheckValidity in gridwise_gemm_xdl_cshuffle_v3_multi_d_b_preshuffle.hpp
-    yield from _whole_weights(q, g)
+    yield from _whole_weights(q, sizes)
     yield from gemm.whole_shuffles(q, devices.repeats_n(q))
-    stages: Array = sum(q.args.among("block_version", v) * n for v, n in _SHUFFLED_STAGES.items())
-    yield from gemm.universal(q, g, stages)
+    is_version = [q.args.among("block_version", version) for version in _SHUFFLED_STAGES]
+    stages = np.select(is_version, list(_SHUFFLED_STAGES.values()), default=0)
+    yield from gemm.universal(q, sizes, stages)
 
 
-def _microscaled(q: _Asked, g: gemm.Matrices) -> Checks:
+def _microscaled(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     # IsSupportedArgument in device_gemm_xdl_cshuffle_v3_mx.hpp
     yield devices.runs_on(q, ["gfx950"])
     yield devices.waves_fit(q, devices.repeats_n(q))
-    yield from gemm.universal(q, replace(g, k=Length("K, in pairs of fp4,", g.k.value // 2)))
+    yield from gemm.universal(
+        q, replace(sizes, k=Length("K, in pairs of fp4,", sizes.k.value // 2))
+    )
 
 
 def _rules(
-    checks: Callable[[_Asked, gemm.Matrices], Checks], variant: str, versions: tuple[str, ...] = ()
+    checks: Callable[[GemmQuestion, gemm.Matrices], Checks],
+    variant: str,
+    versions: tuple[str, ...] = (),
 ) -> Rules:
-    """`versions` are the pipelines whose stages are known, if not all are."""
+    """Make the rules of a class that computes one `variant`.
 
-    def rules(q: _Asked) -> Checks:
+    `versions` are the pipelines whose prefetch stages are known, if not all are.
+    """
+
+    def rules(q: GemmQuestion) -> Checks:
         asked = q.shape.like.variant
         if asked and asked != variant:
             yield Check("signature", np.True_, f"it does not compute a {asked} GEMM")
