@@ -24,8 +24,8 @@ _FIXES_TRIED = 6
 _MOST_CHANGES = 3
 #: More instances are not more speed, so a change must at least multiply their number by this.
 _LEAST_GAIN = 2
-#: A second value for the same sizes is worth naming if its count differs by this share.
-_LEAST_DIFFERENCE = 0.1
+#: A further change is worth naming if it multiplies an earlier one's count by this.
+_LEAST_IMPROVEMENT = 1.1
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Why:
         kept: list[Change] = []
         for change in self.tried_changes():
             gains = change.after > change.before and change.after >= _LEAST_GAIN * change.before
-            if gains and not any(_is_alike(change, earlier) for earlier in kept):
+            if gains and all(_improves_on(change, earlier) for earlier in kept):
                 kept.append(change)
         return kept[:_MOST_CHANGES]
 
@@ -152,6 +152,7 @@ def _emptying_filters(
     return alone or filters
 
 
-def _is_alike(change: Change, other: Change) -> bool:
-    same_sizes = change.fix.changes.keys() == other.fix.changes.keys()
-    return same_sizes and abs(change.after - other.after) < _LEAST_DIFFERENCE * other.after
+def _improves_on(change: Change, other: Change) -> bool:
+    """Tell whether a change gains clearly more instances than another, or touches fewer sizes."""
+    is_smaller = len(change.fix.changes) < len(other.fix.changes)
+    return is_smaller or change.after > other.after * _LEAST_IMPROVEMENT

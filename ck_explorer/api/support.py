@@ -7,7 +7,7 @@ call it.
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import islice
 
 import pandas as pd
@@ -31,6 +31,7 @@ from ck_explorer.catalog.edited import catalog_of
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.io.files import PathLike
 from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.report.support import funnel_answer, support_answer
 
@@ -38,12 +39,12 @@ from ck_explorer.report.support import funnel_answer, support_answer
 KernelInput = Instance | Iterable[Instance] | PathLike
 
 MOST_SWEPT_VALUES = 10_000
-_SWEPT_SIZES = (
-    *("batch", "in_channels", "out_channels", "groups"),
-    *("input", "filter", "stride", "padding", "dilation"),
-    *("m", "n", "k"),
-    *("token", "model_dim", "inter_dim", "expert", "topk"),
-)
+_CONV_SIZES = ("batch", "in_channels", "out_channels", "groups")
+_SWEPT_SIZES = {
+    ConvProblem: (*_CONV_SIZES, "input", "filter", "stride", "padding", "dilation"),
+    GemmProblem: ("m", "n", "k"),
+    MoeProblem: ("token", "model_dim", "inter_dim", "expert", "topk"),
+}
 #: C++ or a name, a mangled symbol, one of aiter's names, or an id. No catalogue is called so.
 _KERNEL_TEXT = re.compile(r"<|^\s*(?:_Z|a\dw\d_|moe_ck2stages_|[0-9a-f]{12}\s*$)")
 _CPP_SUFFIXES = (".cpp", ".hpp", ".cc", ".cxx", ".h", ".hip", ".inc", ".in", ".txt")
@@ -175,8 +176,7 @@ def support_sweep(
     """
     question, device = resolve_problem(problem, split_k), resolve_gpu(gpu)
     instances, listed = _instances_asked_about(catalog, None, question), _swept_values(values)
-    own_fields = [field.name for field in fields(question.problem)]
-    sizes = [*(name for name in own_fields if name in _SWEPT_SIZES), "split_k"]
+    sizes = (*_SWEPT_SIZES[type(question.problem)], "split_k")
     if not isinstance(size, str) or size.lower() not in sizes:
         raise unknown("size", size, sizes)
     size = size.lower()

@@ -8,8 +8,8 @@ import numpy as np
 
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, library_of, registration_rows
 from ck_explorer.catalog.library import Library, instance_frame
-from ck_explorer.reflect.columns import tabulate
 from ck_explorer.reflect.instance import Instance, class_of
+from ck_explorer.reflect.instance_table import tabulate
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
 

@@ -1,7 +1,6 @@
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.why import why
 
 GEMM = "gemm m=512 n=512 k=512"
 
@@ -42,8 +41,9 @@ def test_what_passes_where_availability_is_unknown_is_undecided_everywhere(old, 
     assert funnel.loc["not_modelled", ["removed", "remaining"]].tolist() == [3, 0]
     sweep = ckx.support_sweep(some, layer, "MI50", "batch", [8])
     assert sweep.loc[8, ["runs", "unknown"]].tolist() == [0, 3]
-    assert "what a build for this GPU has" in sweep.loc[8, "reason"]
-    assert why(some, str(layer), "MI50", None, None).text.count(": undecided: it passes") == 3
+    assert sweep.loc[8, "reason"] == verdicts.loc[passing[0], "build_reason"] != ""
+    assert verdicts.loc[passing, "runs"].isna().all()
+    assert set(verdicts.loc[passing, "status"]) == {"unknown"}
 
     (tmp_path / "layers").write_text(layer.to_miopen_driver())
     workload = ckx.read_workload(tmp_path / "layers", gpu="MI50", catalog=some)
@@ -59,4 +59,4 @@ def test_what_passes_where_availability_is_unknown_is_undecided_everywhere(old, 
     timings = ckx.read_timings(tmp_path / "t.csv")
     assert "drop" not in set(ckx.prune(timings, some).frame["decision"])
     other = ckx.ConvProblem(16, 64, 64, (56, 56), 3, padding=1)
-    assert "0, and 3 are undecided" in ckx.recommend(other, timings, some, "MI50").attrs["summary"]
+    assert "unknown" in ckx.recommend(other, timings, some, "MI50").summary

@@ -11,7 +11,7 @@ def test_the_funnels_bars_start_at_the_signature(old):
     kept, lost = ckx.plots.support_funnel(
         ckx.support_funnel(ckx.support(some, STEM, "MI300X"))
     ).data
-    assert kept.y == ("signature", "specialization", "group_merging", "vector_a")
+    assert kept.y == ("matching", "specialization", "group_merging", "vector_a")
     assert (kept.x, lost.x) == ((284, 143, 140, 5), (0, 141, 3, 135))
 
 
@@ -40,6 +40,6 @@ def test_neither_chart_draws_undecided_as_refused(new):
     funnel = ckx.support_funnel(ckx.support(new, problem, "MI300X", -1))
     undecided = funnel.loc["not_modelled", "removed"]
     title = ckx.plots.support_funnel(funnel).layout.title.text
-    assert title.endswith(f"are known to run it, and {undecided} are undecided")
+    assert f"for {undecided} that is unknown" in title
     sweep = ckx.plots.support_sweep(ckx.support_sweep(new, problem, "MI300X", "split_k", [-1, 1]))
-    assert {t.name: list(t.x) for t in sweep.data[1:]} == {"none runs": [], "undecided": [-1]}
+    assert {t.name: list(t.x) for t in sweep.data[1:]} == {"none runs": [], "unknown": [-1]}

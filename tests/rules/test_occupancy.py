@@ -4,15 +4,15 @@ from tests.rules.lint.bases import base
 
 def test_workgroups_follow_the_lds_of_the_gpu(new):
     ids = [base(new, "gemm").id]
-    assert occupancy(new, "MI300X", ids).to_numpy().tolist() == [[32_768, 2]]
-    assert occupancy(new, "MI355X", ids).to_numpy().tolist() == [[32_768, 5]]
+    assert occupancy(new, "MI300X", ids).to_numpy().tolist() == [[32_768, 2, "LDS"]]
+    assert occupancy(new, "MI355X", ids).to_numpy().tolist() == [[32_768, 5, "LDS"]]
 
 
 def test_gfx950_pads_the_tiles_of_a_v3_convolution(new):
     ids = [base(new, "conv_v3").id]
-    assert occupancy(new, "MI300X", ids).to_numpy().tolist() == [[32_768, 2]]
+    assert occupancy(new, "MI300X", ids).to_numpy().tolist() == [[32_768, 2, "LDS"]]
     # Each tile has 8 slabs of 128 rows, with a spare row of 8 halves between them.
-    assert occupancy(new, "MI355X", ids).to_numpy().tolist() == [[32_768 + 2 * 7 * 16, 4]]
+    assert occupancy(new, "MI355X", ids).to_numpy().tolist() == [[32_768 + 2 * 7 * 16, 4, "LDS"]]
 
 
 def test_it_is_the_column_on_gfx942_and_missing_where_there_is_no_kernel(new):
@@ -23,4 +23,8 @@ def test_it_is_the_column_on_gfx942_and_missing_where_there_is_no_kernel(new):
 
 
 def test_no_instances(new):
-    assert list(occupancy(new, "gfx942", []).columns) == ["lds_bytes", "workgroups_per_cu"]
+    assert list(occupancy(new, "gfx942", []).columns) == [
+        "lds_bytes",
+        "workgroups_per_cu",
+        "limited_by",
+    ]

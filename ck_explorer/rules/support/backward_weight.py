@@ -26,7 +26,7 @@ def _gemm_k(shape: ConvArray) -> Length:
 
 
 def _padded(q: ConvQuestion) -> dict[str, Ints]:
-    """Return the padded GEMM M and N. Older CK adds a whole tile to a length that needs no padding."""
+    """Return the padded GEMM M and N. Older CK adds a tile even where none is needed."""
     args, shape = q.args, q.shape
     merged, extra = args.get("groups_merged", 1), q.fact("pads_whole_tiles")
     raw = {"M": shape["k"] * merged, "N": shape["c"] * shape.taps * merged}

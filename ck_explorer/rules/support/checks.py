@@ -98,7 +98,9 @@ class Arguments:
 
     def item(self, name: str, position: int) -> Ints:
         def entry(value: Arg) -> int:
-            return Seq(value).entries[position] if isinstance(value, str) else int(value)
+            if isinstance(value, str):
+                return (Seq(value).lengths or ())[position]
+            return int(value)
 
         return self._convert(name, position, entry, np.int64)
 

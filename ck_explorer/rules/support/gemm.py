@@ -99,7 +99,7 @@ def _whole_edges(q: AnyQuestion, sizes: Matrices) -> Checks:
 
 
 def universal(q: AnyQuestion, sizes: Matrices, stages: Ints | None = None) -> Checks:
-    """Check the universal GEMM. `stages` is for a class whose pipelines have prefetch stages of their own."""
+    """Check the universal GEMM. `stages` is for a class with prefetch stages of its own."""
     # CheckValidity in gridwise_gemm_xdl_cshuffle_v3.hpp
     args, split = q.args, q.split_k
     yield from _k1(q, sizes.k)
@@ -107,7 +107,7 @@ def universal(q: AnyQuestion, sizes: Matrices, stages: Ints | None = None) -> Ch
     yield from tiles.whole_splits(q, sizes.k)
     step = np.lcm(args["ak1"], args["bk1"])
     part = round_up(ceil_div(sizes.k.value, split), step)
-    text = f"{g.k.label} is {{:,}}, and {{}} parts of {{:,}} leave nothing for the last"
+    text = f"{sizes.k.label} is {{:,}}, and {{}} parts of {{:,}} leave nothing for the last"
     empty = args.pads("K") & (part * (split - 1) >= sizes.k.value)
     remedy = sizes.k.at_least(lambda: part * (split - 1) + 1)
     yield Check("split_k", empty, text, (sizes.k.value, split, part), remedy)
@@ -226,7 +226,7 @@ def xdl_cshuffle_v2(q: GemmQuestion) -> Checks:
 
 def xdl(q: GemmQuestion) -> Checks:
     # IsSupportedArgument in device_gemm_xdl.hpp
-    args, g = q.args, matrices(q.shape)
+    args, sizes = q.args, matrices(q.shape)
     yield devices.runs_on(q, ["gfx908", *q.archs("lds_direct_load")])
     if q.gpu.arch == "gfx908":
         yield devices.accumulator(q, "fp32", "s32")
@@ -298,7 +298,7 @@ def wmma(q: GemmQuestion) -> Checks:
 
 def dl(q: GemmQuestion) -> Checks:
     # IsSupportedArgument in device_gemm_dl.hpp
-    args, g = q.args, matrices(q.shape)
+    args, sizes = q.args, matrices(q.shape)
     yield devices.runs_on(q, ["gfx906", *q.archs("gfx103", "gfx11", "gfx12")])
     yield devices.no_split_k(q)
     for matrix in "AB":

@@ -63,7 +63,7 @@ def _part_of(batch: int, parts: int, to_one_image: bool) -> int:
 
 
 def batch_at_once(q: ConvQuestion, in_bytes: Ints, out_bytes: Ints, in_place: Truth) -> Ints:
-    """Count the images in one GEMM. Most classes split a batch that is too large into equal parts."""
+    """Count the images in one GEMM. Most classes split too large a batch into equal parts."""
     # GetSplitedNSize in transform_conv_fwd_to_gemm.hpp
     shape = q.shape
     if not q.fact("splits_batch"):

@@ -24,7 +24,8 @@ def test_the_rules_give_the_recorded_verdicts(request, fixture):
         problems = [ckx.parse_problem(text) for text in cases["problem"]]
         rows = [catalog.instances.index.get_loc(each) for each in cases["id"]]
         found = judge(catalog, problems, range(len(cases)), rows, gpu, cases["split_k"])
-        assert found.to_numpy().tolist() == cases[["verdict", "rule"]].to_numpy().tolist()
+        for column in ("verdict", "rule"):
+            assert found[column].tolist() == cases[column].tolist()
 
 
 def test_they_cover_every_class_and_every_rule_on_sizes(old, new):

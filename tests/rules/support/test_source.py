@@ -1,7 +1,6 @@
 """Verdicts on a revision that no rule knows, from running its own checks."""
 
 import shutil
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +8,10 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.prune import evidence
-from ck_explorer.analysis.why import why
 from ck_explorer.catalog.catalog import bundled_catalogs, library_of, without_source
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.revisions import known_revisions, nearest_facts
+from ck_explorer.rules.support import candidate_rows, judge
 from ck_explorer.rules.support.host import batch
 from ck_explorer.rules.support.source import source_of
 from tests.rules.support.host import toy_checks
@@ -45,7 +43,7 @@ def test_a_refusal_has_its_place_its_condition_and_a_fix_that_runs(toy):
 
 
 def test_why_gives_the_place(toy):
-    assert place(CONV, "if(C % ") in why(toy, str(STEM), "MI300X", 1, None).text
+    assert place(CONV, "if(C % ") in ckx.support(toy, STEM, "MI300X").summary
 
 
 def test_the_checks_see_the_gpu(toy):
@@ -111,7 +109,7 @@ def test_what_cannot_be_run_is_unknown_with_its_place(tmp_path):
 @pytest.mark.parametrize("worth_workers", [1, 10**9])
 def test_a_sweep_runs_the_source_here_or_in_workers(tmp_path, monkeypatch, worth_workers):
     monkeypatch.setattr(batch, "_WORTH_WORKERS", worth_workers)
-    monkeypatch.setattr(batch, "_PAIRS_A_TASK", 8)
+    monkeypatch.setattr(batch, "_RUNS_PER_TASK", 8)
     catalog = toy_checks.scan(tmp_path)
     sweep = ckx.support_sweep(catalog, LAYER, "MI300X", "in_channels", range(1, 17))
     assert sweep["unknown"].sum() == 0
@@ -167,11 +165,16 @@ def test_no_bundled_catalogue_holds_source():
     assert {source_of(library_of(each)) for each in bundled_catalogs()} == {None}
 
 
-def test_prune_says_beforehand_how_many_checks_it_will_run(toy, old, monkeypatch):
-    monkeypatch.setattr(evidence, "_MANY_RUNS", 5)
-    problems = [str(replace(LAYER, batch=batch)) for batch in (1, 2, 3)]
-    timings = pd.DataFrame({"problem": problems, "gpu": "MI300X", "kernel": "k", "time_ms": 1.0})
-    with pytest.warns(UserWarning, match="its own checks are run 6 times"):
-        ckx.prune(timings, toy)
-    with warnings.catch_warnings(action="error"):
-        ckx.prune(timings, old)
+@pytest.mark.parametrize(
+    ("enough", "expected"),
+    [
+        (None, ["no", "yes", "yes", "yes"]),
+        (1, ["no", "yes", "yes", "unknown"]),
+        (0, ["unknown"] * 4),
+    ],
+)
+def test_the_source_runs_only_until_enough_instances_are_confirmed(toy, enough, expected):
+    wide_first = candidate_rows(toy, LAYER)[::-1]
+    judged = judge(toy, [STEM, LAYER], [[0], [1]], wide_first, "MI300X", enough=enough)
+    assert judged["verdict"].tolist() == expected
+    assert judged["runs"].isna().tolist() == [verdict == "unknown" for verdict in expected]

@@ -10,7 +10,7 @@ SKINNY = ckx.GemmProblem(1, 32, 4096, "bf16", "CRR")
 
 
 def running(verdicts):
-    return ((verdicts["verdict"] == "yes") & verdicts["available"]).sum()
+    return verdicts["runs"].sum()
 
 
 def test_the_funnel_of_a_stem_convolution(old):

@@ -164,9 +164,9 @@ def test_absurd_sizes_are_undecided(xdl):
     ("change", "named"),
     [
         ({"gpu": "H100"}, "H100"),
-        ({"catalog": 2024}, "catalog must be a Catalog"),
+        ({"catalog": 2024}, "catalog cannot be a int"),
         ({"problem": 7}, "problem"),
-        *(({"split_k": bad}, "split_k") for bad in (0, -2, 1.5, "4", True, None, 10**6)),
+        *(({"split_k": bad}, "split_k") for bad in (0, -2, 1.5, "4", True, 10**6)),
     ],
 )
 def test_bad_input_is_named(xdl, change, named):
