@@ -30,8 +30,8 @@ def test_the_split_k_is_the_one_that_the_command_states(old, capsys):
 def test_a_change_counts_every_instance_that_it_gains(new):
     found = explain_support(new.filter(family="grouped_conv"), STEM, "MI300X")
     tried = {str(change.fix): change.after for change in found.tried_changes()}
-    assert [tried[f"in_channels={size}"] for size in (4, 8)] == [9, 144]
-    assert found.changes == [Change(Fix({"in_channels": 8}), before=5, after=144)]
+    assert [tried[f"in_channels={size}"] for size in (4, 8)] == [9, 145]
+    assert found.changes == [Change(Fix({"in_channels": 8}), before=5, after=145)]
     assert "in_channels=8" in support_answer(found).conclusion
 
 

@@ -40,8 +40,8 @@ def test_an_edit_that_does_not_compile_does_not_run(narrow):
 
 def test_pasted_cpp_and_its_file_mean_the_same_instance(widened, tmp_path, capsys):
     file = tmp_path / "mine.hpp"
-    file.write_text(widened.cpp())
-    for given in (widened.cpp(), file, str(file)):
+    file.write_text(ckx.describe(widened).instance_string())
+    for given in (ckx.describe(widened).instance_string(), file, str(file)):
         assert ckx.support(given, STEM, "MI300X")["rule"].to_dict() == {widened.id: "vector_a"}
     assert main(["why", str(STEM), "--gpu", "MI300X", "--kernel", str(file)]) == 1
     assert widened.id in capsys.readouterr().out
