@@ -11,7 +11,8 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from IPython.display import display
 
 import ck_explorer as ckx
-from ck_explorer.api.inputs import resolve_catalog, resolve_timings
+from ck_explorer.api.frame import with_conclusion
+from ck_explorer.api.inputs import resolve_timings
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.cli.commands.describe import described
 from ck_explorer.cli.commands.lint import linted
@@ -21,7 +22,7 @@ from ck_explorer.cli.parser import parse_magic
 from ck_explorer.cli.words import pasted_words, path_words
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.warning import plain_warnings
-from ck_explorer.report.answer import Answer, answer_of, shown_as
+from ck_explorer.report.answer import Answer, answer_of
 
 
 def _friendly(magic: Callable[..., object]) -> Callable[..., object]:
@@ -114,11 +115,9 @@ class CkMagics(Magics):
         if options.gpu and not isinstance(options.timings, list):
             raise InputError("--gpu says where your own files were measured. Give their paths.")
         timings = resolve_timings(options.timings, options.gpu)
-        return (
-            timings
-            if options.catalog is None
-            else ckx.join(timings, resolve_catalog(options.catalog))
-        )
+        if options.catalog is None:
+            return timings
+        return ckx.join(timings, options.catalog)
 
     @no_var_expand
     @line_cell_magic
@@ -133,10 +132,10 @@ class CkMagics(Magics):
 
             %ck_why --gpu MI300X MIOpenDriver convfp16 -c 3 -k 64 -y 7 -x 7 -F 1 instruction=xdl
         """
-        found = explained(self._options("why", pasted_words(line), cell))
-        display(found.summary)
-        shown = ["verdict", "available", "rule", "reason", "fix", "type_string"]
-        return shown_as(found.verdicts[shown], lambda _: Answer("", [found.instances]))
+        verdicts = explained(self._options("why", pasted_words(line), cell))
+        # The answer shows even if the value is assigned, so the value does not repeat it.
+        display(answer_of(verdicts))
+        return with_conclusion(verdicts, Answer(""))
 
     @no_var_expand
     @line_cell_magic
