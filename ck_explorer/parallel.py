@@ -43,13 +43,13 @@ def progress(
 
 
 def usable_processors() -> int:
-    """The processors that this job may use: a cluster or a container can grant only a few."""
+    """Count the processors that this job may use. A cluster or container can grant only a few."""
     return 1 if current_process().daemon else int(loky.cpu_count())
 
 
 @contextmanager
 def no_garbage_collection() -> Iterator[None]:
-    """Evaluating C++ frees few of its objects, and searching them for cycles costs a third."""
+    """Pause the collector, which costs a third of the time of evaluating C++ and frees little."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -61,7 +61,7 @@ def no_garbage_collection() -> Iterator[None]:
 
 @contextmanager
 def worker_pool(jobs: int) -> Iterator[Executor]:
-    """An executor with a process for each of `jobs`, up to the usable processors.
+    """Yield an executor with a process for each of `jobs`, up to the usable processors.
 
     The processes start with the first task. Take the results inside the block: leaving it, as on
     Ctrl-C, kills them at once. A task's error, or its process's death, is raised by its future.
@@ -93,7 +93,7 @@ class _Pool(loky.ProcessPoolExecutor):  # type: ignore[misc]
 
 
 def _end_with_parent(lifeline: Connection) -> None:
-    """A worker would otherwise wait for ever after its parent was killed."""
+    """End this worker when its parent dies. It would otherwise wait for ever."""
 
     def watch() -> None:
         wait([lifeline])

@@ -1,8 +1,8 @@
-"""aiter's names to the rows of a catalogue. One name is several instances: types and paddings."""
+"""The index of aiter's kernel names. One name is an instance for each data type and padding."""
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,13 @@ _LARGE_SPLIT = 2**30
 _Rows = NDArray[np.intp]
 
 
+class _NameRows(NamedTuple):
+    """The rows of one name's instances, and those of them that the tuner times."""
+
+    every: _Rows
+    timed: _Rows
+
+
 def is_aiter(library: Library) -> bool:
     return KERNELS in library.extras
 
@@ -37,18 +44,18 @@ class AiterKernels:
         self._masks: dict[Signature, NDArray[np.bool_]] = {}
 
     @cached_property
-    def _named(self) -> dict[str, tuple[_Rows, _Rows]]:
-        """The rows of each name, and those of them that the tuner times."""
+    def _named(self) -> dict[str, _NameRows]:
         if not is_aiter(self._library):
             return {}
         table = self._library.extras[KERNELS]
         rows = self._instances.index.get_indexer(table["id"])
-        table = table.assign(row=rows)[rows >= 0]
+        table = table.assign(row=rows)[rows >= 0]  # A filter may have removed some.
         rows, is_timed = table["row"].to_numpy(), table["is_timed"].to_numpy()
-        return {
-            name: (np.unique(rows[at]), np.unique(rows[at][is_timed[at]]))
-            for name, at in table.groupby("kernel", sort=False).indices.items()
-        }
+        named = {}
+        for name, places in table.groupby("kernel", sort=False).indices.items():
+            timed_places = places[is_timed[places]]
+            named[name] = _NameRows(np.unique(rows[places]), np.unique(rows[timed_places]))
+        return named
 
     @cached_property
     def timed(self) -> list[str]:
@@ -68,10 +75,10 @@ class AiterKernels:
         return name in self._named
 
     def rows(self, name: str) -> _Rows:
-        return self._named[name][0]
+        return self._named[name].every
 
     def timed_rows(self, name: str, signature: Signature) -> _Rows:
-        """The rows with these types and this padding. The name itself settles all else.
+        """Return the rows with these types and this padding. The name itself settles all else.
 
         A problem tells neither the type of its scales nor whether it has a bias. Where that leaves
         a choice, it is taken to be the tuner's.
@@ -91,28 +98,30 @@ class AiterKernels:
         return timed if len(timed) else every
 
     def padding(self, name: str, shape: Iterable[ArrayLike], split_k: ArrayLike) -> NDArray[Any]:
-        """The specialization that the kernel launches for each M, N and K."""
+        """Return the specialization that the kernel launches for each M, N and K."""
         family, row = family_of_name(name), self.rows(name)[0]
         assert family is not None
         return family.padding(shape, self._tiles[row], split_k)
 
     def columns_beside(self, name: str, text: str) -> dict[str, object]:
-        """What the one GEMM that stands beside a name, if one does, tells of its instance."""
+        """Return the columns of a name's instance that follow from the one GEMM in the text."""
         if name not in self or name.startswith(MOE_PREFIX):
             return {}
-        gemms = [
-            p for each in find_problems(text) for p in each.problems if isinstance(p, GemmProblem)
-        ]
-        shapes = {(*p.gemm_shape, str(p.data_type)) for p in gemms} or shapes_in(text)
+        problems = (problem for mention in find_problems(text) for problem in mention.problems)
+        gemms = [problem for problem in problems if isinstance(problem, GemmProblem)]
+        shapes = {(*gemm.gemm_shape, str(gemm.data_type)) for gemm in gemms} or shapes_in(text)
         if len(shapes) != 1:
             return {}
-        ((*sizes, data_type),) = shapes
+        *sizes, data_type = next(iter(shapes))
         # The split is not known, and a large one pads wherever any does.
         paddings = np.unique(self.padding(name, sizes, [1, _LARGE_SPLIT])).tolist()
         columns: dict[str, object] = {"gemm_padding": paddings}
         if data_type in self._instances["data_type"].cat.categories:
             columns["data_type"] = data_type
-        return columns | ({"output_type": str(types_of(gemms[0])[2])} if gemms else {})
+        if gemms:
+            _, _, output_type = types_of(gemms[0])
+            columns["output_type"] = str(output_type)
+        return columns
 
     @cached_property
     def _tiles(self) -> NDArray[np.float64]:

@@ -15,24 +15,28 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True)
 class Result:
-    """`found` makes the exit status 1. JSON is `data` if there is any, or else the frame's rows."""
+    """A command's result. `found` makes the exit status 1, as a stale entry or an error does.
+
+    `text` can be a function, so that it is written only if it is the format asked for. CSV is
+    `frame`. JSON is `data` if there is any, and otherwise the rows of `frame`.
+    """
 
     text: str | Callable[[], str]
     frame: pd.DataFrame
     found: bool = False
     data: object = None
 
-    def written(self, kind: str) -> str:
-        if kind == "csv":
+    def written(self, output_format: str) -> str:
+        if output_format == "csv":
             return csv_text(self.frame)
-        if kind == "json":
-            return json.dumps(
-                self.frame if self.data is None else self.data, indent=1, default=_rows
-            )
-        return _CONTROL.sub("?", self.text if isinstance(self.text, str) else self.text())
+        if output_format == "json":
+            data = self.frame if self.data is None else self.data
+            return json.dumps(data, indent=1, default=_rows)
+        text = self.text if isinstance(self.text, str) else self.text()
+        return _CONTROL.sub("?", text)
 
 
 def _rows(frame: pd.DataFrame) -> object:
-    """Plain rows, with null for what is missing."""
+    """Return a frame as plain records, with None for what is missing."""
     rows = frame.reset_index(drop=frame.index.name is None)
     return json.loads(rows.to_json(orient="records", double_precision=15))

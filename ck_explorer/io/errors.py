@@ -20,13 +20,13 @@ class InputError(ValueError):
 
 
 def quoted(value: object) -> str:
-    """A user's value for a message, cut short where it is long."""
+    """Quote a user's value for a message, and cut it short if it is long."""
     text = repr(value)
     return text if len(text) <= _MOST_QUOTED else text[:_MOST_QUOTED] + "..."
 
 
 def unknown(what: str, value: object, valid: Iterable[object]) -> InputError:
-    """The error for a value that is not among the valid ones.
+    """Return the error for a value that is not among the valid ones.
 
     >>> str(unknown("scheduler", "interwav", ["Interwave", "Default"]))
     "Unknown scheduler 'interwav'. Did you mean Interwave? Valid: Interwave, Default."

@@ -18,7 +18,7 @@ _LONGEST_PATH, _LONGEST_NAME = 4095, 255
 
 
 def given_path(value: object, valid: str) -> Path:
-    """A path that the system can at least look for. `valid` says what to give instead."""
+    """Return a user's path with `~` expanded. If it is none, the error ends with `valid`."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if isinstance(text, str) and text.strip() and "\0" not in text and "\n" not in text:
         path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
@@ -29,7 +29,7 @@ def given_path(value: object, valid: str) -> Path:
 
 
 def _lock(descriptor: int, wait: bool) -> bool:
-    """False if another process holds the lock. It ends with its process, even a killed one."""
+    """Lock a file, or return False if another process has. A lock ends with its process."""
     try:
         if sys.platform != "win32":
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -42,7 +42,7 @@ def _lock(descriptor: int, wait: bool) -> bool:
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Waits until no other process is in this block for the same folder."""
+    """Wait until no other process is in this block for the same folder."""
     if sys.platform == "win32":
         yield
         return
@@ -58,7 +58,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _clear_drafts(folder: Path) -> None:
-    """Remove those that a killed process left. A living writer holds the lock on its own."""
+    """Remove the drafts that a killed process left. A living writer holds a lock on its draft."""
     for draft in folder.glob(f".{'[0-9a-f]' * 32}.draft"):
         with suppress(OSError):
             with draft.open("ab") as file:
@@ -69,11 +69,12 @@ def _clear_drafts(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A hidden draft beside `path`, which takes its place and mode if the block ends well."""
+    """Yield a hidden draft beside `path`, which replaces it only if the block ends well."""
     target = given_path(path, "Give the file to write.").resolve()
     draft = target.parent / f".{uuid4().hex}.draft"
     try:
-        if (exists := target.exists()) and not target.is_file():
+        exists = target.exists()
+        if exists and not target.is_file():
             cause = "Is a directory" if target.is_dir() else "It is not a regular file"
             raise InputError(f"Cannot write {path}: {cause}.")
         _clear_drafts(target.parent)
