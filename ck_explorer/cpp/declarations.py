@@ -1,10 +1,16 @@
-"""A preprocessed file and its declarations: found by their brackets, and parsed on first use."""
+"""A preprocessed file and its declarations.
+
+Most of CK's code is never needed, so a file is not tokenized. It is cut into declarations at `;`
+and at balanced braces, and regular expressions tell the kind and name of each. A declaration is
+parsed only when something asks for its head or its statements.
+"""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ck_explorer.cpp.errors import MAX_NESTING, CppError, LimitError
@@ -44,7 +50,7 @@ _LAST_WORD = re.compile(r"(\w*)\s*$")
 
 @dataclass(frozen=True)
 class Macro:
-    """What `#define` gives a name. Only a function-like macro has `parameters`."""
+    """The replacement of a macro. Only a function-like macro has `parameters`."""
 
     body: str
     parameters: tuple[str, ...] | None = None
@@ -55,20 +61,29 @@ class Source:
     """A preprocessed file, without the text of its includes. Lines keep their numbers."""
 
     file: str
+    #: Each source has one bit of its own, so that a set of sources is an integer.
     bit: int
     text: str = ""
-    visible: int = 0  # the bits of this source and of all that it includes
+    #: The bits of this source and of all that it includes.
+    visible: int = 0
+    #: The macros that it defines, with None for those that it undefines.
     defines: dict[str, Macro | None] = field(default_factory=dict)
+    #: The outer macros that it tested or used, with the values that they had.
     assumes: dict[str, Macro | None] = field(default_factory=dict)
     includes: list["Source"] = field(default_factory=list)
+    #: The headers that included this one again while it was still being read.
     cycle: list["Source"] = field(default_factory=list)
+    #: Whether it has an include guard or `#pragma once`.
     guarded: bool = False
-    #: Where its text cannot be C++. The declarations around such a place are still read.
+    #: The places where its text cannot be C++. The declarations around them are still read.
     faults: list[CppError] = field(default_factory=list)
     _counted: tuple[int, int] = (0, 0)
 
     def line(self, position: int) -> int:
-        start, lines = self._counted if self._counted[0] <= position else (0, 0)
+        """Count the lines up to a position, going on from the last count where possible."""
+        start, lines = self._counted
+        if position < start:
+            start, lines = 0, 0
         self._counted = position, lines + self.text.count("\n", start, position)
         return self._counted[1]
 
@@ -76,7 +91,7 @@ class Source:
         self.faults.append(CppError(reason).at(self.file, self.line(position)))
 
     def before(self, header: "Source") -> int:
-        """The bits of the headers that are whole when this unit first comes to `header`."""
+        """Return the bits of the headers that this unit has finished when it reaches `header`."""
         done, entered, stack = 0, self.bit, [(self, iter(self.includes))]
         while stack and stack[-1][0] is not header:
             inner = next((s for s in stack[-1][1] if not s.bit & entered), None)
@@ -88,6 +103,7 @@ class Source:
         return done if stack else 0
 
     def absorb(self, other: "Source") -> None:
+        """Record that this source includes another, and take on that one's macros."""
         self.includes.append(other)
         self.visible |= other.visible
         for name in other.assumes.keys() - self.defines.keys():
@@ -97,8 +113,9 @@ class Source:
 
 @dataclass(eq=False)
 class Declaration:
-    """`kind` is alias, class, enum, enumerator, function, variable, instantiation or directive."""
+    """One declaration, as positions in the text of its source."""
 
+    #: One of alias, class, enum, enumerator, function, variable, instantiation and directive.
     kind: str
     name: str
     namespace: str
@@ -107,14 +124,21 @@ class Declaration:
     head: int  # past the template parameters
     end: int
     body: int | None = None  # at the opening brace
-    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+    #: The evaluator memoizes here, as `evaluator/templates.py` explains.
+    cache: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.qualified = f"{self.namespace}::{self.name}" if self.namespace else self.name
 
     def place(self, position: int | None = None) -> tuple[str, int]:
-        known = position is not None and self.start <= position <= self.end
-        return self.source.file, self.source.line(position if position and known else self.start)
+        """Return the file and line of a position, or of the start if the position is outside."""
+        if not position or not self.start <= position <= self.end:
+            position = self.start
+        return self.source.file, self.source.line(position)
+
+    @property
+    def is_template(self) -> bool:
+        return self.head > self.start
 
     @cached_property
     def parsed(self) -> Parsed:
@@ -144,9 +168,12 @@ class Declaration:
     @cached_property
     def fields(self) -> dict[str, Binding]:
         """A class's data members that are not static, in order."""
-        variables = (each for found in self.members.values() for each in found)
-        own = (v for v in variables if v.kind == "variable" and not _is_static(v))
-        return {field.name: field for each in own for field in each.parsed.variables}
+        fields = {}
+        for member in chain.from_iterable(self.members.values()):
+            if member.kind == "variable" and not _is_static(member):
+                for variable in member.parsed.variables:
+                    fields[variable.name] = variable
+        return fields
 
     @cached_property
     def enumerators(self) -> tuple[str, ...]:
@@ -157,20 +184,25 @@ class Declaration:
 def declarations(
     source: Source, start: int = 0, stop: int | None = None, namespace: str = ""
 ) -> Iterator[Declaration]:
-    """Each declaration between two positions. A namespace comes as one of kind `namespace`."""
+    """Yield each declaration between two positions. A namespace has the kind `namespace`."""
     text = source.text
-    is_file, stop = stop is None, len(text) if stop is None else stop
+    is_file = stop is None
+    if stop is None:
+        stop = len(text)
     outer: list[str] = []
     position = start
     while match := _BOUNDARY.match(text, position, stop):
-        (at, position), mark = match.span(1), match[1]
+        mark = match[1]
+        at, position = match.span(1)
         body = None
         if mark == "}":
             if is_file and text[start:at].strip():
                 source.note_fault("a declaration has no ';' at its end", _skip_blank(text, start))
             elif is_file and not outer:
                 source.note_fault("a '}' closes nothing", at)
-            namespace, start = outer.pop() if outer else namespace, position
+            if outer:
+                namespace = outer.pop()
+            start = position
             continue
         if mark == "{":
             if opened := _NAMESPACE.search(text, max(start, at - 200), at):
@@ -185,7 +217,7 @@ def declarations(
                 continue
             position, body = _past_braces(source, at, stop), at
             if text.count("(", start, at) > text.count(")", start, at):
-                continue
+                continue  # these braces are inside an argument list
         found = _classify(source, namespace, start, at, position, body)
         if found and body and found.kind in ("alias", "variable"):
             continue  # these braces are part of a value, which runs on to the semicolon
@@ -207,7 +239,7 @@ def _is_static(variable: Declaration) -> bool:
 
 
 def _initializes_member(function: Declaration) -> bool:
-    """Whether the braces that were taken for a body are as in `Point(int x) : x_{x}`."""
+    """Tell whether the braces that were taken for a body are as in `Point(int x) : x_{x}`."""
     head = function.source.text[function.head : function.body].rstrip()
     return head[-1] not in ")}" and bool(_INITIALIZERS.search(head))
 
@@ -223,9 +255,15 @@ def _past_angles(text: str, start: int, stop: int) -> int:
     depth = parentheses = 0
     for match in _ANGLE.finditer(text, start, stop):
         mark = match[0]
-        parentheses += (mark == "(") - (mark == ")")
+        if mark == "(":
+            parentheses += 1
+        elif mark == ")":
+            parentheses -= 1
         if not parentheses:
-            depth += (mark == "<") - (mark == ">")
+            if mark == "<":
+                depth += 1
+            elif mark == ">":
+                depth -= 1
             if depth <= 0:
                 return match.end()
     return stop
@@ -253,6 +291,7 @@ def _skip_blank(text: str, position: int) -> int:
 def _classify(
     source: Source, namespace: str, start: int, stop: int, end: int, body: int | None
 ) -> Declaration | None:
+    """Tell the kind and the name of the declaration whose head runs from `start` to `stop`."""
     text = source.text
     head = start = _skip_blank(text, start)
     while template := _TEMPLATE.match(text, head):
@@ -289,4 +328,6 @@ def _classify(
     if body is not None:
         return Declaration("variable", "", "", source, start, head, end)
     plain = _PLAIN_VARIABLE.fullmatch(text, head, stop)
-    return plain and Declaration("variable", plain[1], namespace, source, start, head, end)
+    if plain is None:
+        return None
+    return Declaration("variable", plain[1], namespace, source, start, head, end)

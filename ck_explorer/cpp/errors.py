@@ -1,4 +1,4 @@
-"""What the evaluator cannot read, and the limits past which it does not try."""
+"""The errors of the C++ front end, and the limits past which it refuses input."""
 
 # CK nests template arguments 6 deep and aliases about 25 deep. Its longest list has a few hundred
 # rows, and its largest source is under 1 MB.
@@ -11,7 +11,7 @@ MAX_TEXT = 8_000_000
 
 
 class CppError(Exception):
-    """Text that is not C++, or is C++ beyond this evaluator."""
+    """The text is not C++, or is C++ that this front end does not handle."""
 
     def __init__(self, reason: str, position: int | None = None) -> None:
         super().__init__(reason)
@@ -28,4 +28,4 @@ class CppError(Exception):
 
 
 class LimitError(CppError):
-    """Input past a limit. No other reading of it is tried."""
+    """The input is past a limit. A parser that meets this error does not backtrack."""

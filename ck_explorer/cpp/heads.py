@@ -1,37 +1,40 @@
-"""What a declaration says outside its body: parameters, bases, a type, a value."""
+"""The head of a declaration: its parameters, bases, type and value, but not its body."""
 
 from dataclasses import dataclass
 
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Binding, Call, Name, Node, Operation, Parameter
 
-#: Among the specifiers of a method that does not change its object.
+#: This specifier marks a method that does not change its object.
 CONST_METHOD = "const this"
 
 
 @dataclass
 class Parsed:
-    """`pattern` is the argument list of a specialization, and `value` a right-hand side."""
+    """The parsed head of one declaration."""
 
     template: tuple[Parameter, ...] | None = None
+    #: The argument list of a specialization.
     pattern: tuple[Node, ...] | None = None
+    #: The type of a variable, or the return type of a function. A constructor has none.
     type: Node | None = None
+    #: The right-hand side of an alias or a variable.
     value: Node | None = None
     parameters: tuple[Parameter, ...] = ()
     bases: tuple[Node, ...] = ()
     specifiers: frozenset[str] = frozenset()
-    #: What `requires` asks of the template arguments.
+    #: The condition of a `requires` clause.
     constraint: Node | None = None
-    #: All that one declaration of variables declares.
+    #: Every variable of a declaration such as `int a, b;`.
     variables: tuple[Binding, ...] = ()
-    #: A constructor's bases and fields.
+    #: A constructor's initializer list.
     initializers: tuple[Call, ...] = ()
 
 
 def parse_head(
     parser: StatementParser, kind: str, name: str, head: int, body: int | None
 ) -> Parsed:
-    """`head` is the position past the template parameters, and `body` that of the opening brace."""
+    """Parse a head. `head` is the position after the template parameters, `body` that of `{`."""
     parsed = Parsed()
     if head > parser.start:
         parsed.template = parser.template_parameters()

@@ -31,18 +31,22 @@ class Local:
 
 @dataclass(frozen=True)
 class Condition:
+    """The condition of an `if`, as positions in the text, with the last local name in scope."""
+
     start: int
     end: int
     is_constexpr: bool
     local: Local | None = field(compare=False)
 
 
-#: The conditions around a statement, each with whether it holds there.
+#: The conditions around a statement, from the outermost, each with whether it holds there.
 Path = tuple[tuple[Condition, bool], ...]
 
 
 @dataclass(frozen=True)
 class Use:
+    """One place where a function uses a name."""
+
     name: str
     position: int
     path: Path
@@ -51,23 +55,24 @@ class Use:
 
 
 def uses(function: Declaration, names: Collection[str]) -> list[Use]:
-    """Each place where the body has one of the names. An early `return` adds no condition."""
+    """Find each place where a body uses one of the names. An early `return` adds no condition."""
     if function.body is None:
         return []
     text = function.source.text
-    found = sorted(
-        (match.start(), name)
-        for name in names
-        for match in re.compile(rf"{name}(?<![\w.>]{name})\b").finditer(
-            text, function.body, function.end
-        )
-    )
-    outline = _Outline(text, function.end, found[::-1])
+    found = []
+    for name in names:
+        # The name comes first in the pattern, because a search for a literal prefix is fast.
+        pattern = re.compile(rf"{name}(?<![\w.>]{name})\b")
+        for match in pattern.finditer(text, function.body, function.end):
+            found.append((match.start(), name))
+    outline = _Outline(text, function.end, sorted(found, reverse=True))
     outline.statement(function.body, (), None, 0)
     return outline.uses
 
 
 class _Outline:
+    """Walks the statements of a body, and takes each pending use off the list as it passes it."""
+
     def __init__(self, text: str, stop: int, pending: list[tuple[int, str]]) -> None:
         self.uses: list[Use] = []
         self._text, self._stop, self._pending = text, stop, pending
@@ -75,7 +80,7 @@ class _Outline:
     def statement(
         self, position: int, path: Path, local: Local | None, depth: int
     ) -> tuple[int, Local | None]:
-        """The end of the statement, and the last local name after it."""
+        """Walk one statement. Return its end, and the last local name that is in scope there."""
         if depth > MAX_NESTING:
             raise LimitError(f"nested more than {MAX_NESTING} deep", position)
         text = self._text
@@ -106,7 +111,10 @@ class _Outline:
     def _closed(self, position: int) -> int:
         depth = 1
         for mark in _PARENTHESIS.finditer(self._text, position, self._stop):
-            depth += (mark[0] == "(") - (mark[0] == ")")
+            if mark[0] == "(":
+                depth += 1
+            elif mark[0] == ")":
+                depth -= 1
             if not depth:
                 return mark.start()
         return self._stop

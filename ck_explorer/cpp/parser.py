@@ -1,11 +1,27 @@
-"""Types and expressions."""
+"""The parser of types and expressions.
+
+It is a recursive descent parser with no symbol table, so it cannot know whether `a < b` opens
+template arguments or compares. It tries arguments first, and backtracks if they do not parse or
+if the text looks like `a < b && c > d`.
+"""
 
 import re
 from functools import lru_cache, reduce
 from typing import TypeGuard
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.errors import MAX_NESTING, CppError, LimitError
-from ck_explorer.cpp.syntax import GLOBAL, Call, Literal, Member, Name, Node, Operation
+from ck_explorer.cpp.syntax import (
+    GLOBAL,
+    Call,
+    Literal,
+    Member,
+    Name,
+    Node,
+    Operation,
+    is_operation,
+    word_of,
+)
 from ck_explorer.cpp.tokens import Cursor
 from ck_explorer.io.regex import REWIND
 
@@ -19,7 +35,7 @@ _SPECIFIERS = frozenset(
     | {"__host__", "__device__", "__global__", "__forceinline__"}
 )
 _INTEGER_WORDS = frozenset({"signed", "unsigned", "short", "long", "int", "char", "_BitInt"})
-_ESCAPES = {"n": "\n", "t": "\t"}
+_ESCAPES = {"n": "\n", "t": "\t", "0": "\0"}
 # Nearly all of CK's rows are lists of numbers, names and `S<4, 64, 1>`. Such a list is split by
 # one pattern and each distinct piece is parsed once.
 _PLAIN = r"[\w:]++(?:<[\d, ]*+>)?"
@@ -44,7 +60,7 @@ def _plain_argument(text: str) -> Node:
 
 
 class Parser(Cursor):
-    """Recursive descent, with no symbol table: `<` opens arguments wherever that reading works."""
+    """A cursor that reads types and expressions."""
 
     def __init__(self, text: str, start: int = 0, stop: int | None = None) -> None:
         super().__init__(text, start, stop)
@@ -52,7 +68,7 @@ class Parser(Cursor):
         self._not_arguments: dict[int, CppError] = {}
 
     def fail_as_read(self, error: CppError) -> CppError:
-        """Of this error and those met while reading `<` as a bracket, the one furthest on."""
+        """Choose the error that is furthest on, among this one and those that made it backtrack."""
         return max([*self._not_arguments.values(), error], key=lambda e: e.position or 0)
 
     def expression(self, in_angles: bool = False) -> Node:
@@ -64,24 +80,26 @@ class Parser(Cursor):
                 then = self.expression()
                 self.expect(":")
                 return Operation("?", (node, then, self.expression(in_angles)))
-            if not in_angles and (
-                assignment := _ASSIGNMENT.match(self.text, self.start, self.stop)
-            ):
-                self.seek(assignment.end())
-                return Operation(assignment[0], (node, self.expression()))
-            return Operation(self.take(), (node,)) if self.token == "..." else node
+            if not in_angles:
+                assignment = _ASSIGNMENT.match(self.text, self.start, self.stop)
+                if assignment:
+                    self.seek(assignment.end())
+                    return Operation(assignment[0], (node, self.expression()))
+            if self.token == "...":
+                return Operation(self.take(), (node,))
+            return node
         finally:
             self._depth -= 1
 
     def expressions(self) -> Node:
-        """One expression, or several that the comma operator joins."""
+        """Read one expression, or several that the comma operator joins."""
         node = self.expression()
         while self.accept(","):
             node = Operation(",", (node, self.expression()))
         return node
 
     def constraint(self) -> Node | None:
-        """A `requires` clause, if one begins here."""
+        """Read a `requires` clause, if one begins here."""
         if not self.accept("requires"):
             return None
         return self._requirement("||")
@@ -104,16 +122,16 @@ class Parser(Cursor):
             raise LimitError(f"nested more than {MAX_NESTING} deep", self.start)
 
     def type(self) -> Node:
-        """A type, without its specifiers. Only a pointer changes it."""
+        """Read a type. Its `const` and `&` are dropped, and only a `*` makes another type."""
         return self.declarator(self.name(), frozenset())[0]
 
     def specified_type(self) -> tuple[Node, frozenset[str]]:
-        """A type, and its specifiers such as `const`, `static` and `&`."""
+        """Read a type, and its specifiers such as `const`, `static` and `&`."""
         specifiers = self.specifiers()
         return self.declarator(self.name(), specifiers)
 
     def declarator(self, node: Node, specifiers: frozenset[str]) -> tuple[Node, frozenset[str]]:
-        """The type and specifiers after the `*`, `&` and `const` that follow a type's name."""
+        """Read the `*`, `&` and `const` after a type's name, and apply them to that type."""
         while self.token in ("*", "&", "&&") or self.token in _SPECIFIERS:
             if (token := self.take()) == "*":
                 node, specifiers = Operation("pointer", (node,)), specifiers - {"const"}
@@ -142,7 +160,8 @@ class Parser(Cursor):
             while self.token in _INTEGER_WORDS:
                 words.append(self.take())
                 if words[-1] == "_BitInt":
-                    words[-1] += "".join(self.take() for _ in "(n)")
+                    opening, width, closing = self.take(), self.take(), self.take()
+                    words[-1] += opening + width + closing
             return Name(None, " ".join(words), None, position)
         node: Node | None = GLOBAL if self.accept("::") else None
         while True:
@@ -153,7 +172,9 @@ class Parser(Cursor):
                 if word == "operator" and (sign := _OPERATOR_NAME.match(self.text, self.start)):
                     word += sign[0]
                     self.seek(sign.end())
-                arguments = self._try_arguments(word, in_expression) if self.token == "<" else None
+                arguments = None
+                if self.token == "<":
+                    arguments = self._try_arguments(word, in_expression)
                 node = Name(node, word, arguments, position)
             if not self.accept("::"):
                 return node
@@ -172,7 +193,7 @@ class Parser(Cursor):
         return tuple(items)
 
     def function_literal(self) -> Node:
-        """A lambda, which only a parser of statements can read."""
+        """Read a lambda. Only the subclass that parses statements can."""
         self.fail("a type or a value")
 
     def _try_arguments(self, word: str, in_expression: bool) -> tuple[Node, ...] | None:
@@ -203,8 +224,11 @@ class Parser(Cursor):
         return arguments
 
     def _compares(self, opening: int, inside: tuple[Node, ...]) -> bool:
-        """Whether what was just read as arguments is rather as `a < b && c > d`."""
-        logic = len(inside) == 1 and getattr(inside[0], "operator", "") in ("&&", "||")
+        """Tell whether the arguments just read were really comparisons, as in `a < b && c > d`.
+
+        CK is formatted by clang-format, which puts a space before a `<` that compares.
+        """
+        logic = len(inside) == 1 and is_operation(inside[0], "&&", "||")
         if self.text[opening - 1] != " ":
             return logic and self.token[:1].isalnum() and self.token != "const"
         if self.token == "(" and logic:
@@ -226,8 +250,10 @@ class Parser(Cursor):
                 break
             self.seek(self.start + len(operator))
             ends = self.token in (",", ">", ")", "") or (in_angles and self.token == "...")
-            if operator in ("*", "&", "&&") and ends:
-                node = Operation("pointer", (node,)) if operator == "*" else node
+            if ends and operator == "*":
+                node = Operation("pointer", (node,))
+            elif ends and operator in ("&", "&&"):
+                pass  # A reference to a type counts as that type.
             else:
                 right = self._binary(PRECEDENCE[operator] + 1, in_angles)
                 node = Operation(_SPELLED.get(operator, operator), (node, right))
@@ -279,13 +305,7 @@ class Parser(Cursor):
         if token.isidentifier() or token == "::":
             return self.name(in_expression=True)
         if token[:1] in ('"', "'") and len(token) > 1:
-            text = ""
-            while self.token[:1] in ('"', "'") and len(self.token) > 1:
-                if self.token[-1] != self.token[0]:
-                    self.fail("a closing quote")
-                text += self.take()[1:-1]
-            text = re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), text)
-            return Literal(text, token[0].strip('"'))
+            return self._quoted()
         if token == "(":
             return self._parenthesized()
         if self.accept("."):
@@ -299,34 +319,62 @@ class Parser(Cursor):
         return self.function_literal()
 
     def _parenthesized(self) -> Node:
-        """An expression in parentheses, a fold, or a cast in the style of C."""
+        """Read an expression in parentheses, a fold, or a cast in the style of C."""
         position = self.start
         self.take()
         node = self.expressions()
         self.expect(")")
         if isinstance(node, Operation) and node.operator != "pointer":
             first = node.operands[0] if node.operands else None
-            halves = (*first.operands, node.operands[-1]) if _folds(first) else node.operands
-            if _ELLIPSIS in halves:
-                return Operation(
-                    "fold" + node.operator, tuple(h for h in halves if h is not _ELLIPSIS)
-                )
-        elif isinstance(node, Name | Operation) and re.match(r"\w", self.token):
+            parts = node.operands
+            if _folds(first):  # `(a + ... + b)` was read as `(a + ...) + b`.
+                parts = (*first.operands, node.operands[-1])
+            if _ELLIPSIS in parts:
+                operands = tuple(part for part in parts if part is not _ELLIPSIS)
+                return Operation("fold" + node.operator, operands)
+        elif isinstance(node, Name | Operation) and self._follows_cast(node):
             self.descend()
             node = Call(node, (self._unary(),), position)
             self._depth -= 1
         return node
 
+    def _follows_cast(self, enclosed: Node) -> bool:
+        """Tell whether an operand begins here, which makes the parentheses before it a cast."""
+        if self.token[:1].isalnum() or self.token.startswith("_"):
+            return True
+        return self.token in ("-", "+", "~", "!") and word_of(enclosed) in arithmetic.SPELLINGS
+
+    def _quoted(self) -> Literal:
+        """Read a character, or a string with those that follow it directly."""
+        is_character = self.token[0] == "'"
+        text = ""
+        while self.token[:1] in ('"', "'") and len(self.token) > 1:
+            if self.token[-1] != self.token[0]:
+                self.fail("a closing quote")
+            text += self.take()[1:-1]
+        text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text)
+        if is_character and len(text) == 1:
+            return Literal(text, arithmetic.CHAR.convert(ord(text)))
+        return Literal(text)
+
     def _number(self) -> Literal:
         match = _NUMBER.fullmatch(self.token.lower().replace("'", ""))
+        if match is None:
+            self.fail("a number")
+        digits, real, suffix = match.groups()
         try:
-            digits, real, suffix = match.groups() if match else ("", "", "")
-            octal = digits.isdigit() and digits[0] == "0"
-            value = float(real) if real else int(digits, 8 if octal else 0)
-        except ValueError:
+            if real:
+                kind = arithmetic.FLOAT if suffix == "f" else arithmetic.DOUBLE
+                literal = Literal(float(real), kind.convert(float(real)))
+            else:
+                is_decimal = digits[0] != "0"
+                is_octal = digits.isdigit() and not is_decimal
+                value = int(digits, 8 if is_octal else 0)
+                literal = Literal(value, arithmetic.integer_literal(value, suffix, is_decimal))
+        except (ValueError, OverflowError, CppError):
             self.fail("a number")
         self.take()
-        return Literal(value, suffix)
+        return literal
 
 
 def _folds(node: Node | None) -> TypeGuard[Operation]:

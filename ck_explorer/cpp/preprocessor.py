@@ -1,4 +1,4 @@
-"""Conditionals, includes and macros.
+"""The preprocessor: conditionals, includes and macros.
 
 A header is read once and then shared by every file that includes it, for as long as the macros that
 it asked about are as they were.
@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from stat import S_ISREG
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.declarations import Macro, Source
 from ck_explorer.cpp.errors import (
     MAX_EXPANSION_DEPTH,
@@ -20,7 +21,6 @@ from ck_explorer.cpp.errors import (
     CppError,
     LimitError,
 )
-from ck_explorer.cpp.evaluator.symbols import apply
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.syntax import Literal, Name, Node, Operation
 from ck_explorer.cpp.tokens import QUOTED, open_comment, strip_comments
@@ -41,7 +41,7 @@ _PASTE = re.compile(r"\s*##\s*")
 
 
 def read_text(root: Path, file: str) -> str:
-    """A source file. A byte that is not UTF-8, as in an old comment, reads as a stand-in."""
+    """Read a source file. A byte that is not UTF-8, as in an old comment, reads as a stand-in."""
     path = root / file
     try:
         if not S_ISREG(path.stat().st_mode):
@@ -59,6 +59,11 @@ def read_text(root: Path, file: str) -> str:
 
 
 class Preprocessor:
+    """Preprocesses the files under a folder, or texts that are given by their paths.
+
+    `on_source` is called once for each version of a file, when that version has been read.
+    """
+
     def __init__(
         self,
         root: Path | Mapping[str, str],
@@ -75,9 +80,7 @@ class Preprocessor:
         for name in defines:
             self._names.add(name)
         self._versions: dict[str, list[Source]] = {}
-        self._exists = cache(
-            lambda f: (root / f).is_file() if isinstance(root, Path) else f in root
-        )
+        self._exists = cache(self._is_file)
         self._located: dict[tuple[str, str], str | None] = {}
         self._open: list[Source] = []
         self._seen = 0
@@ -112,17 +115,29 @@ class Preprocessor:
             if source.bit & self._seen:
                 return source
         for source in versions:
-            macros, defines = self._macros, source.defines
-            if all(
-                (now := macros.get(name)) is then or now == then or now == defines.get(name, ...)
-                for name, then in source.assumes.items()
-            ):
-                macros.update(defines)
+            if self._can_reuse(source):
+                self._macros.update(source.defines)
                 self._seen |= source.visible
                 return source
         source = self._process(file)
         versions.append(source)
         return source
+
+    def _can_reuse(self, source: Source) -> bool:
+        """Tell whether each macro that a header tested is as it was, or as the header left it."""
+        macros, defines = self._macros, source.defines
+        for name, then in source.assumes.items():
+            now = macros.get(name)
+            if now is then or now == then:
+                continue
+            if name not in defines or now != defines[name]:
+                return False
+        return True
+
+    def _is_file(self, file: str) -> bool:
+        if isinstance(self._root, Path):
+            return (self._root / file).is_file()
+        return file in self._root
 
     def _process(self, file: str) -> Source:
         if len(self._open) > MAX_INCLUDE_DEPTH:
@@ -181,9 +196,11 @@ class Preprocessor:
 
     def _holds(self, word: str, rest: str) -> bool:
         if word.endswith("def"):
-            return (self._macro(rest.partition(" ")[0]) is None) == word.endswith("ndef")
+            is_defined = self._macro(rest.partition(" ")[0]) is not None
+            return not is_defined if word.endswith("ndef") else is_defined
         rest = _DEFINED.sub(lambda m: "1" if self._macro(m[1] or m[2]) else "0", rest)
-        return bool(_condition(Parser(_HAS.sub("0", _Expansion(self._macro)(rest))).expression()))
+        rest = _HAS.sub("0", _Expansion(self._macro)(rest))
+        return bool(_condition(Parser(rest).expression()))
 
     def _directive(self, source: Source, word: str, rest: str) -> None:
         if word == "include":
@@ -200,7 +217,7 @@ class Preprocessor:
             self._macros[rest] = source.defines[rest] = None
 
     def _locate(self, folder: str, name: str) -> str | None:
-        """The file that an include names. A system header has none, and is left out."""
+        """Find the file that an include names. A system header has none, and is left out."""
         if (folder, name) not in self._located:
             files = (os.path.normpath(f"{base or '.'}/{name}") for base in (folder, *self._folders))
             inside = (f.replace(os.sep, "/") for f in files if not f.startswith(".."))
@@ -218,24 +235,36 @@ class Preprocessor:
         return _Expansion(self._macro)(text, words) if words else text
 
 
-def _condition(node: Node) -> int:
-    """The value of an `#if` expression, where a name that is left counts as 0."""
+def _condition(node: Node) -> arithmetic.Number:
+    """Evaluate an `#if` expression. Integers have 64 bits here, and a name that is left is 0."""
     if isinstance(node, Literal):
-        return 1 if isinstance(node.value, str) else int(node.value)
+        return _widened(1 if isinstance(node.typed, str) else node.typed)
     if isinstance(node, Name):
-        return 0
+        return _widened(0)
     if not isinstance(node, Operation):
         raise CppError("the condition calls a macro that is not defined")
-    first, *others = node.operands
-    if node.operator == "?":
-        return _condition(others[0] if _condition(first) else others[1])
-    if node.operator in ("&&", "||"):
-        return (all if node.operator == "&&" else any)(map(_condition, node.operands))
-    return int(apply(node.operator, *map(_condition, node.operands)))
+    sign, operands = node.operator, node.operands
+    if sign == "?":
+        return _condition(operands[1] if _condition(operands[0]) else operands[2])
+    if sign == "&&":
+        return _widened(all(map(_condition, operands)))
+    if sign == "||":
+        return _widened(any(map(_condition, operands)))
+    if sign in arithmetic.UNARY_SIGNS:
+        return _widened(arithmetic.calculate_unary(sign, _condition(operands[0])))
+    if sign in arithmetic.COMPARISONS or sign in arithmetic.OPERATIONS:
+        return _widened(arithmetic.calculate(sign, *map(_condition, operands)))
+    raise CppError(f"'{sign}' does not apply in a condition")
+
+
+def _widened(number: arithmetic.Number) -> arithmetic.Number:
+    if arithmetic.TYPE_OF_HOLDER[type(number)].is_unsigned:
+        return arithmetic.UNSIGNED_LONG.convert(number)
+    return arithmetic.LONG.convert(number)
 
 
 def _read_definition(text: str) -> tuple[str, Macro]:
-    """The macro that follows `#define`."""
+    """Read the name and the macro that follow `#define`."""
     match = _DEFINITION.match(text)
     if not match:
         raise CppError("expected a name after #define")
@@ -268,7 +297,7 @@ class _MacroNames:
 
 
 def _stands_alone(text: str, start: int) -> bool:
-    """Neither the end of a longer name, nor in quotes."""
+    """Tell whether a word starts here, outside quotes and outside any longer name."""
     words = _WORD.finditer(text, text.rfind("\n", 0, start) + 1)
     return next(word.start() for word in words if word.end() > start) == start
 
@@ -284,7 +313,7 @@ class _Expansion:
     def __call__(
         self, text: str, words: Iterable[re.Match[str]] | None = None, active: tuple[str, ...] = ()
     ) -> str:
-        """`words` are the only places to look at, if the caller knows them."""
+        """Expand a text. `words` limits the search, and `active` macros are being expanded."""
         pieces = []
         done = 0
         for match in _WORD.finditer(text) if words is None else words:
@@ -316,7 +345,10 @@ def _arguments(text: str, start: int, name: str) -> tuple[list[str], int]:
     arguments = []
     depth = 0
     for match in _PUNCTUATION.finditer(text, start):
-        depth += (match[0] == "(") - (match[0] == ")")
+        if match[0] == "(":
+            depth += 1
+        elif match[0] == ")":
+            depth -= 1
         if (match[0], depth) in ((",", 1), (")", 0)):
             arguments.append(" ".join(text[start : match.start()].split()))
         if depth == 0:

@@ -11,7 +11,7 @@ _TIGHTEST = max(PRECEDENCE.values()) + 1
 
 @lru_cache(maxsize=1 << 12)
 def written(node: Node, level: int = 0) -> str:
-    """A node as C++. `level` is the precedence below which it needs parentheses.
+    """Write a node as C++. `level` is the precedence below which it needs parentheses.
 
     >>> from ck_explorer.cpp.parser import Parser
     >>> written(Parser("!(a.b(1)*(c+2) < N<3>{})").expression())
@@ -20,8 +20,12 @@ def written(node: Node, level: int = 0) -> str:
     if isinstance(node, Literal):
         return json.dumps(node.value)
     if isinstance(node, Name):
-        head = "" if node.qualifier is None else written(node.qualifier).removeprefix("::") + "::"
-        return head + node.word + ("" if node.arguments is None else _listed("<>", node.arguments))
+        text = node.word
+        if node.qualifier is not None:
+            text = written(node.qualifier).removeprefix("::") + "::" + text
+        if node.arguments is not None:
+            text += _listed("<>", node.arguments)
+        return text
     if isinstance(node, Call):
         return written(node.target) + _listed("{}" if node.braces else "()", node.arguments)
     if isinstance(node, Member):
@@ -39,7 +43,9 @@ def written(node: Node, level: int = 0) -> str:
         return written(operands[0], _TIGHTEST) + _listed(sign, operands[1:])
     if sign.startswith("unary"):
         return sign.removeprefix("unary") + written(operands[0], _TIGHTEST)
-    return _listed(sign, operands) if sign == "{}" else sign + _listed("()", operands)
+    if sign == "{}":
+        return _listed(sign, operands)
+    return sign + _listed("()", operands)
 
 
 def _listed(brackets: str, nodes: tuple[Node, ...]) -> str:

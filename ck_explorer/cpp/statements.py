@@ -1,4 +1,4 @@
-"""Statements and parameter lists."""
+"""The parser of statements and parameter lists."""
 
 import re
 from functools import reduce
@@ -33,6 +33,8 @@ _NOT_READ = ("goto", "try", "struct", "class", "union", "enum", "asm", "delete")
 
 
 class StatementParser(Parser):
+    """A parser that also reads statements, lambdas and parameter lists."""
+
     def template_parameters(self) -> tuple[Parameter, ...]:
         self.expect("template")
         return self._parameters("<", ">")
@@ -56,7 +58,7 @@ class StatementParser(Parser):
         return Lambda(parameters, self.statement(), returns, by_value)
 
     def trailing_type(self) -> Node | None:
-        """Go past what follows a function's parameters. This is its type, if that stands there."""
+        """Go past what follows a function's parameters, and return the type after `->` if any."""
         while self.token.isidentifier() and self.token != "requires":
             self.take()
             if self.token == "(":
@@ -64,14 +66,14 @@ class StatementParser(Parser):
         return self.type() if self.accept("->") else None
 
     def member_initializers(self) -> tuple[Call, ...]:
-        """A constructor's list, in which each base or field is the target of a call."""
+        """Read a constructor's initializer list. Each base or field is the target of a call."""
         calls = []
         while self.accept(":") or self.accept(","):
             calls.append(self._construction(self.name()))
         return tuple(calls)
 
     def variables(self) -> tuple[Binding, ...] | None:
-        """The variables of one declaration, or None if no declaration begins here."""
+        """Read the variables of one declaration, or return None if none begins here."""
         start, depth = self.start, self._depth
         try:
             specifiers = self.specifiers()
@@ -100,7 +102,7 @@ class StatementParser(Parser):
         return self._construction(kind) if self.token in ("{", "(") else None
 
     def statement(self) -> Block:
-        """One statement or one block, flattened."""
+        """Read one statement, or the statements of one block."""
         self.descend()
         try:
             return self._statement()
@@ -135,8 +137,10 @@ class StatementParser(Parser):
         return Parameter(name, kind, default, pack, text, specifiers)
 
     def _construction(self, kind: Node) -> Call:
-        position, braces = self.start, self.token == "{"
-        return Call(kind, self.enclosed(*("{}" if braces else "()")), position, braces)
+        position = self.start
+        if self.token == "{":
+            return Call(kind, self.enclosed("{", "}"), position, braces=True)
+        return Call(kind, self.enclosed("(", ")"), position)
 
     def _statement(self) -> Block:
         while self.text.startswith("[[", self.start):
@@ -149,15 +153,20 @@ class StatementParser(Parser):
             return tuple(block)
         if word in _NOT_READ:
             raise CppError(f"'{word}' statements are not evaluated", position)
-        if word in ("if", "for", "while", "do", "switch"):
-            self.take()
-            read = {"if": self._if, "for": self._for, "switch": self._switch}.get(word)
-            return read(position) if read else self._while(position, test_last=word == "do")
+        if self.accept("if"):
+            return self._if(position)
+        if self.accept("for"):
+            return self._for(position)
+        if self.accept("switch"):
+            return self._switch(position)
+        if self.accept("while") or self.accept("do"):
+            return self._while(position, test_last=word == "do")
         simple = self._simple()
         self.expect(";")
         return simple
 
     def _in_block(self) -> Block:
+        """Read a statement of a block. One that does not parse is skipped, as `Unreadable`."""
         position, nested = self.start, self.token == "{"
         try:
             block = self.statement()
@@ -192,6 +201,7 @@ class StatementParser(Parser):
         except LimitError:
             raise
         except CppError:
+            # The condition may follow a declaration, as in `if(int n = f(); n > 1)`.
             self.seek(opening + 1)
             first = self._simple()
             self.expect(";")
@@ -233,7 +243,9 @@ class StatementParser(Parser):
             self.skip_brackets()
             return ()
         if self.token in ("return", "break", "continue", "throw"):
-            return (Jump(self.take(), None if self.token == ";" else self.expression(), position),)
+            word = self.take()
+            value = None if self.token == ";" else self.expression()
+            return (Jump(word, value, position),)
         if self.accept("typedef"):
             kind = self.type()
             return (Binding(self.word(), None, kind, position),)
@@ -243,16 +255,16 @@ class StatementParser(Parser):
             name = self.name()
             if not isinstance(name, Name):
                 self.fail("a name")
-            return (Binding(name.word, None, self.type() if self.accept("=") else name, position),)
+            meaning = self.type() if self.accept("=") else name
+            return (Binding(name.word, None, meaning, position),)
         if unpacking := _UNPACKING.match(self.text, position, self.stop):
             self.seek(unpacking.end())
-            return (
-                Unpacking(tuple(re.findall(r"\w+", unpacking[1])), self.expression(), position),
-            )
+            names = tuple(re.findall(r"\w+", unpacking[1]))
+            return (Unpacking(names, self.expression(), position),)
         return self.variables() or (Effect(self.expressions(), position),)
 
     def _switch(self, position: int) -> Block:
-        """A switch whose cases do not fall through, as a chain of conditions."""
+        """Read a switch whose cases do not fall through, as a chain of `if` statements."""
         subject = self._condition()
         self.expect("{")
         cases: list[tuple[list[Node], Block]] = []
@@ -291,9 +303,12 @@ class StatementParser(Parser):
 
 
 def _breaks(block: Block) -> bool:
-    return any(
-        (isinstance(each, Jump) and each.word == "break")
-        or (isinstance(each, If) and _breaks(each.then + each.otherwise))
-        or (isinstance(each, Compound) and _breaks(each.body))
-        for each in block
-    )
+    """Tell whether a block has a `break` outside any loop of its own."""
+    for statement in block:
+        if isinstance(statement, Jump) and statement.word == "break":
+            return True
+        if isinstance(statement, If) and _breaks(statement.then + statement.otherwise):
+            return True
+        if isinstance(statement, Compound) and _breaks(statement.body):
+            return True
+    return False

@@ -1,16 +1,25 @@
 """The syntax tree. Types and expressions share its nodes, since a name can be either."""
 
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
+from ck_explorer.cpp.arithmetic import Number
 from ck_explorer.cpp.errors import CppError
 
 
 @dataclass(eq=False, slots=True)
 class Literal:
-    """`suffix` is a number's, in lower case, or `'` for a character."""
+    """A number, a character or a string.
+
+    `value` is plain Python. `number` is the same with its C++ type, and is None for a string.
+    """
 
     value: int | float | str
-    suffix: str = ""
+    number: Number | None = None
+
+    @property
+    def typed(self) -> Number | str:
+        return self.value if self.number is None else self.number
 
 
 @dataclass(eq=False, slots=True)
@@ -161,16 +170,19 @@ Statement = Binding | Unpacking | If | Loop | RangeLoop | Jump | Effect | Compou
 Block = tuple[Statement, ...]
 
 GLOBAL = Name(None, "::")
+#: Stands among the free words of a node whose names cannot be listed, such as a lambda.
 ANY_WORD = "*"
-#: What a `using namespace` in a function binds.
+#: A `using namespace` in a function binds this name to the namespace.
 LOCAL_NAMESPACE = "using namespace"
 
 
 def free_words(node: Node) -> frozenset[str]:
-    """The unqualified names in a node. It holds `ANY_WORD` where they cannot be told."""
+    """Collect the unqualified names that a node uses."""
     if isinstance(node, Name):
         if node.words is None:
-            head = free_words(node.qualifier) if node.qualifier else frozenset((node.word,))
+            head = frozenset((node.word,))
+            if node.qualifier:
+                head = free_words(node.qualifier)
             node.words = head.union(*map(free_words, node.arguments or ()))
         return node.words
     if isinstance(node, Literal):
@@ -182,3 +194,27 @@ def free_words(node: Node) -> frozenset[str]:
     if isinstance(node, Member):
         return free_words(node.owner) | free_words(node.name)
     return frozenset((ANY_WORD,))
+
+
+def is_operation(node: object, *operators: str) -> TypeGuard[Operation]:
+    """Tell whether a node applies one of these operators."""
+    return type(node) is Operation and node.operator in operators
+
+
+def word_of(node: Node | None) -> str:
+    """Return the last word of a name, or an empty string for any other node."""
+    return node.word if isinstance(node, Name) else ""
+
+
+def has_no_effect(node: Node) -> bool:
+    """Tell whether evaluating a node is quick, and is sure to change nothing."""
+    if isinstance(node, Operation):
+        if node.operator.endswith(("=", "++", "--", "?")):
+            return False
+        return all(map(has_no_effect, node.operands))
+    if isinstance(node, Call):
+        is_cast = node.braces or word_of(node.target) == "static_cast"
+        return is_cast and all(map(has_no_effect, node.arguments))
+    if isinstance(node, Member):
+        return has_no_effect(node.owner)
+    return True

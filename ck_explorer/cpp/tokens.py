@@ -22,17 +22,23 @@ _TOKEN = re.compile(
 
 
 def strip_comments(text: str) -> str:
-    """The text without comments. Everything else keeps its line and column."""
-    parts = _CODE.findall(text)
-    return "".join([code + (block and _NOT_NEWLINE.sub(" ", block)) for code, block in parts])
+    """Remove the comments from a text. Everything else keeps its line and column."""
+    pieces = []
+    for code, block_comment in _CODE.findall(text):
+        pieces.append(code)
+        if block_comment:
+            pieces.append(_NOT_NEWLINE.sub(" ", block_comment))
+    return "".join(pieces)
 
 
 def open_comment(text: str) -> int | None:
-    """Where a comment begins that is never closed."""
+    """Find the start of a block comment that is never closed."""
     if text.rfind("/*") + 2 <= text.rfind("*/") or "/*" not in text:
         return None
-    starts = (m.start(2) for m in _CODE.finditer(text) if m[2] and not m[2].endswith("*/", 2))
-    return next(starts, None)
+    for match in _CODE.finditer(text):
+        if match[2] and not match[2].endswith("*/", 2):
+            return match.start(2)
+    return None
 
 
 class Cursor:
@@ -74,7 +80,10 @@ class Cursor:
         depth = 0
         while self.token:
             token = self.take()
-            depth += (token in "([{") - (token in ")]}")
+            if token in "([{":
+                depth += 1
+            elif token in ")]}":
+                depth -= 1
             if depth <= 0:
                 return
         self.fail("a closing bracket")

@@ -36,12 +36,12 @@ class RoleBinding:
     facts: Facts
     names: Mapping[str, str]
     fixed: Mapping[str, Arg]
-    #: As `KernelClass.changed`.
+    #: The headers that differ from the known revision's, as in `KernelClass.changed`.
     changed: tuple[str, ...] = ()
 
 
 class ParameterBinder:
-    """Splits the arguments of one class into a wiring and the values of its roles.
+    """Splits the arguments of one class into a `RoleBinding` and the values of its roles.
 
     Instances that differ only in what no role reads, most layouts and operations, come out equal.
     """
@@ -55,7 +55,7 @@ class ParameterBinder:
         self.read = (*self._plain.names.values(), *self._signature)
 
     def split(self, row: Values) -> tuple[RoleBinding, Values]:
-        """`row` holds the arguments of the parameters in `read`."""
+        """Split one row, which holds the arguments of the parameters in `read`."""
         if not self._signature:
             return self._plain, row
         form = _conv_form(*row[-3:])
@@ -67,28 +67,31 @@ class ParameterBinder:
 def parameter_binder(
     template: str, parameters: tuple[str, ...], facts: Facts, changed: tuple[str, ...] = ()
 ) -> ParameterBinder:
-    return _wirer(template, parameters, tuple(facts.items()), changed)
+    return _parameter_binder(template, parameters, tuple(facts.items()), changed)
 
 
 @lru_cache(maxsize=1024)
-def _wirer(
+def _parameter_binder(
     template: str,
     parameters: tuple[str, ...],
     facts: tuple[tuple[str, Arg], ...],
     changed: tuple[str, ...],
 ) -> ParameterBinder:
     return ParameterBinder(
-        replace(_wiring(template, parameters, dict(facts)), changed=changed), parameters
+        replace(_role_binding(template, parameters, dict(facts)), changed=changed), parameters
     )
 
 
-def wire(template: str, params: Mapping[str, Arg], facts: Facts) -> tuple[RoleBinding, Values]:
-    splitter = parameter_binder(template, tuple(params), facts)
-    return splitter.split(tuple([params[name] for name in splitter.read]))
+def bind_roles(
+    template: str, params: Mapping[str, Arg], facts: Facts
+) -> tuple[RoleBinding, Values]:
+    """Split one instance's arguments as a `ParameterBinder` does."""
+    binder = parameter_binder(template, tuple(params), facts)
+    return binder.split(tuple([params[name] for name in binder.read]))
 
 
 def _conv_form(layout: Arg, operation: Arg, specialization: Arg) -> str:
-    """The one thing that a convolution's signature tells its GEMM. Open names count as usual."""
+    """Reduce a convolution's signature to what its GEMM depends on. Open names count as usual."""
     is_1x1 = specialization == "Filter1x1Stride1Pad0"
     if layout in _CHANNELS_FIRST:
         return "channels_first_1x1" if is_1x1 else ""
@@ -100,13 +103,15 @@ def _conv_form(layout: Arg, operation: Arg, specialization: Arg) -> str:
     return "plain" if usual else ""
 
 
-def _wiring(template: str, parameters: tuple[str, ...], facts: Facts) -> RoleBinding:
+def _role_binding(template: str, parameters: tuple[str, ...], facts: Facts) -> RoleBinding:
     roles = roles_of(template, parameters)
     names = {role: name for role, name in roles.items() if role in _BY_ROLE}
     fixed: dict[str, Arg] = {}
     for key, value in facts.items():
+        if not key.startswith("lds_role_"):
+            continue
         saved, source = key.removeprefix("lds_role_"), str(value)
-        if saved == key or (saved == "gemm_spec" and "lds_wave_tiles" not in facts):
+        if saved == "gemm_spec" and "lds_wave_tiles" not in facts:
             continue
         role = _SAVED_ROLES.get(saved, saved)
         if source in parameters:
@@ -130,18 +135,21 @@ def _sequence(text: str) -> tuple[int, ...] | None:
 
 
 class Gridwise:
-    """One instance on one architecture. `values` are the arguments of `wiring.names`, in order."""
+    """One instance on one architecture. `values` are the arguments of `binding.names`, in order."""
 
-    def __init__(self, wired: RoleBinding, values: Values, arch: str) -> None:
-        self.wiring, self.facts, self.arch = wired, wired.facts, arch
-        self.values: dict[str, Arg] = {**wired.fixed, **dict(zip(wired.names, values, strict=True))}
-        self.kind = wired.facts["lint_kind"]
+    def __init__(self, binding: RoleBinding, values: Values, arch: str) -> None:
+        self.binding, self.facts, self.arch = binding, binding.facts, arch
+        self.values: dict[str, Arg] = {
+            **binding.fixed,
+            **dict(zip(binding.names, values, strict=True)),
+        }
+        self.kind = binding.facts["lint_kind"]
         self.target = ARCHITECTURES[arch]
         self.wave = self.target.wave_size
-        self._axes: dict[str, Axis] = {}
+        self._axes: dict[str, Axis[int]] = {}
 
     def name(self, role: str) -> str:
-        return self.wiring.names.get(role, role)
+        return self.binding.names.get(role, role)
 
     def number(self, role: str, default: int | None = None) -> int:
         value = self.values.get(role, default)
@@ -162,7 +170,7 @@ class Gridwise:
         return items
 
     def data_type(self, role: str) -> str:
-        """The type in a role. Several input tensors are combined into the compute type."""
+        """Return the type in a role. Several input tensors are combined into the compute type."""
         name = self.word(role)
         if name.startswith("Tuple("):
             first, *others = elements(name)
@@ -186,7 +194,7 @@ class Gridwise:
 
     @property
     def k_per_lane(self) -> int:
-        """The least of K that a lane of the instruction takes."""
+        """The fewest elements of K that a lane of the matrix instruction takes."""
         name = self.data_type(A.compute)
         # Where CK emulates fp8, it keeps the shape of the real instruction.
         return (self.target.instructions or {}).get(name, 8 if name in ("fp8", "bf8") else 1)
@@ -220,12 +228,14 @@ class Gridwise:
             and self.size(A.compute) == self.size(B.compute) == 2
         )
 
-    def stated_axis(self, side: Operand) -> Axis:
-        """The waves along M or N as the arguments have them."""
-        return from_repeats(*map(self.number, (side.tile, side.warp, side.repeat)))
+    def stated_axis(self, side: Operand) -> Axis[int]:
+        """Return the waves along M or N as the arguments have them."""
+        return from_repeats(
+            self.number(side.tile), self.number(side.warp), self.number(side.repeat)
+        )
 
-    def axis(self, side: Operand) -> Axis:
-        """The waves along M or N as CK builds them. It may derive the repeats: 0 if none fit."""
+    def axis(self, side: Operand) -> Axis[int]:
+        """Return the waves along M or N as CK builds them. Derived repeats are 0 if none fit."""
         if side.name not in self._axes:
             tile, warp = self.number(side.tile), self.number(side.warp)
             used = 16 if self.splits else warp
@@ -238,11 +248,11 @@ class Gridwise:
         return self._axes[side.name]
 
     def along_c(self, side: Operand) -> Operand:
-        """The operand along the rows (A) or the columns (B) of the C shuffle."""
+        """Return the operand along the rows (A) or the columns (B) of the C shuffle."""
         return side.other if self.transposed else side
 
     def shuffle(self, side: Operand) -> int:
-        """The repeats that one pass of the C shuffle takes along its rows (A) or columns (B)."""
+        """Count the repeats in one pass of the C shuffle, along its rows (A) or columns (B)."""
         stated = self.number(side.shuffle)
         if "lds_shuffle_clamped" in self.facts and side is B:
             return min(stated, int(self.axis(side).repeats))
@@ -255,12 +265,12 @@ class Gridwise:
         return scaled if fits else stated
 
     def shuffled(self) -> tuple[int, int]:
-        """The rows and columns of C that pass through LDS at once."""
+        """Count the rows and columns of C that pass through LDS at once."""
         m, n = self.axis(self.along_c(A)), self.axis(self.along_c(B))
         return self.shuffle(A) * m.warp * m.waves, self.shuffle(B) * n.warp * n.waves
 
     def by_wave_tiles(self, side: Operand) -> bool:
-        """Whether gfx12 copies the operand wave by wave, and ignores its thread cluster."""
+        """Tell whether gfx12 copies the operand wave by wave, and ignores its thread cluster."""
         return (
             "lds_wave_tiles" in self.facts
             and self.target.generation == "RDNA4"

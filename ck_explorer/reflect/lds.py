@@ -12,7 +12,14 @@ from math import lcm
 
 from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE, RDNA_WAVE, Gpu
 from ck_explorer.reflect.families import instruction_of
-from ck_explorer.reflect.gridwise import Facts, Gridwise, RoleBinding, UndecidedError, Values, wire
+from ck_explorer.reflect.gridwise import (
+    Facts,
+    Gridwise,
+    RoleBinding,
+    UndecidedError,
+    Values,
+    bind_roles,
+)
 from ck_explorer.reflect.kernel_class import ARCH, WAVE_SIZE, Formula, KernelClass
 from ck_explorer.reflect.roles import OPERANDS, A, B, Operand
 from ck_explorer.reflect.spelling import Arg, Open
@@ -28,7 +35,7 @@ K_MAJOR = {A: "RowMajor", B: "ColumnMajor"}
 def lds_bytes(
     kernel_class: KernelClass, rows: Sequence[Values], arch: str | None = None
 ) -> list[int | None]:
-    """Bytes of LDS for each row of arguments, all buffers counted.
+    """Compute the bytes of LDS for each row of arguments, with all buffers counted.
 
     The figure is that of `arch`, by default of the first of `_USUAL_ARCHS` that has the kernel. It
     is None where the source does not yield it, an argument is open, or there is no such kernel.
@@ -52,25 +59,47 @@ def lds_bytes(
     arch = archs[0]
     if "lds_a_padding" not in facts or kernel_class.changed or not has_kernel(facts, arch):
         return [None] * len(rows)
-    return [wired_bytes(*wire(name, dict(zip(names, r, strict=True)), facts), arch) for r in rows]
+    bound = (bind_roles(name, dict(zip(names, row, strict=True)), facts) for row in rows)
+    return [_modelled(binding, values, arch) for binding, values in bound]
+
+
+def has_empty_kernel(kernel_class: KernelClass, rows: Sequence[Values], arch: str) -> list[bool]:
+    """Tell, for each row of arguments, whether the source gives its kernel no body on `arch`.
+
+    A kernel that is compiled out declares no LDS, so this holds only of classes that use LDS.
+    """
+    if kernel_class.inner:
+        gemms = [kernel_class.wrapped(row[-1]) for row in rows]
+        return [bool(gemm and has_empty_kernel(gemm[0], [gemm[1]], arch)[0]) for gemm in gemms]
+    formula = kernel_class.lds
+    if formula is None or not formula.parameters:
+        return [False] * len(rows)
+    return [size == 0 for size in _formula_on(formula, kernel_class.names, rows, arch)]
 
 
 def _evaluated(
     formula: Formula, names: tuple[str, ...], rows: Sequence[Values], archs: tuple[str, ...]
 ) -> list[int | None]:
+    """Evaluate the formula for each row, on the first architecture that has the row's kernel."""
+    sizes: list[object] = [0] * len(rows)
+    for arch in archs:
+        if 0 in sizes:
+            pairs = zip(sizes, _formula_on(formula, names, rows, arch), strict=True)
+            sizes = [size if earlier == 0 else earlier for earlier, size in pairs]
+    return [size if type(size) is int and 0 < size < _MOST_BYTES else None for size in sizes]
+
+
+def _formula_on(
+    formula: Formula, names: tuple[str, ...], rows: Sequence[Values], arch: str
+) -> list[object]:
     columns: dict[str, Sequence[Arg | None]] = {
         name: [None if type(row[index]) is Open else row[index] for row in rows]
         for index, name in enumerate(names)
         if name in formula.parameters
     }
-    sizes = [0] * len(rows)
-    for arch in archs:
-        if 0 in sizes:
-            columns[ARCH] = [arch] * len(rows)
-            columns[WAVE_SIZE] = [ARCHITECTURES[arch].wave_size] * len(rows)
-            pairs = zip(sizes, formula.column(columns, len(rows)), strict=True)
-            sizes = [size if earlier == 0 else earlier for earlier, size in pairs]
-    return [size if type(size) is int and 0 < size < _MOST_BYTES else None for size in sizes]
+    columns[ARCH] = [arch] * len(rows)
+    columns[WAVE_SIZE] = [ARCHITECTURES[arch].wave_size] * len(rows)
+    return list(formula.column(columns, len(rows)))
 
 
 def _of_wrapped(wrapper: KernelClass, rows: Sequence[Values], arch: str | None) -> list[int | None]:
@@ -83,14 +112,14 @@ def _of_wrapped(wrapper: KernelClass, rows: Sequence[Values], arch: str | None) 
 
 
 def has_kernel(facts: Facts, arch: str) -> bool:
-    """Whether the class's kernel has a body when it is compiled for the architecture."""
+    """Tell whether the class's kernel has a body when it is compiled for the architecture."""
     return arch in str(facts.get("lint_archs", arch)).split()
 
 
 @lru_cache(maxsize=1 << 14)
-def wired_bytes(wired: RoleBinding, values: Values, arch: str) -> int | None:
+def _modelled(binding: RoleBinding, values: Values, arch: str) -> int | None:
     try:
-        return declared_bytes(Gridwise(wired, values, arch))
+        return declared_bytes(Gridwise(binding, values, arch))
     except (UndecidedError, ZeroDivisionError):
         return None
 
@@ -106,10 +135,10 @@ def workgroups_per_cu(lds: int, gpu: Gpu) -> int:
 
 
 def declared_bytes(kernel: Gridwise) -> int | None:
-    """The model's figure. A division by zero is raised: it stops the compiler too."""
-    if "lds_a_padding" not in kernel.facts or not (
-        kernel.axis(A).repeats and kernel.axis(B).repeats
-    ):
+    """Compute the model's figure. A division by zero is raised, as it stops the compiler too."""
+    if "lds_a_padding" not in kernel.facts:
+        return None
+    if not kernel.axis(A).repeats or not kernel.axis(B).repeats:
         return None
     needed = sum(tile_bytes(kernel, side) for side in in_lds(kernel))
     if "lds_type_c" in kernel.values:
@@ -119,7 +148,7 @@ def declared_bytes(kernel: Gridwise) -> int | None:
 
 
 def in_lds(kernel: Gridwise) -> list[Operand]:
-    """The operands whose tiles pass through LDS. A preshuffled B does not."""
+    """List the operands whose tiles pass through LDS. A preshuffled B does not."""
     return [side for side in OPERANDS if f"lds_{side.name.lower()}_padding" in kernel.facts]
 
 
@@ -129,7 +158,7 @@ def buffers(kernel: Gridwise) -> int:
 
 
 def tile_bytes(kernel: Gridwise, side: Operand) -> int:
-    """The share of A or B in one buffer."""
+    """Compute the bytes of A or B in one buffer."""
     if kernel.transposed and kernel.kind == "wmma":
         raise UndecidedError("ELayout")
     align = lcm(_k1(kernel, A), _k1(kernel, B))
@@ -139,7 +168,7 @@ def tile_bytes(kernel: Gridwise, side: Operand) -> int:
 
 
 def _k1(kernel: Gridwise, side: Operand) -> int:
-    """gridwise_gemm_xdlops_v2r3.hpp may raise K1 to what a lane of the instruction takes."""
+    """Return K1, which gridwise_gemm_xdlops_v2r3.hpp may raise to what a lane takes."""
     stated = kernel.number(side.k1)
     has_instruction = kernel.wave == CDNA_WAVE or kernel.axis(side).warp == 16
     widens = "lds_k1_widens" in kernel.facts and has_instruction
@@ -151,7 +180,7 @@ def _packing(kernel: Gridwise, side: Operand) -> int:
 
 
 def _span(*axes: tuple[int, int]) -> int:
-    """The elements that a descriptor of these (length, stride) pairs reaches over."""
+    """Count the elements that a descriptor of these (length, stride) pairs reaches over."""
     return 1 + sum((length - 1) * stride for length, stride in axes)
 
 
@@ -163,11 +192,7 @@ def _elements(kernel: Gridwise, side: Operand) -> int:
     forced = kernel.arch == "gfx950" and "lds_gfx950_pads" in facts
     extra = 1 if forced else kernel.number(side.lds_padding)
     swizzle = facts.get(f"lds_{side.name.lower()}_swizzle")
-    if (
-        swizzle
-        and not extra
-        and not ("lds_v4_pads" in facts and kernel.word("block_version") == "v4")
-    ):
+    if swizzle and not extra and not _pipeline_pads(kernel):
         if kernel.word(side.layout) != K_MAJOR[side]:
             return _folded(kernel, side)
         per_bank = _BANK_BYTES // kernel.k // kernel.size(side.lds_type) // _packing(kernel, side)
@@ -184,8 +209,13 @@ def _elements(kernel: Gridwise, side: Operand) -> int:
     return _span((k0, (rows + spare) * k1), (rows, k1), (k1, 1))
 
 
+def _pipeline_pads(kernel: Gridwise) -> bool:
+    """Tell whether the pipeline takes the padded layout, even with no padding."""
+    return "lds_v4_pads" in kernel.facts and kernel.word("block_version") == "v4"
+
+
 def _folded(kernel: Gridwise, side: Operand) -> int:
-    """The swizzled tile of an operand whose M or N is contiguous: K is folded into the banks."""
+    """Count the elements of a swizzled tile whose M or N is contiguous, with K folded in."""
     cluster = kernel.sequence(side.cluster)
     if len(cluster) < 2:
         raise UndecidedError(kernel.name(side.cluster))

@@ -4,14 +4,18 @@ Sizes are whole numbers or numpy arrays of them. The formulas are those of `MWav
 blockwise_gemm_pipeline_xdlops_base.hpp and of `GetXdlPerWave2` in device_base.hpp.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE
 
-Size = Any
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Size = TypeVar("Size", int, "NDArray[np.int64]")
 
 
-class Axis(NamedTuple):
+class Axis(NamedTuple, Generic[Size]):
     """M or N of a block tile. `left` is the part of the tile that the waves do not cover."""
 
     warp: Size
@@ -21,31 +25,33 @@ class Axis(NamedTuple):
 
 
 def native_wave_size(instruction: str | None) -> int:
-    """The wave size that a kernel's arguments are written for.
+    """Return the wave size that a kernel's arguments are written for.
 
     DPP kernels run on gfx103 and gfx11 only, and dpp_gemm.hpp sets their `wave_size` to 32.
     """
     return RDNA_WAVE if instruction in ("wmma", "dpp") else CDNA_WAVE
 
 
-def from_repeats(tile: Size, warp: Size, repeats: Size) -> Axis:
-    """The axis whose repeats are given, as CK's arguments give them.
+def from_repeats(tile: Size, warp: Size, repeats: Size) -> Axis[Size]:
+    """Make the axis whose repeats are given, as CK's arguments give them.
 
     >>> from_repeats(tile=256, warp=32, repeats=4)
     Axis(warp=32, repeats=4, waves=2, left=0)
     """
-    return Axis(warp, repeats, *divmod(tile, warp * repeats))
+    return Axis(warp, repeats, tile // (warp * repeats), tile % (warp * repeats))
 
 
-def from_waves(tile: Size, warp: Size, waves: Size) -> Axis:
-    """The axis whose waves are given, as CK Tile gives them. It has 0 repeats if none fit."""
+def from_waves(tile: Size, warp: Size, waves: Size) -> Axis[Size]:
+    """Make the axis whose waves are given, as in CK Tile. It has 0 repeats if none fit."""
     repeats = _quotient(tile, warp * waves)
     left = tile - repeats * warp * waves
-    return Axis(warp, repeats * (left == 0), waves, left)
+    return Axis(warp, _zero_unless(left == 0, repeats), waves, left)
 
 
-def from_block(tile: Size, warp: Size, block_size: Size, wave_size: int, across: Size) -> Axis:
-    """The axis that recent CK derives from the block's waves and the `across` on the other axis.
+def from_block(
+    tile: Size, warp: Size, block_size: Size, wave_size: int, across: Size
+) -> Axis[Size]:
+    """Derive an axis as recent CK does, from the block's waves and those `across` the other.
 
     >>> from_block(tile=128, warp=16, block_size=256, wave_size=32, across=2)
     Axis(warp=16, repeats=2, waves=4, left=0)
@@ -54,5 +60,12 @@ def from_block(tile: Size, warp: Size, block_size: Size, wave_size: int, across:
 
 
 def _quotient(dividend: Size, divisor: Size) -> Size:
-    """0 where the divisor is 0."""
-    return dividend // (divisor + (divisor == 0)) * (divisor != 0)
+    """Divide, and give 0 where the divisor is 0."""
+    quotient: Size = dividend // (divisor + (divisor == 0))
+    return _zero_unless(divisor != 0, quotient)
+
+
+def _zero_unless(mask: "bool | NDArray[np.bool_]", size: Size) -> Size:
+    """Do what `numpy.where(mask, size, 0)` does, but keep a whole number a whole number."""
+    masked: Size = size * mask  # type: ignore[assignment]
+    return masked

@@ -29,13 +29,15 @@ _WORD = re.compile(r"\w+")
 
 
 def _predefined(arch: str) -> dict[str, Macro | None]:
-    """The macros that clang sets for a target."""
+    """Return the macros that clang sets for a target."""
     flags = ("__HIP_DEVICE_COMPILE__", f"__{arch}__", f"__{arch[:-2].upper()}__")
     wave = Macro(str(ARCHITECTURES[arch].wave_size))
     return {**dict.fromkeys(flags, Macro("1")), "__AMDGCN_WAVEFRONT_SIZE": wave}
 
 
 class DevicePass:
+    """Finds the declarations that depend on the GPU, and reads them as each architecture does."""
+
     def __init__(self, root: Path, preprocessor: Preprocessor) -> None:
         self._root = root
         self._preprocessor = preprocessor
@@ -43,7 +45,7 @@ class DevicePass:
         #: Each macro that depends on the GPU, with those in `_macros` that decide what it is.
         self._deciding = {name: {name} for macros in self._macros.values() for name in macros}
         self._entered: set[Source] = set()
-        #: What has been read again, and so is one GPU's already.
+        #: These sources have been read again, and so are one GPU's already.
         self._parts: set[Source] = set()
         self._around = cache(self._lines_around)
         self.specializes = cache(self._specializes)
@@ -73,30 +75,35 @@ class DevicePass:
             if any(macros.get(name) != source.defines.get(name) for macros in defined.values()):
                 self._deciding.setdefault(name, set()).add(name)
                 for archs, macros in defined.items():
-                    for arch in archs if name in macros or name in source.defines else ():
-                        self._macros[arch][name] = macros.get(name, before[name])
+                    if name in macros or name in source.defines:
+                        for arch in archs:
+                            self._macros[arch][name] = macros.get(name, before[name])
+        # A macro whose body uses one that depends on the GPU depends on it too.
         for directive in directives:
             name, *body = _WORD.findall(directive[2]) or [""]
             if directive[1] == "define" and (deciding := self._decided_by(body)):
                 self._deciding.setdefault(name, set()).update(deciding)
 
     def differs(self, declaration: Declaration) -> bool:
-        """Of a class, only the head counts: its members are asked about one by one."""
+        """Tell whether a declaration depends on the GPU. Of a class, only the head counts."""
         return self._around(declaration) is not None
 
     def _specializes(self, template: Declaration) -> bool:
-        """Whether the template's header has a specialization of it that the host does not read."""
+        """Tell whether a template's header has a specialization that the host does not read."""
         source = template.source
         self.enter(source)
         if not (spans := self._spans(source.file)):
             return False
         head = re.compile(rf"\btemplate\s*<[^;{{}}]*?\b{template.name}\s*<")
-        texts = self._text(source.file).split("\n"), source.text.split("\n")
-        counts = ([len(head.findall(" ".join(t[a : b + 1]))) for t in texts] for a, b in spans)
-        return any(written > read for written, read in counts)
+        written, read = self._text(source.file).split("\n"), source.text.split("\n")
+
+        def count(lines: list[str], first: int, last: int) -> int:
+            return len(head.findall(" ".join(lines[first : last + 1])))
+
+        return any(count(written, *span) > count(read, *span) for span in spans)
 
     def variants(self, found: list[Declaration]) -> dict[Archs, list[Declaration]]:
-        """What the overloads of one name are on each group of architectures."""
+        """Read the overloads of one name, for each group of architectures that agree on them."""
         on_arch: dict[str, list[Declaration]] = {arch: [] for arch in ARCHITECTURES}
         for one in found:
             lines = self._around(one)
@@ -119,7 +126,7 @@ class DevicePass:
         return {name for word in self._deciding.keys() & words for name in self._deciding[word]}
 
     def _groups(self, text: str) -> Iterator[Archs]:
-        """The architectures, in groups that read the text alike."""
+        """Split the architectures into groups that read a text alike."""
         names = self._decided_by(_WORD.findall(text))
         groups: dict[tuple[object, ...], Archs] = defaultdict(tuple)
         for arch, macros in self._macros.items():
@@ -127,7 +134,7 @@ class DevicePass:
         return iter(groups.values())
 
     def _dependent_lines(self, file: str) -> list[_Lines]:
-        """Each `#if` that asks about the GPU, to its `#endif`, and each use of such a macro."""
+        """Find the lines of each `#if` block that asks about the GPU, and of each such macro."""
         text = self._text(file)
         starts = {name[:4] for name in self._deciding}
         places = sorted(
@@ -136,29 +143,36 @@ class DevicePass:
             for match in re.finditer(rf"{start}\w*", text)
             if match[0] in self._deciding
         )
+        if not places:
+            return []
         spans = [(place, place) for place in places]
+        # The start of each open `#if`, and whether any of its conditions asks about the GPU.
         opened: list[tuple[int, bool]] = []
-        for directive in _DIRECTIVE.finditer(text) if places else ():
+        for directive in _DIRECTIVE.finditer(text):
             asks = bisect(places, directive.start()) < bisect(places, directive.end())
             if directive[1].startswith("if"):
                 opened.append((directive.start() + 1, asks))
             elif directive[1] == "elif" and opened and asks:
                 opened[-1] = opened[-1][0], True
-            elif directive[1] == "endif" and opened and (chain := opened.pop())[1]:
-                spans.append((chain[0], directive.end()))
-        breaks = [match.start() for match in re.finditer("\n", text)] if spans else []
+            elif directive[1] == "endif" and opened:
+                block_start, block_asks = opened.pop()
+                if block_asks:
+                    spans.append((block_start, directive.end()))
+        breaks = [match.start() for match in re.finditer("\n", text)]
         return [(bisect(breaks, first - 1), bisect(breaks, last - 1)) for first, last in spans]
 
     def _lines_around(self, declaration: Declaration) -> _Lines | None:
-        """The lines to read again for a declaration. None if every GPU reads what the host does."""
+        """Find the lines to read again for a declaration, if any GPU reads it differently."""
         source = declaration.source
         if source in self._parts:
             return None
         self.enter(source)
         if not (spans := self._spans(source.file)):
             return None
-        end = declaration.kind == "class" and declaration.body
-        first, last = source.line(declaration.start), source.line(end or declaration.end)
+        end = declaration.end
+        if declaration.kind == "class" and declaration.body:
+            end = declaration.body
+        first, last = source.line(declaration.start), source.line(end)
         if not (met := [(a, b) for a, b in spans if a <= last and first <= b]):
             return None
         return min(first, *(a for a, _ in met)), max(last, *(b for _, b in met))

@@ -1,18 +1,18 @@
 """What the C++ evaluator must be told of CK: its scalar types and its own small library."""
 
-from collections.abc import Callable
 from functools import partial
 
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, LimitError
 from ck_explorer.cpp.evaluator import standard
+from ck_explorer.cpp.evaluator.execution import Closure
 from ck_explorer.cpp.evaluator.expressions import Evaluator
-from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol, apply, attempt, symbol
-from ck_explorer.cpp.evaluator.values import Template, Type, Value
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, apply, attempt, symbol
+from ck_explorer.cpp.evaluator.values import Symbol, Template, Type, Value, builtin_template
 from ck_explorer.reflect.spelling import SCALARS, TYPE_BYTES
 
 INSTANCES = "ck::tensor_operation::device::instance"
 
-#: The host pass of a build for every GPU and data type.
+#: These macros give the host pass of a build for every GPU and data type.
 DEFAULT_DEFINES = dict.fromkeys(
     (
         *(f"CK_ENABLE_{t}" for t in ("INT8", "FP8", "BF8", "FP16", "BF16", "FP32", "FP64", "TF32")),
@@ -29,47 +29,52 @@ _MOST_TENSORS = 8
 
 
 def install(evaluator: Evaluator) -> None:
-    def number(given: tuple[Value, ...]) -> Type:
-        return evaluator.intern(standard.CONSTANT, (evaluator.intern("int"), given[-1]))
+    """Define CK's built-in names in an evaluator."""
+    intern = evaluator.intern
 
-    def static_for(given: tuple[Value, ...]) -> Value:
-        return lambda: partial(_static_for, evaluator, *given)
+    def number(value: Value) -> Type:
+        return intern(standard.CONSTANT, (intern("int"), standard.cast(intern("int"), value)))
 
-    def is_detected(given: tuple[Value, ...]) -> Type:
-        test, *arguments = given
-        found = attempt(test.instantiate, (*arguments,))
-        symbolic = any(isinstance(argument, Symbol) for argument in arguments)
-        return Type(standard.CONSTANT, (found if symbolic else found is not UNKNOWN,))
-
-    def every_nth(given: tuple[Value, ...]) -> Type:
-        rows, step, first = given
-        return standard.make_tuple(rows.arguments[first::step], rows.places[first::step])
+    def static_for(first: int, stop: int | Symbol, step: int) -> Value:
+        return lambda: partial(_static_for, evaluator, first, stop, step)
 
     evaluator.scopes.define(
         {
-            **{f"ck::{name}": evaluator.intern(f"ck::{name}") for name in _SCALARS},
-            "_Float16": evaluator.intern("ck::half_t"),
-            "ushort": evaluator.intern("ck::bhalf_t"),
+            **{f"ck::{name}": intern(f"ck::{name}") for name in _SCALARS},
+            "_Float16": intern("ck::half_t"),
+            "ushort": intern("ck::bhalf_t"),
             **standard.type_functions(evaluator, "ck"),
             **{f"ck::math::{name}": partial(apply, name) for name in ("min", "max", "gcd", "lcm")},
             "ck::make_tuple": lambda *values: Type("ck::Tuple", values),
             "ck::type_list": standard.TUPLE,
-            "ck::Number": Template(number),
-            "ck::declval": Template(lambda given: lambda: given[0]),
-            "ck::static_for": Template(static_for),
-            "ck::is_detected": Template(is_detected),
-            "ck::util::filter_tuple_by_modulo_t": Template(every_nth),
+            "ck::Number": builtin_template(number),
+            "ck::declval": builtin_template(lambda kind: lambda: kind),
+            "ck::static_for": builtin_template(static_for),
+            "ck::is_detected": builtin_template(_is_detected),
+            "ck::util::filter_tuple_by_modulo_t": builtin_template(_every_nth),
         }
     )
     for name in _SCALARS:
-        evaluator.sizes[evaluator.intern(f"ck::{name}")] = TYPE_BYTES[SCALARS[f"ck::{name}"]]
+        evaluator.sizes[intern(f"ck::{name}")] = TYPE_BYTES[SCALARS[f"ck::{name}"]]
     evaluator.members.append(partial(_member, evaluator))
 
 
+def _is_detected(test: Template, *arguments: Value) -> Type:
+    found = attempt(test.instantiate, arguments)
+    if any(isinstance(argument, Symbol) for argument in arguments):
+        return Type(standard.CONSTANT, (found,))
+    return Type(standard.CONSTANT, (found is not UNKNOWN,))
+
+
+def _every_nth(rows: Type, step: int, first: int) -> Type:
+    return standard.make_tuple((rows.arguments or ())[first::step], rows.places[first::step])
+
+
 def _static_for(
-    evaluator: Evaluator, first: int, stop: Value, step: int, body: Callable[[int], Value]
+    evaluator: Evaluator, first: int, stop: int | Symbol, step: int, body: Closure
 ) -> None:
     if isinstance(stop, Symbol):
+        # The loop is over the D tensors, whose number is an argument.
         for index in range(first, _MOST_TENSORS, step):
             evaluator.only_if(apply("<", index, stop), body, index)
         return
@@ -80,17 +85,20 @@ def _static_for(
 
 
 def _member(evaluator: Evaluator, owner: Value, word: str) -> Value:
-    """The members of tuples and sequences, and of a type that is still a symbol."""
-    is_symbol = isinstance(owner, Symbol) and owner is not UNKNOWN
-    if is_symbol or (isinstance(owner, Type) and owner.name in ("ck::Tuple", "ck::Sequence")):
-        if word == "At":
-            return lambda i: evaluator.construct(standard.element(evaluator, i, owner), ())
+    """Give the members of tuples and sequences, and of a type that is still a symbol."""
+    if isinstance(owner, Symbol) and owner is not UNKNOWN:
+        if word == "name":
+            return owner
+        if word == "GetTypeString":
+            return lambda: symbol("type_string", owner)
         if word == "IsTuple":
-            return lambda: symbol("is_tuple", owner) if is_symbol else owner.name == "ck::Tuple"
-        if word == "Size":
-            return lambda: standard.size(owner)
-    if is_symbol and word == "name":
-        return owner
-    if is_symbol and word == "GetTypeString":
-        return lambda: symbol("type_string", owner)
+            return lambda: symbol("is_tuple", owner)
+    elif not isinstance(owner, Type) or owner.name not in ("ck::Tuple", "ck::Sequence"):
+        return None
+    elif word == "IsTuple":
+        return lambda: owner.name == "ck::Tuple"
+    if word == "At":
+        return lambda index: evaluator.construct(standard.element(evaluator, index, owner), ())
+    if word == "Size":
+        return lambda: standard.size(owner)
     return None

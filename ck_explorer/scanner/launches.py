@@ -8,26 +8,27 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from itertools import repeat
+from typing import TypeVar
 
 from ck_explorer.cpp.declarations import Declaration, Source
 from ck_explorer.cpp.errors import CppError, LimitError
-from ck_explorer.cpp.evaluator.standard import OPERATIONS
+from ck_explorer.cpp.evaluator.standard import size_of
 from ck_explorer.cpp.evaluator.symbols import (
     UNKNOWN,
-    Symbol,
     apply,
     attempt,
     choose,
     is_choice,
     symbol,
 )
-from ck_explorer.cpp.evaluator.values import Frame, Lazy, Type, Value, force
+from ck_explorer.cpp.evaluator.values import Frame, Lazy, Symbol, Type, Value, force
 from ck_explorer.cpp.outline import Condition, Local, Path, Use, uses
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Name, Node, Parameter
 from ck_explorer.scanner.device_evaluator import DeviceEvaluator, on_archs
 from ck_explorer.scanner.device_pass import DevicePass
 
+_Key = TypeVar("_Key")
 _SHARED = "__shared__"
 #: CK's longest invoker names kernels and its own functions about 100 times.
 _MOST_USES = 2_000
@@ -35,26 +36,27 @@ _MOST_USES = 2_000
 
 @dataclass(frozen=True)
 class Launch:
-    """A `__global__` function with its template arguments, and the way to it."""
+    """A `__global__` function with its template arguments, and the conditions of its launch."""
 
     kernel: Declaration
     arguments: dict[str, Value]
-    caller: "_Call"
+    caller: "FunctionCall"
     path: Path
 
 
 @cache
 def _template_parameters(function: Declaration) -> tuple[Parameter, ...]:
-    if function.head == function.start:
+    """Parse only the template parameters of a function, whose other parameters may not parse."""
+    if not function.is_template:
         return ()
     return StatementParser(function.source.text, function.start, function.end).template_parameters()
 
 
-class _Call:
+class FunctionCall:
     """One call of a function, whose local constants and conditions are evaluated on demand."""
 
     def __init__(self, evaluator: DeviceEvaluator, frame: Frame, made: Value = True) -> None:
-        #: False where the call is never made.
+        #: This is false where the call is never made.
         self.made = made
         self._evaluator, self._frame = evaluator, frame
         self.frame = cache(self._frame_at)
@@ -71,9 +73,12 @@ class _Call:
         return _all(self._tests(path))
 
     def may_reach(self, path: Path) -> Value:
-        """False only where the call is not made, or a condition is known to fail."""
-        tests = (test for test in self._tests(path) if test is not UNKNOWN)
-        return _all([self.made, *(symbol("may", t) if type(t) is Symbol else t for t in tests)])
+        """Make a test that fails only if the call is not made, or a condition is known to fail."""
+        tests = [self.made]
+        for test in self._tests(path):
+            if test is not UNKNOWN:
+                tests.append(symbol("may", test) if type(test) is Symbol else test)
+        return _all(tests)
 
     def _tests(self, path: Path) -> Iterator[Value]:
         for condition, wanted in path:
@@ -93,12 +98,14 @@ class _Call:
         return self._expression(condition.start, condition.local)
 
     def decidable(self, path: Path) -> Path:
-        """Of what a running program knows, a formula has the wave size alone."""
+        """Keep the conditions that a formula can decide: constant ones, and the wave size."""
         find = partial(self._frame.declaration.source.text.find, "get_warp_size")
         return tuple((c, holds) for c, holds in path if c.is_constexpr or find(c.start, c.end) >= 0)
 
 
 class Launches:
+    """Finds the kernel launches of classes."""
+
     def __init__(self, evaluator: DeviceEvaluator, device: DevicePass) -> None:
         self._evaluator, self._device = evaluator, device
         self._kernels: dict[str, int] = {}
@@ -108,7 +115,7 @@ class Launches:
         self._met = 0
 
     def of(self, this: Type) -> list[Launch]:
-        """Every launch that `Invoker::Run` can reach, also through other member functions."""
+        """Find every launch that `Invoker::Run` can reach, also through other member functions."""
         evaluator, self._met = self._evaluator, 0
         invoker = attempt(evaluator.member, this, "Invoker")
         if not isinstance(invoker, Type) or not invoker.declaration:
@@ -123,14 +130,18 @@ class Launches:
         ]
 
     def lds(self, launches: list[Launch]) -> Value:
-        """The bytes that every launch with LDS declares: unknown if two differ, 0 with none."""
+        """Give the bytes of LDS that the launches agree on: unknown if two differ, 0 with none."""
         conditions = _conditions(launches, self._size)
         sizes = [choose(test, size, 0) for size, test in conditions.items() if size != 0]
-        return symbol("agreed", *sizes) if len(sizes) > 1 else next(iter(sizes), 0)
+        if len(sizes) > 1:
+            return symbol("agreed", *sizes)
+        return sizes[0] if sizes else 0
 
     def _size(self, launch: Launch) -> Value:
         size = self._own_size(launch)
-        return UNKNOWN if size != 0 and any(map(_declares_lds, _taken(launch))) else size
+        if size != 0 and any(map(_declares_lds, _taken(launch))):
+            return UNKNOWN
+        return size
 
     def _own_size(self, launch: Launch) -> Value:
         variants = self._device.variants([launch.kernel])
@@ -149,7 +160,7 @@ class Launches:
     def _reached(
         self, frame: Frame, condition: Value, callers: tuple[Declaration, ...]
     ) -> Iterator[Launch]:
-        function, body = frame.declaration, _Call(self._evaluator, frame, condition)
+        function, body = frame.declaration, FunctionCall(self._evaluator, frame, condition)
         siblings = _member_functions(frame)
         text = function.source.text[function.head : function.end]
         visible = function.source.visible
@@ -164,7 +175,8 @@ class Launches:
                 Lazy(cache(partial(body.value, node, use.local))) for node in name.arguments or ()
             )
             if use.name in self._kernels:
-                for kernel in _taking(self._evaluator.scopes.find(use.name, function), len(given)):
+                overloads = self._evaluator.scopes.declarations_of(use.name, function)
+                for kernel in _taking(overloads, len(given)):
                     yield Launch(kernel, self._bound(kernel, given, None), body, path)
                 continue
             owner = siblings[use.name]
@@ -176,7 +188,7 @@ class Launches:
     def _bound(
         self, function: Declaration, given: tuple[Value, ...], outer: Frame | None
     ) -> dict[str, Value]:
-        """A function's template arguments. One that would be deduced is unknown."""
+        """Name a function's template arguments. One that would be deduced is unknown."""
         frame = Frame(function, {}, outer)
         for index, parameter in enumerate(_template_parameters(function)):
             default = partial(attempt, self._evaluator.evaluate, parameter.default, frame)
@@ -185,12 +197,12 @@ class Launches:
         return frame.names
 
     def _declared(self, overloads: list[Declaration], launch: Launch) -> Value:
-        """The sum of a kernel's `__shared__` arrays, less those that only discarded code uses."""
+        """Add up a kernel's `__shared__` arrays, less those that only discarded code uses."""
         kernels = [one for one in overloads if one.body]
         if len(kernels) != 1:
             return UNKNOWN
         arrays = self._uses(kernels[0], (_SHARED,))
-        body = _Call(self._evaluator, Frame(kernels[0], launch.arguments))
+        body = FunctionCall(self._evaluator, Frame(kernels[0], launch.arguments))
         # A test around them all says whether the kernel is built, and not how much it needs.
         common = {step for use in arrays[:1] for step in use.path}
         common = common.intersection(*(use.path for use in arrays))
@@ -204,10 +216,10 @@ class Launches:
         # So does a test around all their uses.
         return choose(_any(used), _sum(map(choose, used, sizes, repeat(0))), _sum(sizes))
 
-    def _array(self, body: _Call, use: Use) -> tuple[str, Value]:
-        """Its name and its bytes."""
+    def _array(self, body: FunctionCall, use: Use) -> tuple[str, Value]:
+        """Read the name and the bytes of a `__shared__` array."""
         parser = body.parser(use.position + len(_SHARED))
-        size = OPERATIONS["sizeof"](self._evaluator, body.value(parser.type(), use.local))
+        size = size_of(self._evaluator, body.value(parser.type(), use.local))
         name = parser.word()
         while parser.accept("["):
             length = body.value(parser.expression(), use.local)
@@ -218,21 +230,21 @@ class Launches:
 
 
 def _sum(terms: Iterable[Value]) -> Value:
-    first, *others = [*terms] or [0]
-    return reduce(partial(apply, "+"), others, first)
+    listed = list(terms)
+    return reduce(partial(apply, "+"), listed) if listed else 0
 
 
 def _outermost(paths: list[Path]) -> list[Path]:
+    """Drop each path that is inside another."""
     known = dict.fromkeys(paths)
     return [path for path in known if not any(path[:depth] in known for depth in range(len(path)))]
 
 
 def _taking(overloads: list[Declaration], count: int) -> list[Declaration]:
-    """The definitions that take so many template arguments, with none to deduce if possible."""
+    """Select the definitions that take so many template arguments, if possible with no more."""
     able = [one for one in overloads if one.body and len(_template_parameters(one)) >= count]
-    return [
-        one for one in able if all(p.default for p in _template_parameters(one)[count:])
-    ] or able
+    complete = [one for one in able if all(p.default for p in _template_parameters(one)[count:])]
+    return complete or able
 
 
 def _name_at(function: Declaration, position: int) -> Name:
@@ -243,7 +255,7 @@ def _name_at(function: Declaration, position: int) -> Name:
 
 
 def _member_functions(frame: Frame) -> dict[str, Frame]:
-    """The functions of the invoker and of the classes around it, each with its class."""
+    """Find the functions of the invoker and of the classes around it, each with its class."""
     found: dict[str, Frame] = {}
     owner = frame.outer
     while owner:
@@ -255,25 +267,31 @@ def _member_functions(frame: Frame) -> dict[str, Frame]:
 
 
 def _all(tests: Iterable[Value]) -> Value:
-    return reduce(lambda a, b: choose(a, b, False), tests, True)
+    result: Value = True
+    for test in tests:
+        result = choose(result, test, False)
+    return result
 
 
 def _any(tests: Iterable[Value]) -> Value:
-    return reduce(lambda a, b: choose(a, True, b), dict.fromkeys(tests), False)
+    result: Value = False
+    for test in dict.fromkeys(tests):
+        result = choose(result, True, test)
+    return result
 
 
-def _conditions(launches: list[Launch], key: Callable[[Launch], Value]) -> dict[Value, Value]:
-    """For each key, whether a launch with that key may be reached.
+def _conditions(launches: list[Launch], key: Callable[[Launch], _Key]) -> dict[_Key, Value]:
+    """Tell, for each key, whether a launch with that key may be reached.
 
     Most conditions choose among a kernel's tails and store operations, and are costly. A path is
     followed only as far as it tells the keys apart.
     """
     keys = [key(launch) for launch in launches]
-    below: dict[tuple[_Call, Path], set[Value]] = defaultdict(set)
+    below: dict[tuple[FunctionCall, Path], set[_Key]] = defaultdict(set)
     for launch, own in zip(launches, keys, strict=True):
         for depth in range(len(launch.path) + 1):
             below[launch.caller, launch.path[:depth]].add(own)
-    tests: dict[Value, list[Value]] = defaultdict(list)
+    tests: dict[_Key, list[Value]] = defaultdict(list)
     for launch, own in zip(launches, keys, strict=True):
         starts = (launch.path[:depth] for depth in range(len(launch.path)))
         path = next((p for p in starts if len(below[launch.caller, p]) == 1), launch.path)
@@ -282,20 +300,22 @@ def _conditions(launches: list[Launch], key: Callable[[Launch], Value]) -> dict[
 
 
 def gridwise_classes(launches: list[Launch]) -> dict[Type, tuple[Value, tuple[str, ...]]]:
-    """The gridwise classes that the kernels take, each with its condition and its kernels."""
+    """Find the gridwise classes that the kernels take, each with its condition and its kernels."""
     tests: dict[Type, list[Value]] = defaultdict(list)
     kernels: dict[Type, set[str]] = defaultdict(set)
-    for taken, condition in _conditions(launches, _gridwise_arguments).items():
-        for test, option in (pair for argument in taken[1:] for pair in _options(argument)):
-            if isinstance(option, Type) and option.declaration and option.arguments:
-                tests[option].append(_all((condition, test)))
-                kernels[option].add(taken[0])
+    conditions = _conditions(launches, lambda one: (one.kernel.name, _gridwise_arguments(one)))
+    for (kernel, arguments), condition in conditions.items():
+        for argument in arguments:
+            for test, option in _options(argument):
+                if isinstance(option, Type) and option.declaration and option.arguments:
+                    tests[option].append(_all((condition, test)))
+                    kernels[option].add(kernel)
     return {one: (_any(tests[one]), tuple(sorted(kernels[one]))) for one in tests}
 
 
 def _gridwise_arguments(launch: Launch) -> tuple[Value, ...]:
-    """The kernel's name, then its first argument and any other that is called a gridwise class."""
-    return launch.kernel.name, *(
+    """Return a kernel's first template argument, and any other that is named a gridwise class."""
+    return tuple(
         force(launch.arguments[parameter.name])
         for index, parameter in enumerate(_template_parameters(launch.kernel))
         if parameter.type is None and (index == 0 or parameter.name.startswith("Gridwise"))
@@ -303,17 +323,18 @@ def _gridwise_arguments(launch: Launch) -> tuple[Value, ...]:
 
 
 def _taken(launch: Launch) -> Iterator[Value]:
-    return (option for one in _gridwise_arguments(launch)[1:] for _, option in _options(one))
+    return (option for one in _gridwise_arguments(launch) for _, option in _options(one))
 
 
 def _declares_lds(gridwise: Value) -> bool:
-    """Whether a gridwise class has arrays of its own, which come on top of the kernel's."""
+    """Tell whether a gridwise class has arrays of its own, on top of the kernel's."""
     found = gridwise.declaration if isinstance(gridwise, Type) else None
     return bool(found and found.source.text.find(_SHARED, found.start, found.end) >= 0)
 
 
 def _options(value: Value) -> Iterator[tuple[Value, Value]]:
-    if not (isinstance(value, Symbol) and is_choice(value)):
+    """Yield each leaf of a choice, with the condition under which it is chosen."""
+    if not is_choice(value):
         yield True, value
         return
     test, then, otherwise = value.operands

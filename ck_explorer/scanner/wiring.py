@@ -6,8 +6,8 @@ from functools import cache
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator.symbols import UNKNOWN, Symbol
-from ck_explorer.cpp.evaluator.values import Type, force
+from ck_explorer.cpp.evaluator.symbols import UNKNOWN, as_bool
+from ck_explorer.cpp.evaluator.values import Symbol, Type, force
 from ck_explorer.reflect.kernel_class import (
     BOOL,
     GridwiseTemplate,
@@ -15,18 +15,20 @@ from ck_explorer.reflect.kernel_class import (
     Parameter,
     launched_text,
 )
-from ck_explorer.scanner.device_evaluator import DESCRIPTOR_HEADERS, as_bool
+from ck_explorer.scanner.device_descriptors import DESCRIPTOR_HEADERS
 from ck_explorer.scanner.formulas import Spellings
 from ck_explorer.scanner.launches import Launch, Launches, gridwise_classes
 from ck_explorer.scanner.registrations import Program
 from ck_explorer.scanner.revisions import Comparison
 
-#: It transposes or converts tensors for a convolution, and says nothing of its tile.
+#: A class of this name only transposes or converts the tensors of a convolution.
 _HELPER = "GridwiseElementwise"
 _UNREADABLE = (CppError, RecursionError)
 
 
 class WiringReader:
+    """Evaluates what each kernel class launches, unless a bundled catalogue already has it."""
+
     def __init__(self, program: Program, spellings: Spellings, comparison: Comparison) -> None:
         self._comparison = comparison
         self._evaluator, self._device = program.evaluator, program.device_pass
@@ -35,7 +37,7 @@ class WiringReader:
         self._parameters = cache(self._parameters_of)
 
     def launched(self, kernel_class: KernelClass, this: Type) -> str:
-        """`KernelClass.launched`. `this` is the class with symbols for its arguments."""
+        """Give `KernelClass.launched`. `this` is the class with symbols for its arguments."""
         if bundled := self._comparison.evaluated(kernel_class):
             self._spellings.enums.update(bundled[1])
             return bundled[0]

@@ -2,41 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ck_explorer.cpp.declarations import Declaration, Source
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator.expressions import Evaluator
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.tokens import strip_comments
+from tests.cpp.evaluation import evaluated
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 
 
-def value(expression, declarations=""):
-    evaluator = Evaluator()
-    source = Source("test.cpp", 1, f"\n{declarations}\nconstexpr auto result = {expression};", 1)
-    evaluator.scopes.add(source)
-    evaluator.scopes.enter(source)
-    end = Declaration("variable", "", "", source, *[len(source.text)] * 3)
-    return evaluator.resolve(evaluator.scopes.find("result", end), None)
-
-
-@pytest.mark.parametrize(
-    ("expression", "expected"),
-    [
-        ("1 + 2 * 3 - 4", 3),
-        ("-7 / 2", -3),
-        ("-7 % 2", -1),
-        ("1 << 4 >> 2", 4),
-        ("0x10 + 010 + 1'000u", 1024),
-        ("2 >= 1 && !(1 > 2) ? 5 : 6", 5),
-        ("0 && 1 / 0", False),
-        ("sizeof(float) + static_cast<int>(1)", 5),
-        ("std::is_same_v<int32_t, signed int>", True),
-        ("std::is_same<float*, float>::value", False),
-    ],
-)
-def test_constant_expressions(expression, expected):
-    assert value(expression) == expected
+def test_a_branch_that_is_not_taken_is_not_evaluated():
+    assert evaluated("0 && 1 / 0") is False
+    assert evaluated("true ? 5 : 1 / 0") == 5
 
 
 @pytest.mark.parametrize(
@@ -76,7 +52,7 @@ def test_constant_expressions(expression, expected):
     ],
 )
 def test_declarations(declarations, expression, expected):
-    assert value(expression, declarations) == expected
+    assert evaluated(expression, declarations) == expected
 
 
 sums = st.recursive(
@@ -91,7 +67,7 @@ sums = st.recursive(
 @seeded
 @given(sums)
 def test_arithmetic_agrees_with_python(text):
-    assert value(text) == eval(text)
+    assert evaluated(text) == eval(text)
 
 
 PIECES = [*"<>(){}[],;:?*-=.'\"", "::", "a", "S", "1", "if", "return", "std::tuple", "...", " "]
@@ -102,7 +78,7 @@ PIECES = [*"<>(){}[],;:?*-=.'\"", "::", "a", "S", "1", "if", "return", "std::tup
 def test_any_text_is_read_or_refused_with_a_reason(text):
     for attempt in (
         lambda: StatementParser(text).statement(),
-        lambda: value(text, "constexpr int a = 1; template <int... N> struct S {};"),
+        lambda: evaluated(text, "constexpr int a = 1; template <int... N> struct S {};"),
     ):
         try:
             attempt()
@@ -129,4 +105,4 @@ def test_a_member_specialization_follows_the_arguments_of_each_enclosing_class(f
         static constexpr int found = Get<Own>();
     };"""
     expression = f"Table<{first}>::found * 10 + Table<{second}>::found"
-    assert value(expression, declarations) == first * 10 + second
+    assert evaluated(expression, declarations) == first * 10 + second

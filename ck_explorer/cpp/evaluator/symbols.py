@@ -1,57 +1,41 @@
-"""Operators, on known values and on symbols.
+"""Operators on known values and on symbols.
 
 A symbol is a formula over template parameters that have no value yet. Running a member function on
-symbols turns it into one formula, which can be stored and needs no source afterwards.
+symbols turns it into one formula, which can be saved and needs no source afterwards.
+
+>>> tile = symbol("parameter", "MPerBlock")
+>>> apply("*", 2, 3), apply("*", tile, 3).operator
+(6, '*')
 """
 
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeGuard, TypeVar
 from weakref import WeakValueDictionary
 
+from ck_explorer.cpp import arithmetic
+from ck_explorer.cpp.arithmetic import CHAR, COMMON_TYPES, TYPE_OF_HOLDER, Number
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator.values import Type, Value
+from ck_explorer.cpp.evaluator.values import Symbol, Type, Value, force
 
-
-@dataclass(eq=False, slots=True, weakref_slot=True)
-class Symbol:
-    operator: str
-    operands: tuple[Value, ...]
-
-
+_T = TypeVar("_T")
 _SYMBOLS: WeakValueDictionary[tuple[Value, ...], Symbol] = WeakValueDictionary()
 
 
 def symbol(name: str, *operands: Value) -> Symbol:
-    """The one symbol with this operator and these operands."""
+    """Return the one symbol that has this operator and these operands."""
     return _SYMBOLS.setdefault((name, *operands), Symbol(name, operands))
 
 
 UNKNOWN = symbol("unknown")
 
-
-def _quotient(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
-
-
-OPERATORS: dict[str, Callable[..., Value]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _quotient,
-    "%": lambda a, b: a - b * _quotient(a, b),
-    "<<": lambda a, b: a << min(b, 64),
-    ">>": operator.rshift,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    ">": operator.gt,
-    "<=": operator.le,
-    ">=": operator.ge,
+#: The operators of a saved formula. Its numbers are plain integers, and have no C++ type.
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **arithmetic.OPERATIONS,
+    **arithmetic.COMPARISONS,
+    "<<": lambda value, count: value << min(count, 64),
     "[]": operator.getitem,
     "unary!": operator.not_,
     "unary-": operator.neg,
@@ -62,51 +46,108 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "gcd": math.gcd,
     "lcm": math.lcm,
 }
+_TESTS = (*arithmetic.COMPARISONS, "unary!")
+_FUNCTIONS = ("min", "max", "gcd", "lcm")
 
 
-def is_choice(value: Value) -> bool:
+def is_number(value: object) -> TypeGuard[Number]:
+    return type(value) in TYPE_OF_HOLDER
+
+
+def is_choice(value: Value) -> TypeGuard[Symbol]:
     return isinstance(value, Symbol) and value.operator == "?"
 
 
 def apply(name: str, *operands: Value) -> Value:
+    """Apply an operator. The result is a symbol if any operand is one."""
+    numbers = [operand for operand in operands if is_number(operand)]
+    if len(numbers) == len(operands):
+        return _calculate(name, numbers)
     if UNKNOWN in operands:
         return UNKNOWN
+    operands = tuple(map(_untyped, operands))
     if any(isinstance(operand, Symbol) for operand in operands):
         if name == "==" and operands[0] is operands[1]:
             return True
         return symbol(name, *operands)
-    try:
-        if name == "*" and not all(isinstance(operand, int | float) for operand in operands):
-            raise TypeError
-        result = OPERATORS[name](*operands)
-    except ZeroDivisionError:
-        raise CppError("division by zero") from None
-    except (TypeError, LookupError, ValueError):
-        raise CppError(f"'{name.removeprefix('unary')}' does not apply to these values") from None
-    if isinstance(result, int) and abs(result) >> 64:
-        raise CppError("a constant overflows")
-    return result
+    # What is left compares types or enumerators, joins strings, or indexes a list.
+    if name in ("+", "[]", *_TESTS):
+        try:
+            result: Value = OPERATORS[name](*operands)
+            return result
+        except (TypeError, LookupError):
+            pass
+    raise _does_not_apply(name)
+
+
+def _calculate(name: str, numbers: list[Number]) -> Value:
+    if name in arithmetic.UNARY_SIGNS and len(numbers) == 1:
+        return arithmetic.calculate_unary(name, numbers[0], constant=True)
+    is_binary = name in arithmetic.OPERATIONS or name in arithmetic.COMPARISONS
+    if is_binary and len(numbers) == 2:
+        return arithmetic.calculate(name, numbers[0], numbers[1], constant=True)
+    if name in _FUNCTIONS and numbers:
+        return reduce(lambda a, b: _in_common_type(name, a, b), numbers)
+    raise _does_not_apply(name)
+
+
+def _in_common_type(name: str, a: Number, b: Number) -> Number:
+    kind = COMMON_TYPES[type(a), type(b)]
+    if kind.is_real and name in ("gcd", "lcm"):
+        raise _does_not_apply(name)
+    return kind.convert(OPERATORS[name](kind.convert(a), kind.convert(b)))
+
+
+def _does_not_apply(name: str) -> CppError:
+    return CppError(f"'{name.removeprefix('unary')}' does not apply to these values")
+
+
+def _untyped(value: Value) -> Value:
+    """Prepare a value for a formula or a string: a number loses its type, and a `char` is text."""
+    if not is_number(value):
+        return value
+    if type(value) is CHAR.holder:
+        return chr(int(value) % 256)
+    return arithmetic.plain(value)
+
+
+def as_bool(value: Value) -> Value:
+    """Convert a value to `bool`: a padding of 4 that is passed on as a `bool` is a padding of 1."""
+    value = force(value)
+    return value if _is_bool(value) else apply("!=", value, 0)
+
+
+def _is_bool(value: Value) -> bool:
+    if not isinstance(value, Symbol):
+        return isinstance(value, bool)
+    if value.operator == "?":
+        return all(map(_is_bool, value.operands[1:]))
+    return value.operator in _TESTS
 
 
 def choose(condition: Value, then: Value, otherwise: Value) -> Value:
-    """`condition ? then : otherwise`, where None stands for "does not matter"."""
+    """Evaluate `condition ? then : otherwise`. A branch that is None does not matter."""
     if not isinstance(condition, Symbol):
         return then if condition else otherwise
-    if then is None or otherwise is None or then == otherwise:
-        return otherwise if then is None else then
+    if then is None:
+        return otherwise
+    if otherwise is None or then == otherwise:
+        return then
     if then is True and otherwise is False:
         return condition
     if _is_text(then) and _is_text(otherwise):
         return _choose_text(condition, then.operands, otherwise.operands)
-    return UNKNOWN if condition is UNKNOWN else symbol("?", condition, then, otherwise)
+    if condition is UNKNOWN:
+        return UNKNOWN
+    return symbol("?", condition, then, otherwise)
 
 
-def _is_text(value: Value) -> bool:
+def _is_text(value: Value) -> TypeGuard[Symbol]:
     return isinstance(value, Symbol) and value.operator == "text"
 
 
 def _choose_text(condition: Symbol, a: tuple[Value, ...], b: tuple[Value, ...]) -> Symbol:
-    """Keep what both streams have had written outside the choice."""
+    """Choose between two streams, keeping the text that both begin with outside the choice."""
     shared = 0
     while shared < min(len(a), len(b)) and a[shared] == b[shared]:
         shared += 1
@@ -114,23 +155,29 @@ def _choose_text(condition: Symbol, a: tuple[Value, ...], b: tuple[Value, ...]) 
     return symbol("text", *a[:shared], rest)
 
 
-def write(stream: Value, value: Value) -> Symbol | None:
-    """The stream after `<< value`, or None if it is no stream."""
-    if not _is_text(stream):
-        return None
-    return symbol("text", *stream.operands, *(value.operands if _is_text(value) else (value,)))
+def shift_left(left: Value, right: Value) -> Value:
+    """Evaluate `left << right`, which writes to a stream or shifts a number."""
+    if not _is_text(left):
+        return apply("<<", left, right)
+    if _is_text(right):
+        return symbol("text", *left.operands, *right.operands)
+    return symbol("text", *left.operands, _untyped(right))
 
 
-def each(value: Value, function: Callable[[Value], Value]) -> Value:
-    """`function(value)`, taken into the branches if the value is a choice."""
+def map_branches(value: Value, function: Callable[[Value], Value]) -> Value:
+    """Call a function on a value, or on each of its branches if the value is a choice."""
     if not is_choice(value):
         return function(value)
     condition, then, otherwise = value.operands
-    return choose(condition, attempt(each, then, function), attempt(each, otherwise, function))
+    return choose(
+        condition,
+        attempt(map_branches, then, function),
+        attempt(map_branches, otherwise, function),
+    )
 
 
-def attempt(function: Callable[..., Value], *arguments: Value) -> Value:
-    """The result, or `UNKNOWN`. A branch that no instance takes need not be readable."""
+def attempt(function: Callable[..., _T], *arguments: object) -> _T | Symbol:
+    """Call a function, and give `UNKNOWN` if it fails. A branch that no instance takes may fail."""
     try:
         return function(*arguments)
     except CppError:
@@ -138,12 +185,14 @@ def attempt(function: Callable[..., Value], *arguments: Value) -> Value:
 
 
 def same(a: Value, b: Value) -> Value:
-    """Whether two types or values are the same."""
-    if isinstance(a, Type) and isinstance(b, Type) and a is not b:
-        if a.name != b.name or a.arguments is None or b.arguments is None:
-            return False
-        result: Value = len(a.arguments) == len(b.arguments)
-        for x, y in zip(a.arguments, b.arguments, strict=False):
-            result = choose(result, same(x, y), False)
-        return result
-    return apply("==", a, b)
+    """Tell whether two types or values are the same. The answer is a symbol if they hold one."""
+    if not isinstance(a, Type) or not isinstance(b, Type):
+        return apply("==", a, b)
+    if a is b:
+        return True
+    if a.name != b.name or a.arguments is None or b.arguments is None:
+        return False
+    result: Value = len(a.arguments) == len(b.arguments)
+    for first, second in zip(a.arguments, b.arguments, strict=False):
+        result = choose(result, same(first, second), False)
+    return result

@@ -1,4 +1,4 @@
-"""What types and expressions evaluate to.
+"""The values of types and constant expressions.
 
 An object such as `T{}` is represented by its type, which is all that a constant expression can
 learn of it.
@@ -6,27 +6,32 @@ learn of it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TypeAlias
 
+from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp.scopes import Namespace
 
-if TYPE_CHECKING:
-    from ck_explorer.cpp.declarations import Declaration
-
-# A number, text, a tuple for a pack or a braced list, one of the classes below, or a callable.
-Value: TypeAlias = Any
+#: A tuple stands for a pack or a braced list, a callable for a function, and None for no value.
+Value: TypeAlias = (
+    "int | float | str | Type | Enumerator | Symbol | Template | Namespace | Lazy | UnreadableRow"
+    " | tuple[Value, ...] | Callable[..., Value] | None"
+)
+#: A file and a line.
 Place: TypeAlias = tuple[str, int]
 
 
 @dataclass(eq=False, slots=True)
 class Type:
-    """A type. Equal types are one object, but for `std::tuple`, which knows where its rows are."""
+    """A type. Equal types are one object, except for `std::tuple`, which knows its rows' places."""
 
     name: str
     arguments: tuple[Value, ...] | None = None
-    declaration: "Declaration | None" = None
+    declaration: Declaration | None = None
+    #: The frame of the class that a nested class is in.
     outer: "Frame | None" = None
     places: tuple[Place, ...] = ()
+    #: The definitions that a class may have, each with its condition. They are found on demand.
     bodies: "list[tuple[Value, Frame]] | None" = field(default=None, repr=False)
 
 
@@ -34,14 +39,17 @@ class Type:
 class Frame:
     """The names that are bound while one declaration is evaluated, inside those of its class."""
 
-    declaration: "Declaration"
+    declaration: Declaration
     names: dict[str, Value]
     outer: "Frame | None" = None
 
 
-@dataclass(frozen=True, slots=True)
-class Namespace:
-    name: str
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class Symbol:
+    """A formula over template parameters that have no value yet. `symbols.symbol` makes one."""
+
+    operator: str
+    operands: tuple[Value, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,20 +59,26 @@ class Template:
     instantiate: Callable[[tuple[Value, ...]], Value]
 
 
+def builtin_template(function: Callable[..., Value]) -> Template:
+    """Make a template whose value a Python function computes from the template arguments."""
+    return Template(lambda given: function(*given))
+
+
 @dataclass(eq=False, slots=True)
 class Lazy:
-    """A template argument that is worked out only if something needs it."""
+    """A template argument that is evaluated only if something needs it."""
 
     compute: Callable[[], Value]
 
 
 def force(value: Value) -> Value:
+    """Evaluate a value if it is lazy."""
     return value.compute() if isinstance(value, Lazy) else value
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Enumerator:
-    """Equal enumerators are one object."""
+    """A value of an enum. Equal enumerators are one object."""
 
     enum: str
     name: str

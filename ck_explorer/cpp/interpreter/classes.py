@@ -4,31 +4,32 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.interpreter.functions import Overloads
-from ck_explorer.cpp.interpreter.scalars import INT, Enumerator, type_of
-from ck_explorer.cpp.interpreter.templates import Machine, Scope
+from ck_explorer.cpp.interpreter.scalars import Enumerator, type_of
+from ck_explorer.cpp.interpreter.templates import Code, Frame, ListCode, Runtime, Scope
 from ck_explorer.cpp.interpreter.values import (
     CONSTRUCTED,
     EXACT,
     PROMOTED,
     UNFIT,
     Braced,
-    Code,
-    Frame,
     Handle,
     Mutable,
     SubstitutionError,
+    Template,
     Type,
     Value,
     Values,
+    expect,
     frozen,
     same,
     spend,
 )
 from ck_explorer.cpp.parser import Parser
-from ck_explorer.cpp.syntax import Binding, Name
+from ck_explorer.cpp.syntax import Binding, Name, word_of
 
 
 class Field:
@@ -40,8 +41,7 @@ class Field:
     @cached_property
     def type(self) -> Type:
         assert self.variable.type is not None
-        kind: Type = self.scope.machine.evaluate(self.variable.type, self.scope)
-        return kind
+        return self.scope.runtime.evaluate_type(self.variable.type, self.scope)
 
 
 class Object(dict[str, Value], Mutable):
@@ -70,7 +70,7 @@ class Object(dict[str, Value], Mutable):
         return self.type, tuple(self), frozen(self.values())
 
     def operate(self, sign: str, *arguments: Value) -> Value:
-        return self.type.member("operator" + sign).call(self, list(arguments))
+        return self.type.function("operator" + sign).call(self, list(arguments))
 
     def __call__(self, *arguments: Value) -> Value:
         return self.operate("()", *arguments)
@@ -84,7 +84,7 @@ class Object(dict[str, Value], Mutable):
 
 @dataclass(frozen=True, slots=True)
 class Designated(Handle):
-    """`.field = value`, in braces."""
+    """A designated initializer, `.field = value`."""
 
     field: str
     value: Value
@@ -95,7 +95,7 @@ class Initializer:
     """An entry of a constructor's list. `target` gives the type, if it is for a base."""
 
     target: Code
-    arguments: Code | None
+    arguments: ListCode | None
     braces: bool
 
 
@@ -108,11 +108,12 @@ class ClassType(Type):
         super().__init__(scope.declaration.qualified, arguments)
         self.enclosing = None if scope.outer is None else scope.outer.owner
         #: The template that this is an instantiation of.
-        self.template: Value = None
+        self.template: Template | None = None
         self._primary, self._specialize = scope, specialize
         self._members: dict[str, Value] = {}
         self._visible: dict[str, Value] = {}
         self._defining: set[str] = set()
+        self._base_initializers: dict[Declaration, list[tuple[ClassType, Initializer | None]]] = {}
 
     @cached_property
     def scope(self) -> Scope:
@@ -124,16 +125,16 @@ class ClassType(Type):
         return scope
 
     @cached_property
-    def bases(self) -> Values:
+    def bases(self) -> tuple[Type, ...]:
         # The class's own members are not in sight of its list of bases.
-        scope = Scope(self.scope.machine, self.scope.declaration, self.scope.outer)
+        scope = Scope(self.scope.runtime, self.scope.declaration, self.scope.outer)
         scope.update({p.name: self.scope[p.name] for p in scope.declaration.parsed.template or ()})
-        found = scope.machine.expanded(scope.declaration.parsed.bases, scope)
-        return tuple(base.resolved() for base in found)
+        found = scope.runtime.expanded(scope.declaration.parsed.bases, scope)
+        return tuple(expect(base, Type).resolved() for base in found)
 
     @cached_property
-    def ancestors(self) -> Values:
-        found = tuple(a for base in self.bases for a in (base, *getattr(base, "ancestors", ())))
+    def ancestors(self) -> tuple[Type, ...]:
+        found = tuple(kind for base in self.bases for kind in (base, *base.ancestors))
         spend(len(found))
         return found
 
@@ -146,7 +147,7 @@ class ClassType(Type):
         return word in self._defining
 
     def own(self, word: str) -> Value:
-        """The member that this class itself declares, or None."""
+        """Return the member that this class itself declares, or None."""
         if word in self._members:
             return self._members[word]
         declaration = self.scope.declaration
@@ -156,14 +157,13 @@ class ClassType(Type):
         if word in self._defining:
             return None
         found = declaration.members.get(word)
-        if found is None or found[0].kind == "variable":
-            if word in declaration.fields:
-                return self.fields[word]
-            if found is None:
-                return None
+        if (found is None or found[0].kind == "variable") and word in declaration.fields:
+            return self.fields[word]
+        if found is None:
+            return None
         self._defining.add(word)
         try:
-            value = self._members[word] = self.scope.machine.define(found, self.scope)
+            value = self._members[word] = self.scope.runtime.define(found, self.scope)
         finally:
             self._defining.discard(word)
         return value
@@ -172,14 +172,24 @@ class ClassType(Type):
         for base in self.bases:
             if not isinstance(base, ClassType):
                 return base.member(word)
-            if (found := base.own(word)) is not None or (found := base.inherited(word)) is not None:
+            found = base.own_or_inherited(word)
+            if found is not None:
                 return found
         return None
+
+    def own_or_inherited(self, word: str) -> Value:
+        found = self.own(word)
+        return self.inherited(word) if found is None else found
+
+    def function(self, word: str) -> Overloads:
+        """Return the member functions of this name."""
+        return expect(self.member(word), Overloads)
 
     def member(self, word: str) -> Value:
         found = self._visible.get(word)
         if found is None:
-            if (found := self.own(word)) is None and (found := self.inherited(word)) is None:
+            found = self.own_or_inherited(word)
+            if found is None:
                 raise SubstitutionError(f"{self.name} has no member '{word}'")
             if word not in self._defining:
                 self._visible[word] = found
@@ -193,29 +203,30 @@ class ClassType(Type):
 
     def _sizes(self) -> Iterator[int]:
         for kind in (*self.ancestors, self):
-            yield from (field.type.size() for field in getattr(kind, "fields", {}).values())
+            if isinstance(kind, ClassType):
+                yield from (field.type.size() for field in kind.fields.values())
 
     def rank(self, given: Type) -> int:
         if same(self, given):
             return EXACT
         # A cast may have made one instantiation's nested class stand for another's.
-        kinds = (given, *getattr(given, "ancestors", ()))
+        kinds = (given, *given.ancestors)
         if any(kind.name == self.name and (self.enclosing or same(self, kind)) for kind in kinds):
             return PROMOTED
         if given is Braced.type:
             return CONSTRUCTED
-        converts = self._constructors and any(
-            len(f.parsed.parameters) == 1 and "explicit" not in f.parsed.specifiers
-            for f, _ in self._constructors.found
-        )
-        return CONSTRUCTED if converts else UNFIT
+        for constructor, _ in self._constructors.found if self._constructors else ():
+            parsed = constructor.parsed
+            if len(parsed.parameters) == 1 and "explicit" not in parsed.specifiers:
+                return CONSTRUCTED
+        return UNFIT
 
     @cached_property
     def _constructors(self) -> Overloads | None:
         declaration = self.scope.declaration
         own = declaration.members.get(declaration.name, ())
         found = [(each, self.scope) for each in own if each.kind == "function" and each.body]
-        return Overloads(self.scope.machine, [*found]) if found else None
+        return Overloads(self.scope.runtime, [*found]) if found else None
 
     @property
     def has_constructors(self) -> bool:
@@ -224,11 +235,12 @@ class ClassType(Type):
 
     @cached_property
     def _inherits_constructors(self) -> bool:
-        aliases = (each[0] for each in self.scope.declaration.members.values())
-        names = (alias.parsed.value for alias in aliases if alias.kind == "alias")
-        return any(
-            isinstance(n, Name) and getattr(n.qualifier, "word", "") == n.word for n in names
-        )
+        """Whether the class says `using Base::Base`."""
+        for first, *_ in self.scope.declaration.members.values():
+            name = first.parsed.value if first.kind == "alias" else None
+            if isinstance(name, Name) and word_of(name.qualifier) == name.word:
+                return True
+        return False
 
     def construct(self, arguments: Values) -> Value:
         if self.bases and not isinstance(self.bases[0], ClassType):
@@ -238,7 +250,7 @@ class ClassType(Type):
         return made
 
     def blank(self) -> Object:
-        """An object that no constructor has run on."""
+        """Make an object that no constructor has run on."""
         made = Object()
         made.type = self
         return made
@@ -246,13 +258,14 @@ class ClassType(Type):
     def initialize(self, made: Object, arguments: Values) -> None:
         """Construct this class's part of an object."""
         spend(1)
-        first, constructors = arguments[0] if len(arguments) == 1 else None, self._constructors
+        constructors = self._constructors
+        first = arguments[0] if len(arguments) == 1 else None
         if type(first) is Object and self.rank(first.type) <= PROMOTED:
             made.update(first.duplicate())
         elif constructors and (arguments or constructors.takes_none):
             constructors.call(made, list(arguments))
         elif arguments and self._inherits_constructors:
-            self.bases[0].initialize(made, arguments)
+            expect(self.bases[0], ClassType).initialize(made, arguments)
             for field in self.fields.values():
                 _set_default(made, field)
         elif rest := self.aggregate(made, list(arguments)):
@@ -260,65 +273,78 @@ class ClassType(Type):
 
     def aggregate(self, made: Object, values: list[Value]) -> list[Value]:
         """Fill the bases and then the fields, and give back the values that are left."""
-        for base in self.bases:
-            if not values or type(values[0]) is Braced:
-                base.initialize(made, values.pop(0) if values else ())
+        for kind in self.bases:
+            base = expect(kind, ClassType)
+            if not values:
+                base.initialize(made, ())
+            elif type(values[0]) is Braced:
+                base.initialize(made, expect(values.pop(0), Braced))
             elif base.rank(type_of(values[0])) <= PROMOTED:
                 base.initialize(made, (values.pop(0),))
             else:
                 values = base.aggregate(made, values)
         for field in self.fields.values():
-            if values and type(values[0]) is Designated:
-                if values[0].field == field.name:
-                    made[field.name] = field.type.convert(values.pop(0).value)
-                else:
-                    _set_default(made, field)
-            elif values:
-                made[field.name] = field.type.convert(values.pop(0))
-            else:
+            first = values[0] if values else None
+            if not values or (type(first) is Designated and first.field != field.name):
                 _set_default(made, field)
+                continue
+            del values[0]
+            value = first.value if type(first) is Designated else first
+            made[field.name] = field.type.convert(value)
         return values
 
     def run_initializers(self, listed: Mapping[str, Initializer], frame: Frame) -> None:
-        """A constructor's list: the bases first, and then the fields in the order declared."""
-        made, fields = frame[1], self.fields
-        bases = frame[0].get(Initializer)
-        if bases is None:
-            named = [(e.target(frame), e) for word, e in listed.items() if word not in fields]
-            bases = frame[0][Initializer] = [
-                (base, next((entry for kind, entry in named if same(kind, base)), None))
-                for base in ((self,) if any(kind is self for kind, _ in named) else self.bases)
-            ]
-        for base, entry in bases:
-            base.initialize(made, entry.arguments(frame) if entry and entry.arguments else ())
-            if base is self:
+        """Run a constructor's list: the bases first, and then the fields in the order declared."""
+        made = expect(frame.this, Object)
+        for base, entry in self._bases_in(listed, frame):
+            arguments = entry.arguments(frame) if entry and entry.arguments else ()
+            base.initialize(made, tuple(arguments))
+            if base is self:  # The constructor delegates to another, which sets the fields.
                 return
-        for name, field in fields.items():
-            if (entry := listed.get(name)) is None:
+        for name, field in self.fields.items():
+            entry = listed.get(name)
+            if entry is None:
                 if field.variable.value:
                     _set_default(made, field)
+            elif entry.arguments and entry.braces:
+                made[name] = field.type.construct(tuple(entry.arguments(frame)))
             elif entry.arguments:
-                values = entry.arguments(frame)
-                made[name] = field.type.construct(values) if entry.braces else field.type(*values)
+                made[name] = field.type(*entry.arguments(frame))
+
+    def _bases_in(
+        self, listed: Mapping[str, Initializer], frame: Frame
+    ) -> "list[tuple[ClassType, Initializer | None]]":
+        """Pair each base with its entry in a constructor's list, once for each constructor."""
+        constructor = frame.scope.declaration
+        if constructor not in self._base_initializers:
+            named = [(e.target(frame), e) for word, e in listed.items() if word not in self.fields]
+            delegates = any(kind is self for kind, _ in named)
+            pairs = []
+            for base in (self,) if delegates else self.bases:
+                entry = next((entry for kind, entry in named if same(kind, base)), None)
+                pairs.append((expect(base, ClassType), entry))
+            self._base_initializers[constructor] = pairs
+        return self._base_initializers[constructor]
 
 
 def _set_default(made: Object, field: Field) -> None:
     if (node := field.variable.value) is not None:
-        made[field.name] = field.type.convert(field.scope.machine.evaluate(node, field.scope, made))
+        made[field.name] = field.type.convert(field.scope.runtime.evaluate(node, field.scope, made))
 
 
 class EnumType(Type):
     """An enum, scoped or not."""
 
-    def __init__(self, machine: Machine, declaration: Declaration, outer: Scope | None) -> None:
+    def __init__(self, runtime: Runtime, declaration: Declaration, outer: Scope | None) -> None:
         super().__init__(declaration.qualified, None, 4)
         self.enumerators: dict[str, Enumerator] = {}
-        scope, number = Scope(machine, declaration, outer), 0
+        scope, number = Scope(runtime, declaration, outer), 0
         parser = Parser(declaration.source.text, (declaration.body or 0) + 1, declaration.end)
         while declaration.body and parser.token.isidentifier():
             word = parser.take()
             if parser.accept("="):
-                number = INT.convert(machine.evaluate(parser.expression(), scope))
+                given = runtime.evaluate(parser.expression(), scope)
+                number = arithmetic.INT.wrap(expect(given, int))
             scope[word] = self.enumerators[word] = self._enumerator(word, number)
             number += 1
             parser.accept(",")
@@ -333,7 +359,7 @@ class EnumType(Type):
         if type(number) is Enumerator and number.type is self:
             return number
         known = (each for each in self.enumerators.values() if each == number)
-        return next(known, self._enumerator(str(number), number))
+        return next(known, self._enumerator(str(number), expect(number, int)))
 
     def member(self, word: str) -> Value:
         if word not in self.enumerators:

@@ -1,10 +1,10 @@
 """Arrays, vectors, tuples, and pointers, which also serve as iterators."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.interpreter.scalars import SIZE, Scalar, binary, type_of
@@ -14,21 +14,24 @@ from ck_explorer.cpp.interpreter.values import (
     Braced,
     Deferred,
     Handle,
+    Methods,
     Mutable,
     Type,
     Value,
     Values,
     checked_length,
     copied,
+    expect,
     frozen,
     spend,
 )
 
-Methods = Mapping[str, Callable[..., Value]]
+#: A container and a key, through which a value can be read and assigned.
+Location = tuple[Any, Any]
 
 
 class PointerType(Type):
-    """`T*` or `unique_ptr<T>`. A pointer does not know what it points to, so all fit each other."""
+    """A `T*` or `unique_ptr<T>`. A pointer does not know its pointee, so all fit each other."""
 
     def __init__(self, pointee: Type) -> None:
         super().__init__("*", (pointee,), 8)
@@ -51,16 +54,19 @@ def _unknown_pointee() -> Type:
 class Pointer(Handle):
     """The place `owner[key]`. Memory that is never read has no owner, and `key` is its address."""
 
-    owner: Value
-    key: Value
+    #: An array and an index, a frame and a slot, or an object and the name of a field.
+    owner: Any
+    key: Any
 
     type: ClassVar[Type] = PointerType(Deferred(_unknown_pointee))
     METHODS: ClassVar[Methods] = MappingProxyType({"get": lambda pointer: pointer})
 
-    def place(self) -> tuple[Value, Value]:
+    def place(self) -> Location:
         if self.owner is None:
             raise CppError("a pointer to no object is read")
-        return self.owner, checked(self.owner, self.key) if type(self.owner) is Array else self.key
+        if type(self.owner) is Array:
+            return self.owner, checked(self.owner, self.key)
+        return self.owner, self.key
 
     def frozen(self) -> Value:
         return self.key if self.owner is None else Handle.frozen(self)
@@ -70,7 +76,7 @@ class Pointer(Handle):
         return owner[key]
 
     def until(self, end: "Pointer") -> list[Value]:
-        """The elements from this iterator up to that one."""
+        """List the elements from this iterator up to that one."""
         if end.owner is not self.owner or not 0 <= self.key <= end.key <= len(self.owner):
             raise CppError("a range of iterators runs past its container")
         spend(end.key - self.key)
@@ -79,12 +85,20 @@ class Pointer(Handle):
 
     def operate(self, sign: str, other: Value) -> Value:
         if sign in ("==", "!="):
-            return (self.owner is other.owner and self.key == other.key) == (sign == "==")
+            pointer = expect(other, Pointer)
+            equal: bool = self.owner is pointer.owner and self.key == pointer.key
+            return equal if sign == "==" else not equal
+        if type(other) is Pointer:
+            return binary(sign)(self.advanced(0).key, other.key)
+        if sign not in ("+", "-"):
+            raise CppError(f"'{sign}' does not apply to a pointer")
+        count = expect(other, int)
+        return self.advanced(count if sign == "+" else -count)
+
+    def advanced(self, count: int) -> "Pointer":
         if self.owner is not None and type(self.owner) is not Array:
             raise CppError("arithmetic on a pointer into no array")
-        if type(other) is Pointer:
-            return binary(sign)(self.key, other.key)
-        return Pointer(self.owner, self.key + {"+": 1, "-": -1}[sign] * other)
+        return Pointer(self.owner, self.key + count)
 
     def __bool__(self) -> bool:
         return self.owner is not None or bool(self.key)
@@ -95,18 +109,19 @@ NULL = Pointer(None, 0)
 BUFFER = Pointer(None, 1 << 12)
 
 
-def checked(elements: Value, index: Value) -> int:
+def checked(elements: Sized, index: int) -> int:
     if not 0 <= index < len(elements):
         raise CppError(f"the index {index} is past the {len(elements)} elements of a container")
     return int(index)
 
 
-def element(elements: Value, index: Value) -> Value:
+def element(elements: Sequence[Value], index: int) -> Value:
     return elements[checked(elements, index)]
 
 
-def assign(owner: Value, key: Value, value: Value) -> Value:
-    """`owner[key] = value`, converted to the type of what is there."""
+def assign(location: Location, value: Value) -> Value:
+    """Assign a value, converted to the type of the one that it replaces."""
+    owner, key = location
     if isinstance(value, int | float | Braced):
         value = type_of(owner[key]).convert(value)
     else:
@@ -126,7 +141,8 @@ class _Elements(list[Value], Mutable):
         if sign not in ("==", "!="):
             raise CppError(f"'{sign}' of two containers is not evaluated")
         spend(len(self))
-        return (len(self) == len(other) and all(map(binary("=="), self, other))) == (sign == "==")
+        equal = len(self) == len(other) and all(map(binary("=="), self, other))
+        return equal if sign == "==" else not equal
 
     def __bool__(self) -> bool:
         raise CppError("a container is used as a condition")
@@ -135,12 +151,15 @@ class _Elements(list[Value], Mutable):
 class ArrayType(Type):
     """An array of `length` elements or, with no length, a vector or a queue."""
 
-    def __init__(self, name: str, kind: Type, length: Value = None) -> None:
-        self.kind, self.length = kind, None if length is None else checked_length(length)
+    def __init__(self, name: str, kind: Type, length: int | None = None) -> None:
+        self.kind = kind
+        self.length = None if length is None else checked_length(length)
         super().__init__(name, (kind,) if length is None else (kind, self.length))
 
     def size(self) -> int:
-        return self.lacks("size") if self.length is None else self.kind.size() * self.length or 1
+        if self.length is None:
+            self.lacks("size")
+        return max(self.kind.size() * self.length, 1)
 
     def holding(self, elements: Iterable[Value]) -> "Array":
         array = Array(elements)
@@ -149,10 +168,12 @@ class ArrayType(Type):
         return array
 
     def construct(self, arguments: Values) -> "Array":
-        if len(arguments) == 1 and type(first := arguments[0]) is Array and first.type is self:
-            return first.duplicate()
-        if len(arguments) == 1 and self._is_whole(whole := arguments[0]):
-            return self.construct(whole) if type(whole) is Braced else self.holding(whole.copies())
+        # A sole initializer can be for the whole array, as opposed to its first element.
+        sole = arguments[0] if len(arguments) == 1 else None
+        if type(sole) is Array and (sole.type is self or self.rank(sole.type) == EXACT):
+            return self.holding(sole.copies())
+        if type(sole) is Braced and isinstance(self.kind.resolved(), Scalar):
+            return self.construct(sole)
         array = self.holding(map(self.kind.convert, arguments))
         if self.length is not None:
             if len(array) > self.length:
@@ -164,16 +185,10 @@ class ArrayType(Type):
         if not arguments or isinstance(arguments[0], Array | Braced):
             return self.construct(arguments)
         if type(arguments[0]) is Pointer:
-            return self.construct(tuple(Pointer.until(*arguments)))
+            return self.construct(tuple(arguments[0].until(expect(arguments[1], Pointer))))
         array = self.holding(())
-        array.resize(*arguments)
+        array.resize(expect(arguments[0], int), *arguments[1:])
         return array
-
-    def _is_whole(self, value: Value) -> bool:
-        """Whether a sole initializer is for the array, as opposed to its first element."""
-        if type(value) is Braced:
-            return isinstance(self.kind.resolved(), Scalar)
-        return type(value) is Array and self.rank(value.type) == EXACT
 
 
 class Array(_Elements):
@@ -272,6 +287,11 @@ def make_tuple(*values: Value) -> Tuple:
     return Tuple([value.duplicate() if isinstance(value, Mutable) else value for value in values])
 
 
+def _find_last(text: str, part: str, last_start: int | None = None) -> Value:
+    stop = len(text) if last_start is None else last_start + len(part)
+    return SIZE.convert(text[:stop].rfind(part))
+
+
 STRING_METHODS: Methods = MappingProxyType(
     {
         **dict.fromkeys(("size", "length"), lambda text: SIZE.convert(len(text))),
@@ -281,8 +301,6 @@ STRING_METHODS: Methods = MappingProxyType(
         "starts_with": str.startswith,
         "ends_with": str.endswith,
         "find": lambda text, part, start=0: SIZE.convert(text.find(part, start)),
-        "rfind": lambda text, part, last=None: SIZE.convert(
-            text[: None if last is None else last + len(part)].rfind(part)
-        ),
+        "rfind": _find_last,
     }
 )

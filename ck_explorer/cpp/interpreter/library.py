@@ -4,9 +4,10 @@ The rest of it is C++, in `library.hpp`.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.interpreter import scalars
 from ck_explorer.cpp.interpreter.classes import Object
 from ck_explorer.cpp.interpreter.containers import (
@@ -22,7 +23,7 @@ from ck_explorer.cpp.interpreter.containers import (
 )
 from ck_explorer.cpp.interpreter.functions import AUTO, NOTHING, VOID
 from ck_explorer.cpp.interpreter.operators import Stream
-from ck_explorer.cpp.interpreter.scalars import BOOL, SCALARS, binary, constant_type, type_of
+from ck_explorer.cpp.interpreter.scalars import BOOL, SCALARS, SIZE, binary, constant_type, type_of
 from ck_explorer.cpp.interpreter.values import (
     SubstitutionError,
     Template,
@@ -30,30 +31,14 @@ from ck_explorer.cpp.interpreter.values import (
     Value,
     Values,
     class_template,
+    expect,
     same,
 )
 
-#: Calls that change no result. Their arguments are not evaluated.
+#: These calls change no result, and their arguments are not evaluated.
 IGNORED = dict.fromkeys(("assert", "printf", "fprintf"), NOTHING)
 
-_SPELLINGS = {
-    "int": ("signed", "signed int", "int32_t"),
-    "unsigned": ("unsigned int", "uint32_t", "uint"),
-    "long": (
-        "long long",
-        "long int",
-        "long long int",
-        "signed long",
-        "signed long long",
-        "int64_t",
-        "ptrdiff_t",
-    ),
-    "unsigned long": ("unsigned long long", "long unsigned int", "uint64_t", "size_t", "uintptr_t"),
-    "signed char": ("int8_t",),
-    "unsigned char": ("uint8_t",),
-    "short": ("signed short", "int16_t"),
-    "unsigned short": ("uint16_t", "ushort"),
-}
+#: The bytes of the compiler's own types, whose values are never needed.
 _EXTENSIONS = {
     **dict.fromkeys(("_Float16", "__bf16", "__fp16"), 2),
     **{
@@ -64,7 +49,7 @@ _EXTENSIONS = {
 }
 
 
-class Holder(Type):
+class TypeTrait(Type):
     """A trait's struct, whose only member is `type`. Without one, it is a failed `enable_if`."""
 
     def __init__(self, kind: Value) -> None:
@@ -107,26 +92,36 @@ def _functor(sign: str) -> Template:
 
 
 def function_template(function: Callable[..., Value]) -> Template:
-    """A function that takes its template arguments before its others."""
+    """Make a function template of a Python function that takes the template arguments first."""
     return Template(lambda *given: partial(function, *given))
 
 
 def _is_integral(kind: Type) -> bool:
-    return isinstance(kind := kind.resolved(), scalars.Scalar) and not kind.real
+    kind = kind.resolved()
+    return isinstance(kind, scalars.Scalar) and not kind.number.is_real
 
 
 def _is_base_of(base: Type, derived: Type) -> bool:
-    return any(
-        same(base, kind) for kind in (derived, *getattr(derived.resolved(), "ancestors", ()))
-    )
+    return any(same(base, kind) for kind in (derived, *derived.resolved().ancestors))
+
+
+def _without_pointer(kind: Type) -> Value:
+    kind = kind.resolved()
+    return kind.arguments[0] if kind.name == "*" and kind.arguments else kind
+
+
+def _void(*kinds: Type) -> Type:
+    for kind in kinds:
+        kind.resolved()  # A `decltype` that fails removes the candidate.
+    return VOID
 
 
 def traits(namespace: str) -> dict[str, Value]:
-    """The type traits, each as `f<...>::type` or `::value` and as `f_t` or `f_v`."""
+    """Define the type traits, each as `f<...>::type` or `::value` and as `f_t` or `f_v`."""
     unchanged = ("remove_cvref", "remove_cv", "remove_reference", "remove_const", "decay")
     types: dict[str, Callable[..., Value]] = {
         **dict.fromkeys(unchanged, lambda kind: kind),
-        "remove_pointer": lambda kind: k.arguments[0] if (k := kind.resolved()).name == "*" else k,
+        "remove_pointer": _without_pointer,
         "conditional": lambda test, then, otherwise: then if test else otherwise,
         "enable_if": lambda test, kind=VOID: kind if test else None,
         "tuple_element": lambda index, kind: element(kind.resolved().arguments, index),
@@ -138,21 +133,25 @@ def traits(namespace: str) -> dict[str, Value]:
         "is_integral": _is_integral,
     }
     found: dict[str, Value] = {
-        "void_t": Template(lambda *kinds: [kind.resolved() for kind in kinds] and VOID),
+        "void_t": Template(_void),
         "declval": function_template(lambda kind: kind.construct(())),
         "forward": function_template(lambda kind, value: value),
-        "tuple_size_v": Template(lambda kind: SCALARS["unsigned long"](len(kind.resolved().kinds))),
+        "tuple_size_v": Template(lambda kind: SIZE(len(kind.resolved().kinds))),
         "move": lambda value: value,
         "make_tuple": make_tuple,
         "integral_constant": class_template(scalars.CONSTANT, _constant),
     }
     for name, make in types.items():
-        found[name] = Template(lambda *given, make=make: Holder(make(*given)))
-        found[f"{name}_t"] = Template(lambda *given, make=make: Holder(make(*given)).member("type"))
+        found[name] = Template(lambda *given, make=make: TypeTrait(make(*given)))
+        found[f"{name}_t"] = Template(partial(_trait_type, make))
     for name, test in tests.items():
         found[name] = Template(lambda *given, test=test: constant_type(BOOL, test(*given)))
         found[f"{name}_v"] = Template(test)
     return {f"{namespace}::{name}": value for name, value in found.items()}
+
+
+def _trait_type(make: Callable[..., Value], *given: Value) -> Value:
+    return TypeTrait(make(*given)).member("type")
 
 
 def _constant(_: str, kind: Type, value: Value) -> Type:
@@ -164,34 +163,43 @@ def _cast(kind: Type, value: Value) -> Value:
     return value if keeps else kind(value)
 
 
-def _accumulate(first: Pointer, last: Pointer, start: Value, combine: Value = None) -> Value:
-    convert, combine = type_of(start).convert, combine or scalars.add
-    return reduce(lambda total, each: convert(combine(total, each)), first.until(last), start)
+def _accumulate(
+    first: Pointer, last: Pointer, start: Value, combine: Callable[..., Value] = scalars.add
+) -> Value:
+    total, kind = start, type_of(start)
+    for value in first.until(last):
+        total = kind.convert(combine(total, value))
+    return total
 
 
 def _write(values: list[Value], target: Pointer) -> Pointer:
     for value in values:
-        assign(*target.place(), value)
-        target = target.operate("+", 1)
+        assign(target.place(), value)
+        target = target.advanced(1)
     return target
 
 
 def _extreme(sign: str) -> Template:
-    def choose(*values: Value) -> Value:
-        listed = values[0] if len(values) == 1 else values
-        return reduce(lambda best, each: each if binary(sign)(each, best) else best, listed)
+    """Define `std::min` or `std::max`, which take two values or one braced list."""
+    beats = binary(sign)
 
-    return Template(lambda kind=None: choose if kind is None else lambda *v: choose(*map(kind, v)))
+    def choose(kind: Type | None, *values: Value) -> Value:
+        listed: Iterable[Value] = expect(values[0], tuple) if len(values) == 1 else values
+        if kind is not None:
+            listed = map(kind, listed)
+        return reduce(lambda best, each: each if beats(each, best) else best, listed)
+
+    return Template(lambda kind=None: partial(choose, kind))
 
 
 def _algorithms() -> dict[str, Value]:
     methods = Array.METHODS
     return {
         **{name: methods[name] for name in ("begin", "end", "cbegin", "cend", "size")},
-        "next": lambda iterator, count=1: iterator.operate("+", count),
+        "next": lambda iterator, count=1: iterator.advanced(count),
         "accumulate": _accumulate,
         "copy": lambda first, last, to: _write(first.until(last), to),
-        "copy_n": lambda first, count, to: _write(first.until(first.operate("+", count)), to),
+        "copy_n": lambda first, count, to: _write(first.until(first.advanced(count)), to),
         "transform": lambda first, last, to, f: _write(list(map(f, first.until(last))), to),
         "fill": lambda first, last, value: _write([value for _ in first.until(last)], first),
         "all_of": lambda first, last, test: all(map(test, first.until(last))),
@@ -211,13 +219,11 @@ def _algorithms() -> dict[str, Value]:
 
 
 def builtins() -> dict[str, Value]:
-    """By their qualified names."""
-    numbers: dict[str, Value] = {
-        **SCALARS,
-        **{other: SCALARS[name] for name, others in _SPELLINGS.items() for other in others},
-    }
+    """Return the built-ins by their qualified names."""
+    numbers = {spelling: SCALARS[kind.name] for spelling, kind in arithmetic.SPELLINGS.items()}
+    numbers["ushort"] = SCALARS["unsigned short"]
     stream = Stream()
-    std = {
+    std: dict[str, Value] = {
         **numbers,
         **_algorithms(),
         **{name: class_template(f"std::{name}", ArrayType) for name in ("vector", "queue")},
@@ -241,7 +247,7 @@ def builtins() -> dict[str, Value]:
         "__builtin_expect": lambda value, _: value,
         "void": VOID,
         "nullptr": NULL,
-        "__builtin_clz": lambda value: 32 - scalars.UNSIGNED(value).bit_length(),
+        "__builtin_clz": lambda value: 32 - arithmetic.UNSIGNED.wrap(value).bit_length(),
         **{f"std::{name}": value for name, value in std.items()},
         **traits("std"),
     }

@@ -3,70 +3,59 @@
 from collections.abc import Callable
 from operator import floordiv, mod
 from types import MappingProxyType
+from typing import Any
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter import scalars
 from ck_explorer.cpp.interpreter.classes import Object
-from ck_explorer.cpp.interpreter.containers import (
-    Array,
-    Pointer,
-    Tuple,
-    checked,
-)
-from ck_explorer.cpp.interpreter.names import Place, failing
-from ck_explorer.cpp.interpreter.scalars import INT_MAX, INT_MIN, Constant, binary
-from ck_explorer.cpp.interpreter.values import (
-    Code,
-    Frame,
-    Opaque,
-    Type,
-    Value,
-)
+from ck_explorer.cpp.interpreter.containers import Array, Location, Pointer, Tuple, checked
+from ck_explorer.cpp.interpreter.names import LocationCode, failing
+from ck_explorer.cpp.interpreter.scalars import STRING, Constant, binary
+from ck_explorer.cpp.interpreter.templates import Code, Frame
+from ck_explorer.cpp.interpreter.values import Opaque, Type, Value, expect
 
-_GIVE_INT = {(int, int), (int, Constant), (Constant, int)}
+# Nearly all arithmetic is on these pairs. It gives an `int`, and needs no conversion.
+_INT_PAIRS = {(int, int), (int, Constant), (Constant, int)}
+_INT_MIN, _INT_MAX = arithmetic.INT.least, arithmetic.INT.most
+#: The code of an operand, whose class the closure of an operator tests for itself.
+_Operand = Callable[[Frame], Any]
 
 
 class Stream:
     """Any output stream. What is written to it is not evaluated, so its text is not known."""
 
     type = Type("std::ostream")
-    METHODS = MappingProxyType({"str": lambda _: Opaque(scalars.STRING)})
+    METHODS = MappingProxyType({"str": lambda _: Opaque(STRING)})
 
 
-def element_place(container: Code, index: Code) -> Place:
-    def run(f: Frame) -> tuple[Value, Value]:
+def element_location(container: Code, index: _Operand) -> LocationCode:
+    """Compile `container[index]` as the target of an assignment."""
+
+    def run(f: Frame) -> Location:
         elements = container(f)
         if type(elements) is Pointer:
-            place: tuple[Value, Value] = elements.operate("+", index(f)).place()
-            return place
-        if type(elements) is not Array and type(elements) is not Tuple:
-            raise CppError("an assignment to the result of a call is not evaluated")
-        return elements, checked(elements, index(f))
+            return elements.advanced(index(f)).place()
+        if type(elements) is Array or type(elements) is Tuple:
+            return elements, checked(elements, index(f))
+        raise CppError("an assignment to the result of a call is not evaluated")
 
     return run
 
 
-def unary_code(sign: str, operand: Code) -> Code:
+def unary_code(sign: str, operand: _Operand) -> Code:
     if sign == "unary!":
         return lambda f: not operand(f)
     if sign == "unary*":
-        return lambda f: v.operate("*") if type(v := operand(f)) is Object else v.target()
-    if sign not in scalars.UNARY:
-        return failing(f"'{sign}' is not evaluated here")
-    apply = scalars.UNARY[sign]
-    return lambda f: apply(operand(f))
+        return lambda f: _dereferenced(operand(f))
+    if sign in arithmetic.UNARY_SIGNS:
+        return lambda f: arithmetic.calculate_unary(sign, operand(f))
+    return failing(f"'{sign}' is not evaluated here")
 
 
-def _subscript(left: Code, right: Code) -> Code:
-    def run(f: Frame) -> Value:
-        elements, index = left(f), right(f)
-        if (type(elements) is Array or type(elements) is Tuple) and 0 <= index < len(elements):
-            return elements[index]
-        if type(elements) is Pointer:
-            return elements.operate("+", index).target()
-        return elements.operate("[]", index) if type(elements) is Object else elements(index)
-
-    return run
+def _dereferenced(value: Value) -> Value:
+    if type(value) is Object:
+        return value.operate("*")
+    return expect(value, Pointer).target()
 
 
 def binary_code(sign: str, left: Code, right: Code) -> Code:
@@ -78,26 +67,60 @@ def binary_code(sign: str, left: Code, right: Code) -> Code:
         return lambda f: (left(f), right(f))[1]
     if sign == "[]":
         return _subscript(left, right)
-    general = binary(sign)
     if sign in ("<<", ">>"):
-        return lambda f: a if type(a := left(f)) is Stream else general(a, right(f))
-    # Nearly all arithmetic is on values of `int`, which need no conversion.
-    quick: Callable[[int, int], int] = (scalars.COMPARISONS | scalars.OPERATIONS)[sign]
+        return _shift(sign, left, right)
     if sign in ("/", "%"):
-        quick = floordiv if sign == "/" else mod
+        return _division(sign, left, right)
+    return _arithmetic(sign, left, right)
 
-        def divide(f: Frame) -> Value:
-            a, b = left(f), right(f)
-            if (type(a), type(b)) in _GIVE_INT and a >= 0 and b > 0:
-                return quick(a, b)
-            return general(a, b)
 
-        return divide
+def _subscript(left: _Operand, right: _Operand) -> Code:
+    def run(f: Frame) -> Value:
+        elements, index = left(f), right(f)
+        if (type(elements) is Array or type(elements) is Tuple) and 0 <= index < len(elements):
+            return elements[index]
+        if type(elements) is Pointer:
+            return elements.advanced(index).target()
+        if type(elements) is Object:
+            return elements.operate("[]", index)
+        return elements(index)
+
+    return run
+
+
+def _shift(sign: str, left: Code, right: Code) -> Code:
+    shift = binary(sign)
+
+    def run(f: Frame) -> Value:
+        target = left(f)
+        return target if type(target) is Stream else shift(target, right(f))
+
+    return run
+
+
+def _division(sign: str, left: _Operand, right: _Operand) -> Code:
+    general = binary(sign)
+    quick: Callable[[int, int], int] = floordiv if sign == "/" else mod
 
     def run(f: Frame) -> Value:
         a, b = left(f), right(f)
-        if (type(a), type(b)) in _GIVE_INT and INT_MIN <= (result := quick(a, b)) <= INT_MAX:
-            return result
+        if (type(a), type(b)) in _INT_PAIRS and a >= 0 and b > 0:
+            return quick(a, b)
+        return general(a, b)
+
+    return run
+
+
+def _arithmetic(sign: str, left: Code, right: Code) -> Code:
+    general = binary(sign)
+    quick = arithmetic.COMPARISONS.get(sign) or arithmetic.OPERATIONS[sign]
+
+    def run(f: Frame) -> Value:
+        a, b = left(f), right(f)
+        if (type(a), type(b)) in _INT_PAIRS:
+            result = quick(a, b)
+            if _INT_MIN <= result <= _INT_MAX:
+                return result
         return general(a, b)
 
     return run

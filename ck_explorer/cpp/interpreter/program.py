@@ -7,23 +7,39 @@ from importlib.resources import files as package_files
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
-from ck_explorer.cpp.evaluator.values import Namespace
 from ck_explorer.cpp.interpreter import library
 from ck_explorer.cpp.interpreter.classes import ClassType, EnumType
-from ck_explorer.cpp.interpreter.functions import Overloads, entered
-from ck_explorer.cpp.interpreter.statements import FAULTS, Compiler, located
-from ck_explorer.cpp.interpreter.templates import Body, Machine, Scope, Specializations, bind
-from ck_explorer.cpp.interpreter.values import RUN, Run, Template, Value, Values, in_earnest
+from ck_explorer.cpp.interpreter.functions import Overloads, run_body
+from ck_explorer.cpp.interpreter.statements import Compiler, located
+from ck_explorer.cpp.interpreter.templates import (
+    Body,
+    Runtime,
+    Scope,
+    Specializations,
+    bind,
+    new_frame,
+)
+from ck_explorer.cpp.interpreter.values import (
+    BUILTIN_ERRORS,
+    RUN,
+    Run,
+    Template,
+    Type,
+    Value,
+    Values,
+    expect,
+    fully_evaluated,
+)
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.preprocessor import Preprocessor
-from ck_explorer.cpp.scopes import Scopes
-from ck_explorer.cpp.syntax import Node
+from ck_explorer.cpp.scopes import Namespace, Scopes
+from ck_explorer.cpp.syntax import Name, Node
 
 _LIBRARY = "library.hpp"
 _MOST_RESULTS = 20_000
 
 
-class Program(Machine):
+class Program(Runtime):
     """Headers in memory, by their paths. The code that it runs can reach nothing else.
 
     `builtins` stand in for the declarations of their qualified names, and a call of a name in
@@ -45,7 +61,8 @@ class Program(Machine):
     ) -> None:
         super().__init__()
         own = package_files(__package__).joinpath(_LIBRARY).read_text(encoding="utf-8")
-        self._files, self._names = {**files, _LIBRARY: own}, Scopes()
+        self._files = {**files, _LIBRARY: own}
+        self._names: Scopes[Value] = Scopes()
         self._preprocessor = Preprocessor(
             self._files, include_folders, defines or {}, self._names.add
         )
@@ -57,7 +74,7 @@ class Program(Machine):
 
     @contextmanager
     def running(self, headers: Sequence[str]) -> Iterator[Scope]:
-        """One bounded run, in the global scope of a translation unit that includes the headers.
+        """Open one bounded run, in the global scope of a unit that includes the headers.
 
         Whatever cannot be run raises `CppError`, with its place.
         """
@@ -70,7 +87,7 @@ class Program(Machine):
             yield scope
         except RecursionError:
             raise LimitError("the code nests too deeply") from None
-        except FAULTS as error:
+        except BUILTIN_ERRORS as error:
             raise CppError("an operation on these values is not evaluated") from error
         finally:
             RUN.reset(token)
@@ -84,14 +101,15 @@ class Program(Machine):
         return self._units[headers]
 
     def read(self, text: str, scope: Scope) -> Value:
-        """The value of an expression, or the type that a text names."""
-        if (key := ("text", text)) not in scope:
+        """Evaluate the text of an expression or a type."""
+        key = "text", text
+        if key not in scope:
             parser = Parser(text)
             node = parser.expression()
             parser.expect("", "the end of the text")
             scope[key] = Compiler(scope.declaration, self._ignored).expression(node)
-        body: Body = scope[key]
-        return body.code([scope, None, *body.slots])
+        body = expect(scope[key], Body)
+        return body.code(new_frame(scope, None, body.slots))
 
     def evaluate(self, node: Node, scope: Scope, this: Value = None) -> Value:
         try:
@@ -99,8 +117,8 @@ class Program(Machine):
             if body is None:
                 body = Compiler(scope.declaration, self._ignored).expression(node)
                 self._bodies[node] = body
-            return body.code([scope, this, *body.slots])
-        except (CppError, *FAULTS) as error:
+            return body.code(new_frame(scope, this, body.slots))
+        except (CppError, *BUILTIN_ERRORS) as error:
             position = getattr(node, "position", None)
             raise located(error, scope.declaration, position) from error.__cause__ or error
 
@@ -115,7 +133,8 @@ class Program(Machine):
         outermost, value = scope, None
         while inner is not None and value is None:
             value, outermost = inner.get(word), inner
-            if value is None and (owner := inner.owner) is not None:
+            owner = inner.owner
+            if value is None and isinstance(owner, ClassType):
                 classes.append(owner)
                 value = owner.own(word)
                 if value is None and _has_plain_base(inner.declaration):
@@ -128,6 +147,7 @@ class Program(Machine):
         return value
 
     def _outside(self, word: str, context: Declaration, classes: list[ClassType]) -> Value:
+        """Look up a name that no enclosing function or class declares."""
         try:
             found = self._names.find(word, context)
         except CppError:
@@ -144,7 +164,7 @@ class Program(Machine):
 
     def qualified(self, owner: Value, word: str, scope: Scope) -> Value:
         if type(owner) is not Namespace:
-            return owner.member(word)
+            return expect(owner, Type).member(word)
         while scope.outer is not None:
             scope = scope.outer
         return self._meaning(self._names.find(word, scope.declaration, owner.name))
@@ -158,7 +178,7 @@ class Program(Machine):
         return self._defined[key]
 
     def declared(self, name: str, scope: Scope) -> Value:
-        """What the source declares under a qualified name, even if a built-in stands in for it."""
+        """Return what the source declares under a name, even if a built-in stands in for it."""
         visible = scope.declaration.source.visible
         found = [each for each in self._names.table.get(name, ()) if each.source.bit & visible]
         return self._meaning(found) if found else None
@@ -176,11 +196,12 @@ class Program(Machine):
         if first.kind == "enumerator":
             return EnumType(self, first, outer).member(first.name)
         siblings = found if outer is not None else self._names.table[first.qualified]
+        # A specialization can be in any header that includes the first declaration.
         kin = [each for each in siblings if each.kind == first.kind]
         kin = [each for each in kin if each in found or each.source.visible & first.source.bit]
         if first.kind == "class":
             return self._class(first, kin, outer)
-        if first.head == first.start:
+        if not first.is_template:
             return self._constant(Scope(self, first, outer))
         special = [each for each in kin if each.parsed.pattern is not None]
         chooser = Specializations(self, first, outer)
@@ -196,27 +217,28 @@ class Program(Machine):
         functions = [(each, outer) for each in found if each.kind == "function"]
         for each in found:
             if each.kind == "alias":  # as `using Base::name`
-                functions += self._constant(Scope(self, each, outer)).found
+                functions += expect(self._constant(Scope(self, each, outer)), Overloads).found
         return Overloads(self, functions)
 
     def _constant(self, scope: Scope) -> Value:
-        """The value of an alias or a constant."""
+        """Evaluate an alias or a constant."""
         declaration = scope.declaration
         kind, node = declaration.parsed.type, declaration.parsed.value
 
-        def compute(_: object) -> Value:
+        def compute() -> Value:
             if kind is None:
-                return node and self.evaluate(node, scope)
+                return None if node is None else self.evaluate(node, scope)
             if node is None:
-                return self.evaluate(kind, scope).construct(())
-            return self.evaluate(kind, scope).convert(self.evaluate(node, scope))
+                return self.evaluate_type(kind, scope).construct(())
+            return self.evaluate_type(kind, scope).convert(self.evaluate(node, scope))
 
-        return entered(declaration.name, partial(in_earnest, compute), [])
+        frame = new_frame(scope, None, ())
+        return run_body(declaration.name, lambda _: fully_evaluated(compute), frame)
 
     def _class(self, first: Declaration, kin: list[Declaration], outer: Scope | None) -> Value:
         primaries = [each for each in kin if each.parsed.pattern is None] or [first]
         definition = next((each for each in primaries if each.body), primaries[0])
-        if definition.head == definition.start:
+        if not definition.is_template:
             return ClassType(Scope(self, definition, outer), None, lambda: None)
         special = [each for each in kin if each.parsed.pattern is not None and each.body]
         chooser = Specializations(self, primaries[0], outer)
@@ -236,5 +258,6 @@ class Program(Machine):
 
 
 def _has_plain_base(declaration: Declaration) -> bool:
-    """C++ looks for an unqualified name only in a base that no template argument decides."""
-    return any(getattr(base, "arguments", ()) is None for base in declaration.parsed.bases)
+    """Tell whether a class has a base with no template arguments. C++ searches only those."""
+    bases = declaration.parsed.bases
+    return any(isinstance(base, Name) and base.arguments is None for base in bases)

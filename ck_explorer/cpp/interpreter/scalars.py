@@ -1,17 +1,11 @@
-"""Numbers with C++'s types: promotion, wrapping, and division toward zero.
+"""Arithmetic types, strings, enumerators and `integral_constant`, and their operators."""
 
-Python's `int`, `bool` and `float` are C++'s `int`, `bool` and `double`. Every other arithmetic type
-is a subclass of one of them.
-"""
-
-import math
-import operator
-import struct
 from collections.abc import Callable
 from functools import cache, lru_cache
-from itertools import product
+from typing import Any, ClassVar, cast
 
-from ck_explorer.cpp.errors import CppError
+from ck_explorer.cpp import arithmetic
+from ck_explorer.cpp.arithmetic import COMMON_TYPES, COMPARISONS, TYPE_OF_HOLDER, calculate
 from ck_explorer.cpp.interpreter.values import (
     CONSTRUCTED,
     CONVERTED,
@@ -28,43 +22,31 @@ from ck_explorer.cpp.interpreter.values import (
     spend,
 )
 
-Binary = Callable[[Value, Value], Value]
-INT_MIN, INT_MAX = -(2**31), 2**31 - 1
 CONSTANT = "integral_constant"
 
 
 class Scalar(Type):
     """An arithmetic type. `holder` is the Python class of its values."""
 
-    def __init__(self, name: str, size: int, holder: type | None = None) -> None:
-        super().__init__(name, None, size)
-        self.holder = holder or type(name, (int,), {"__slots__": ()})
-        self.bits, self.real = 8 * size, issubclass(self.holder, float)
-        self.least = 0 if name.startswith("unsigned") else -(1 << self.bits - 1)
-        self.most = self.least + (1 << self.bits) - 1
-        _TYPES[self.holder] = self
+    def __init__(self, number: arithmetic.NumberType) -> None:
+        super().__init__(number.name, None, number.size)
+        self.number, self.holder = number, number.holder
+        self.bits, self.most = number.bits, number.most
 
     def construct(self, arguments: Values) -> Value:
         (value,) = arguments or (0,)
         return self.convert(value)
 
-    def convert(self, value: Value) -> Value:
-        holder = self.holder
-        if type(value) is holder or type(value) is Opaque:
+    def convert(self, value: Any) -> Value:
+        if type(value) is self.holder or type(value) is Opaque:
             return value
+        if type(value) in TYPE_OF_HOLDER:
+            return self.number.convert(value)
         if type(value) is Braced:
             return self.construct(value)
-        if holder is bool:
+        if self.holder is bool:
             return bool(value)
-        if not isinstance(value, int | float):
-            return self.convert(value.as_number())
-        if self.real:
-            return holder(
-                value if self.bits == 64 else struct.unpack("f", struct.pack("f", value))[0]
-            )
-        if not self.least <= value <= self.most:
-            value = (int(value) - self.least) % (1 << self.bits) + self.least
-        return holder(value)
+        return self.convert(value.as_number())
 
     def rank(self, given: Type) -> int:
         if given is self or given is Braced.type:
@@ -77,17 +59,9 @@ class Scalar(Type):
         raise SubstitutionError(f"{self.name} has no member '{word}'")
 
 
-_TYPES: dict[type, Type] = {}
-BOOL, INT = Scalar("bool", 1, bool), Scalar("int", 4, int)
-UNSIGNED, LONG, SIZE = Scalar("unsigned", 4), Scalar("long", 8), Scalar("unsigned long", 8)
-FLOAT, DOUBLE = Scalar("float", 4, type("float", (float,), {})), Scalar("double", 8, float)
-_NARROW = [
-    *(Scalar(name, 1) for name in ("char", "signed char", "unsigned char")),
-    *(Scalar(name, 2) for name in ("short", "unsigned short")),
-]
-CHAR = _NARROW[0]
-_WIDE = [INT, UNSIGNED, LONG, SIZE, FLOAT, DOUBLE]
-SCALARS = {scalar.name: scalar for scalar in (BOOL, *_NARROW, *_WIDE)}
+SCALARS = {name: Scalar(number) for name, number in arithmetic.TYPES.items()}
+BOOL, INT, LONG = SCALARS["bool"], SCALARS["int"], SCALARS["long"]
+SIZE = SCALARS["unsigned long"]
 
 
 class _String(Type):
@@ -99,7 +73,15 @@ class _String(Type):
         return SIZE.convert(-1) if word == "npos" else super().member(word)
 
 
-STRING = _TYPES[str] = _String("std::string")
+STRING = _String("std::string")
+_TYPE_OF_CLASS: dict[type, Type] = {scalar.holder: scalar for scalar in SCALARS.values()}
+_TYPE_OF_CLASS[str] = STRING
+
+
+def type_of(value: Any) -> Type:
+    """Return the C++ type of a value. Any but a plain number or a string holds it as `type`."""
+    found: Type = _TYPE_OF_CLASS.get(type(value)) or value.type
+    return found
 
 
 class Enumerator(int):
@@ -110,10 +92,10 @@ class Enumerator(int):
 
 
 class Constant(int):
-    """An `integral_constant`: a number that is part of its own type."""
+    """An `integral_constant`: a number that is part of its own type. This class is for `int`."""
 
     __slots__ = ()
-    of: Scalar = INT
+    of: ClassVar[Scalar] = INT
 
     @property
     def type(self) -> "ConstantType":
@@ -123,19 +105,31 @@ class Constant(int):
         return self.of.convert(self)
 
 
-_CONSTANTS: dict[Type, type[Constant]] = {
-    scalar: type("Constant", (Constant,), {"__slots__": (), "of": scalar})
-    for scalar in (BOOL, UNSIGNED, LONG, SIZE)
-} | {INT: Constant}
+def _constant_classes() -> dict[type, type[Constant]]:
+    """Make a subclass of `Constant` for each integer type but the narrow ones."""
+    classes: dict[type, type[Constant]] = {int: Constant}
+    for scalar in SCALARS.values():
+        is_wide = scalar.bits >= 32 and not scalar.number.is_real
+        if scalar is BOOL or (is_wide and scalar is not INT):
+            classes[scalar.holder] = type("Constant", (Constant,), {"__slots__": (), "of": scalar})
+    for holder in classes.values():
+        arithmetic.add_holder(holder, holder.of.number)
+    return classes
+
+
+_CONSTANT_CLASSES = _constant_classes()
+arithmetic.add_holder(Enumerator, arithmetic.INT)
 
 
 class ConstantType(Type):
-    """`integral_constant<kind, value>`."""
+    """The type `integral_constant<kind, value>`."""
 
     def __init__(self, kind: Type, value: Value) -> None:
         self.value = kind.convert(value)
         super().__init__(CONSTANT, (kind, self.value), 1)
-        self._object = _CONSTANTS[kind](self.value) if kind in _CONSTANTS else self.value
+        self._object = self.value
+        if isinstance(self.value, int) and type(self.value) in _CONSTANT_CLASSES:
+            self._object = _CONSTANT_CLASSES[type(self.value)](self.value)
 
     def construct(self, arguments: Values) -> Value:
         return self._object
@@ -147,82 +141,11 @@ class ConstantType(Type):
         return found[word]
 
 
-constant_type = lru_cache(maxsize=1 << 12)(ConstantType)
+constant_type = lru_cache(maxsize=1 << 12, typed=True)(ConstantType)
 
 
-def type_of(value: Value) -> Type:
-    found: Type = _TYPES.get(type(value)) or value.type
-    return found
-
-
-def literal(value: Value, suffix: str) -> Value:
-    """A literal, of the type that its suffix and its size give it."""
-    if isinstance(value, str):
-        return CHAR.convert(ord(value)) if suffix else value
-    if type(value) is not int:
-        return FLOAT.convert(value) if suffix == "f" else value
-    kinds = [UNSIGNED, SIZE] if "u" in suffix else [INT, LONG, SIZE]
-    kinds = kinds[1:] if suffix.strip("u") else kinds
-    return next((kind for kind in kinds if value <= kind.most), SIZE).convert(value)
-
-
-_PROMOTED: dict[type, Scalar] = {
-    **{scalar.holder: scalar if scalar in _WIDE else INT for scalar in SCALARS.values()},
-    **{holder: holder.of if holder.of in _WIDE else INT for holder in _CONSTANTS.values()},
-    Enumerator: INT,
-}
-
-
-def promoted(value: Value) -> Value:
-    return _PROMOTED[type(value)].convert(value)
-
-
-def common_type(a: Value, b: Value) -> Scalar | None:
-    """The type in which two numbers are combined. None if one is no number."""
-    return _COMMON.get((type(a), type(b)))
-
-
-_COMMON = {
-    (a, b): max(_PROMOTED[a], _PROMOTED[b], key=_WIDE.index)
-    for a, b in product(_PROMOTED, repeat=2)
-}
-
-
-def _quotient(a: Value, b: Value) -> Value:
-    if not b:
-        if RUN.get().unevaluated:
-            return 0
-        if not isinstance(a, float):
-            raise CppError("division by zero")
-        return math.copysign(math.inf, a) if a else math.nan
-    if isinstance(a, float):
-        return a / b
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
-
-
-COMPARISONS: dict[str, Binary] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    ">": operator.gt,
-    "<=": operator.le,
-    ">=": operator.ge,
-}
-OPERATIONS: dict[str, Binary] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _quotient,
-    "%": lambda a, b: a - b * _quotient(a, b),
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-}
-
-
-def _of_others(sign: str, a: Value, b: Value) -> Value:
+def _of_others(sign: str, a: Any, b: Value) -> Value:
+    """Apply an operator to strings, or to an object that has an `operate` method."""
     if isinstance(a, str) and isinstance(b, str) and sign in ("+", *COMPARISONS):
         spend(len(a) + len(b))
         return a + b if sign == "+" else COMPARISONS[sign](a, b)
@@ -233,37 +156,28 @@ def _of_others(sign: str, a: Value, b: Value) -> Value:
 
 
 @cache
-def binary(sign: str) -> Binary:
-    """`a sign b`. Arithmetic on two constants gives a constant."""
-    compare, compute = COMPARISONS.get(sign), OPERATIONS.get(sign)
+def binary(sign: str) -> Callable[[Value, Value], Value]:
+    """Return the function of a binary operator. Arithmetic on two constants gives a constant."""
+    keeps_constants = sign in ("+", "-", "*", "/", "%")
+    divides = sign in ("/", "%")
 
-    def apply(a: Value, b: Value) -> Value:
-        kind = _COMMON.get((type(a), type(b)))
-        if kind is None:
+    def apply(a: Any, b: Any) -> Value:
+        if (type(a), type(b)) not in COMMON_TYPES:
             return _of_others(sign, a, b)
-        if sign in ("<<", ">>"):
-            kind = _PROMOTED[type(a)]
-            if not 0 <= b < kind.bits:
-                raise CppError(f"a number of {kind.bits} bits is shifted by {b}")
-        elif kind.real or (kind.least == 0 and (a < 0 or b < 0)):
-            a, b = kind.convert(a), kind.convert(b)
-        if compute is None:
-            return compare and compare(a, b)
-        result = compute(a, b)
-        if kind.real:
-            return kind.convert(result)
-        if not kind.least <= result <= kind.most:
-            result = (result - kind.least) % (1 << kind.bits) + kind.least
-        if isinstance(a, Constant) and isinstance(b, Constant) and sign in "+-*/%":
-            return _CONSTANTS[kind](result)
-        return kind.holder(result)
+        if divides and not b and RUN.get().unevaluated:
+            b = type(b)(1)  # Only the type of the result counts.
+        result = calculate(sign, a, b)
+        if keeps_constants and isinstance(a, Constant) and isinstance(b, Constant):
+            return _CONSTANT_CLASSES[type(result)](result)
+        return result
 
     return apply
 
 
-add, subtract, multiply = binary("+"), binary("-"), binary("*")
-UNARY: dict[str, Callable[[Value], Value]] = {
-    "unary+": promoted,
-    "unary-": lambda value: subtract(0, value),
-    "unary~": lambda value: subtract(subtract(0, value), 1),
-}
+def _of_integers(sign: str) -> Callable[[int, int], int]:
+    return cast("Callable[[int, int], int]", binary(sign))
+
+
+#: Built-ins calculate with these, so that they overflow where compiled code does.
+add, subtract, multiply, divide = map(_of_integers, "+-*/")
+OPERATIONS = arithmetic.OPERATIONS

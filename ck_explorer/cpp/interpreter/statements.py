@@ -6,40 +6,43 @@ A statement gives None to go on, and otherwise `_BREAK`, `_CONTINUE` or its func
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
+from typing import cast
 
 from ck_explorer.cpp import syntax
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.classes import Initializer, Object
+from ck_explorer.cpp.interpreter.classes import ClassType, Initializer, Object
+from ck_explorer.cpp.interpreter.containers import Location
 from ck_explorer.cpp.interpreter.expressions import ExpressionCompiler
 from ck_explorer.cpp.interpreter.functions import (
     NOTHING,
+    Closure,
+    LambdaCode,
     is_output,
     is_reference,
 )
-from ck_explorer.cpp.interpreter.lambdas import Closure, LambdaCode
-from ck_explorer.cpp.interpreter.names import Local, failing
+from ck_explorer.cpp.interpreter.names import Local, LocationCode, failing
 from ck_explorer.cpp.interpreter.refusals import Exit, Guard, ThrownError
-from ck_explorer.cpp.interpreter.templates import Body
+from ck_explorer.cpp.interpreter.templates import Body, Code, Frame
 from ck_explorer.cpp.interpreter.values import (
+    BUILTIN_ERRORS,
     RUN,
-    Code,
-    Frame,
     Mutable,
     Type,
     Value,
     copied,
+    expect,
     spend,
 )
-from ck_explorer.cpp.syntax import Binding, Block, If, Node, free_words
+from ck_explorer.cpp.syntax import Binding, Block, If, Node, free_words, word_of
 
 _BREAK, _CONTINUE = object(), object()
-#: What Python raises where a built-in is given values that it does not take.
-FAULTS = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError)
+_ERRORS = (CppError, *BUILTIN_ERRORS)
+FAULTS = BUILTIN_ERRORS
 
 
 def located(error: Exception, declaration: Declaration, position: int | None = None) -> CppError:
-    """The error, at this place unless it has a deeper one."""
+    """Make a `CppError` of an error, at this place unless it has a deeper one."""
     if not isinstance(error, CppError):
         error = CppError("an operation on these values is not evaluated")
     return error if error.file else error.at(*declaration.place(position))
@@ -65,25 +68,30 @@ class Compiler(ExpressionCompiler):
 
     def expression(self, node: Node) -> Body:
         code = self.compile(node)
-        return Body(code, (None,) * (self.size - 2))
+        return Body(code, (None,) * self.size)
 
     def function(self) -> Body:
         parsed = self._declaration.parsed
         for parameter in parsed.parameters:
             self.declare(parameter.name)
         first = self.size
-        listed = {getattr(c.target, "word", ""): self._initializer(c) for c in parsed.initializers}
-        code = block = self._block(self._declaration.statements)
+        listed = {word_of(call.target): self._initializer(call) for call in parsed.initializers}
+        code = self._block(self._declaration.statements)
         if parsed.type is None:
-
-            def code(f: Frame) -> Value:
-                try:
-                    f[0].outer.owner.run_initializers(listed, f)
-                except (CppError, *FAULTS) as error:
-                    raise located(error, self._declaration) from error
-                return block(f)
-
+            code = self._constructor(listed, code)
         return Body(code, (None,) * (self.size - first))
+
+    def _constructor(self, listed: Mapping[str, Initializer], body: Code) -> Code:
+        def run(f: Frame) -> Value:
+            class_scope = f.scope.outer
+            owner = None if class_scope is None else class_scope.owner
+            try:
+                expect(owner, ClassType).run_initializers(listed, f)
+            except _ERRORS as error:
+                raise located(error, self._declaration) from error
+            return body(f)
+
+        return run
 
     def _initializer(self, call: syntax.Call) -> Initializer:
         values = self.values(call.arguments) if call.arguments else None
@@ -93,18 +101,19 @@ class Compiler(ExpressionCompiler):
     def _nested(self, guards: tuple[Guard, ...] | None = None) -> Iterator[None]:
         outer = self.locals, self._guards, self._position
         self.locals = self.locals.new_child()
-        self._guards = self._guards if guards is None else guards
+        if guards is not None:
+            self._guards = guards
         yield
         self.locals, self._guards, self._position = outer
 
     def _lambda(self, node: syntax.Lambda) -> Code:
         with self._nested(()):
-            kinds = [self.compile(p.type) for p in node.parameters if p.type]
+            kinds = [self.compile_type(p.type) for p in node.parameters if p.type]
             first = self.size
             for parameter in node.parameters:
                 self.declare(parameter.name)
             body = self._block(node.body)
-            returns = self.compile(node.returns) if node.returns else None
+            returns = self.compile_type(node.returns) if node.returns else None
         slots = slice(first, self.size)
         code = LambdaCode(Type("a lambda"), node.parameters, kinds, slots, body, returns)
         outputs = [index for index, each in enumerate(node.parameters) if is_output(each)]
@@ -125,7 +134,7 @@ class Compiler(ExpressionCompiler):
             for code, position in steps:
                 try:
                     result = code(f)
-                except (CppError, *FAULTS) as error:
+                except _ERRORS as error:
                     raise located(error, declaration, position) from error.__cause__ or error
                 if result is not None:
                     return result
@@ -155,27 +164,47 @@ class Compiler(ExpressionCompiler):
                 return failing(error.reason)
 
     def _initial(self, variable: Binding) -> Code:
-        assert variable.value is not None or variable.type is not None
-        value = self.compile(variable.value) if variable.value else None
-        if variable.type is None or getattr(variable.value, "target", None) is variable.type:
+        """Compile the value of an alias, or the first value of a variable."""
+        node = variable.value
+        value = self.compile(node) if node else None
+        is_constructed = isinstance(node, syntax.Call) and node.target is variable.type
+        if variable.type is None or is_constructed:
             return value or failing("an alias has no value")
-        kind = self.compile(variable.type)
+        kind = self.compile_type(variable.type)
         if value is None:
             return lambda f: kind(f).construct(())
+
+        def share(f: Frame) -> Value:
+            target = value(f)
+            return target if isinstance(target, Mutable) else kind(f).convert(target)
+
         if is_reference(variable.specifiers):
-            return lambda f: v if isinstance(v := value(f), Mutable) else kind(f).convert(v)
-        if getattr(variable.type, "word", "") == "auto":
-            return lambda f: v.duplicate() if isinstance(v := value(f), Mutable) else v
+            return share
+        if word_of(variable.type) == "auto":
+            return lambda f: copied(value(f))
         return lambda f: kind(f).convert(value(f))
+
+    def _reference(self, name: str, target: LocationCode) -> Code:
+        """Compile `T& name = target`. The variable's slot holds the location of the target."""
+        slot = self.declare(name)
+
+        def location(f: Frame) -> Location:
+            return cast(Location, f[slot])
+
+        def read(f: Frame) -> Value:
+            owner, key = location(f)
+            return owner[key]
+
+        def run(f: Frame) -> None:
+            f[slot] = target(f)
+
+        self.locals[name] = Local(read, slot, location)
+        return run
 
     def _binding(self, variable: Binding) -> Code | None:
         specifiers, node = variable.specifiers, variable.value
-        if is_output(variable) and node and (place := self.place(node)):
-            slot = self.declare(variable.name)
-            self.locals[variable.name] = Local(
-                lambda f: f[slot][0][f[slot][1]], slot, lambda f: f[slot]
-            )
-            return lambda f: f.__setitem__(slot, place(f))
+        if is_output(variable) and node and (target := self.location(node)):
+            return self._reference(variable.name, target)
         value = self._initial(variable)
         whole = syntax.Operation("{}", tuple(filter(None, (variable.type, node))))
         constant = variable.type is None or not specifiers.isdisjoint(("constexpr", "static"))
@@ -183,7 +212,7 @@ class Compiler(ExpressionCompiler):
             # It is worked out when it is first used, and once for each instantiation.
             self.locals[variable.name] = Local(self.once(whole, value))
             return None
-        if node and getattr(variable.type, "word", "") in ("bool", "auto"):
+        if node and word_of(variable.type) in ("bool", "auto"):
             value = self._watched(variable.name, node, value)
         slot = self.declare(variable.name)
 
@@ -198,8 +227,11 @@ class Compiler(ExpressionCompiler):
 
         def run(f: Frame) -> None:
             whole = copied(value(f))
-            parts = [whole[name] for name in whole.type.fields] if type(whole) is Object else whole
-            for slot, part in zip(slots, parts, strict=True):
+            if type(whole) is Object:
+                whole = [whole[name] for name in whole.type.fields]
+            if not isinstance(whole, list | tuple):
+                raise CppError("this structured binding is not evaluated")
+            for slot, part in zip(slots, whole, strict=True):
                 f[slot] = part
 
         return run
@@ -207,7 +239,8 @@ class Compiler(ExpressionCompiler):
     def _if(self, statement: If) -> Code:
         condition = statement.condition
         test = self.compile(condition)
-        test = self.once(condition, test) if statement.constexpr else test
+        if statement.constexpr:
+            test = self.once(condition, test)
         self._note_varying(condition)
         then = self._block(statement.then, (*self._guards, Guard(statement, True)))
         if not statement.otherwise:
@@ -218,8 +251,9 @@ class Compiler(ExpressionCompiler):
     def _note_varying(self, node: Node) -> None:
         if not self.is_fixed(node):
             self._varying.add(node)
-            for operand in getattr(node, "operands", ()):
-                self._note_varying(operand)
+            if isinstance(node, syntax.Operation):
+                for operand in node.operands:
+                    self._note_varying(operand)
 
     def _exit(self, value: Node | None) -> Exit:
         if value:
@@ -228,7 +262,9 @@ class Compiler(ExpressionCompiler):
         return Exit(*place, self._guards, value, self._previous, self.compiled, self._varying)
 
     def _watched(self, word: str, node: Node, value: Code) -> Code:
-        site, stays = self._exit(node), word in free_words(node)
+        site = self._exit(node)
+        # After `valid = valid && test`, the first cause of a false `valid` stays on record.
+        stays = word in free_words(node)
 
         def run(f: Frame) -> Value:
             result = value(f)
@@ -282,7 +318,7 @@ class Compiler(ExpressionCompiler):
     def _range_loop(self, loop: syntax.RangeLoop) -> Code:
         variable = loop.variable
         assert variable.value is not None and variable.type is not None
-        container, kind = self.compile(variable.value), self.compile(variable.type)
+        container, kind = self.compile(variable.value), self.compile_type(variable.type)
         with self._nested():
             slot = self.declare(variable.name)
             body = self._block(loop.body)
@@ -296,8 +332,8 @@ class Compiler(ExpressionCompiler):
                 spend(1)
                 f[slot] = each if shared and isinstance(each, Mutable) else kind(f).convert(each)
                 result = body(f)
-                if output and type(elements) is not tuple:
-                    elements[index] = f[slot]  # type: ignore[index]
+                if output and isinstance(elements, list):
+                    elements[index] = f[slot]
                 if result is not None and result is not _CONTINUE:
                     return None if result is _BREAK else result
             return None

@@ -1,14 +1,14 @@
-"""Scopes, and template parameters: their binding, deduction and specialization."""
+"""Scopes and frames, and the binding, deduction and specialization of template parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import TypeAlias
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.interpreter.values import (
-    Code,
+    Braced,
     Hole,
     Pack,
     SubstitutionError,
@@ -16,10 +16,36 @@ from ck_explorer.cpp.interpreter.values import (
     Type,
     Value,
     Values,
+    expect,
     same,
     spend,
 )
 from ck_explorer.cpp.syntax import Node, Operation, Parameter, free_words
+
+
+class Frame(list[Value]):
+    """One call of a function. The list holds its parameters, and then its variables."""
+
+    __slots__ = ("scope", "this")
+    scope: "Scope"
+    this: Value
+
+    def copy(self) -> "Frame":
+        return new_frame(self.scope, self.this, self)
+
+
+def new_frame(scope: "Scope", this: Value, slots: Iterable[Value]) -> Frame:
+    frame = Frame(slots)
+    frame.scope = scope
+    frame.this = this
+    return frame
+
+
+#: A compiled expression or statement.
+Code: TypeAlias = Callable[[Frame], Value]
+#: The same, where the source can only mean a type, and where it is a list of arguments.
+TypeCode: TypeAlias = Callable[[Frame], Type]
+ListCode: TypeAlias = Callable[[Frame], list[Value]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,69 +56,83 @@ class Body:
     slots: tuple[None, ...]
 
 
-class Machine(ABC):
-    """Compiling and name lookup, as types and functions need them."""
+class Runtime(ABC):
+    """What types and functions need of a `Program`: compiling, and name lookup."""
 
     def __init__(self) -> None:
         #: The results of calls that can change nothing, by the callee and its arguments.
         self.results: dict[Values, Value] = {}
-        self._fixed_types: dict[Parameter, Value] = {}
+        self._fixed_types: dict[Parameter, Type] = {}
         self._lists: dict[tuple[Node, ...], Node] = {}
 
     @abstractmethod
     def evaluate(self, node: Node, scope: "Scope", this: Value = None) -> Value:
-        """The value of an expression that stands in no function."""
+        """Evaluate an expression that stands in no function."""
 
     @abstractmethod
-    def body(self, function: Declaration) -> Body: ...
+    def body(self, function: Declaration) -> Body:
+        """Compile a function, once."""
 
     @abstractmethod
     def lookup(self, word: str, scope: "Scope") -> Value:
-        """What an unqualified name means."""
+        """Look up an unqualified name."""
 
     @abstractmethod
     def qualified(self, owner: Value, word: str, scope: "Scope") -> Value:
-        """`owner::word`, for a namespace or a type."""
+        """Look up `owner::word`, for a namespace or a type."""
 
     @abstractmethod
     def define(self, found: list[Declaration], outer: "Scope | None") -> Value:
-        """What the declarations of one name mean. `outer` is the scope of their class."""
+        """Evaluate the declarations of one name. `outer` is the scope of their class."""
 
-    def parameter_type(self, parameter: Parameter, scope: "Scope") -> Value:
-        """The type of a template's value parameter. Most are the same in every instantiation."""
+    def evaluate_type(self, node: Node, scope: "Scope") -> Type:
+        return expect(self.evaluate(node, scope), Type)
+
+    def parameter_type(self, parameter: Parameter, scope: "Scope") -> Type:
+        """Evaluate a value parameter's type, and keep it if every instantiation has the same."""
         kind = self._fixed_types.get(parameter)
-        if kind is None and parameter.type:
-            kind = self.evaluate(parameter.type, scope)
-            words, inner = free_words(parameter.type), cast("Scope | None", scope)
-            while inner is not None and not words & _declared_in(inner.declaration):
-                inner = inner.outer
-            if inner is None:
+        if kind is None:
+            assert parameter.type is not None
+            kind = self.evaluate_type(parameter.type, scope)
+            if not scope.declares_any(free_words(parameter.type)):
                 self._fixed_types[parameter] = kind
         return kind
 
     def expanded(self, nodes: tuple[Node, ...], scope: "Scope") -> Values:
-        """The values of a list that may expand packs."""
-        return tuple(self.evaluate(self._lists.setdefault(nodes, Operation("{}", nodes)), scope))
+        """Evaluate a list that may expand packs."""
+        node = self._lists.setdefault(nodes, Operation("{}", nodes))
+        return tuple(expect(self.evaluate(node, scope), Braced))
 
 
-class Scope(dict[Value, Value]):
-    """One instantiation of a declaration: its template arguments, and all that it has looked up."""
+class Scope(dict[object, Value]):
+    """One instantiation of a declaration.
 
-    __slots__ = ("declaration", "machine", "outer", "owner")
+    It maps names to its template arguments and to all that it has looked up. The closures of
+    constant expressions keep their values here too, each with itself as the key.
+    """
 
-    def __init__(self, machine: Machine, declaration: Declaration, outer: "Scope | None") -> None:
-        self.machine, self.declaration, self.outer = machine, declaration, outer
+    __slots__ = ("declaration", "outer", "owner", "runtime")
+
+    def __init__(self, runtime: Runtime, declaration: Declaration, outer: "Scope | None") -> None:
+        self.runtime, self.declaration, self.outer = runtime, declaration, outer
         #: The class whose members this scope holds, if it is a class's.
-        self.owner: Value = None
+        self.owner: Type | None = None
 
     def __missing__(self, word: str) -> Value:
-        return self.machine.lookup(word, self)
+        return self.runtime.lookup(word, self)
 
     def pack(self, word: str) -> Pack | None:
-        """The template parameter pack of this name, if there is one."""
+        """Return the template parameter pack of this name, if there is one."""
         if word in self:
-            return self[word] if type(self[word]) is Pack else None
+            value = self[word]
+            return value if type(value) is Pack else None
         return None if self.outer is None else self.outer.pack(word)
+
+    def declares_any(self, words: frozenset[str]) -> bool:
+        """Tell whether this scope or an outer one has a parameter or member of these names."""
+        if words & _declared_in(self.declaration):
+            return True
+        return self.outer is not None and self.outer.declares_any(words)
 
 
 def parameters_of(template: Declaration) -> tuple[Parameter, ...]:
@@ -111,38 +151,41 @@ def _converted(parameter: Parameter, value: Value, scope: Scope) -> Value:
         raise SubstitutionError(f"{scope.declaration.name} is given no fit {parameter.name}")
     if parameter.type is None:
         return value
-    return scope.machine.parameter_type(parameter, scope).convert(value)
+    return scope.runtime.parameter_type(parameter, scope).convert(value)
 
 
 def bind(scope: Scope, given: Values, deduced: dict[str, Value] | None = None) -> Values:
     """Put a template's arguments into its scope: given, else deduced, else by default."""
-    template, values = scope.declaration, []
+    template, deduced = scope.declaration, deduced or {}
     parameters = parameters_of(template)
+    values: list[Value] = []
     for index, parameter in enumerate(parameters):
         if parameter.pack:
-            rest, given = given[index:] or (deduced or {}).get(parameter.name, ()), ()
-            scope[parameter.name] = Pack(_converted(parameter, each, scope) for each in rest)
-            values += scope[parameter.name]
+            rest = given[index:] or expect(deduced.get(parameter.name, ()), tuple)
+            pack = scope[parameter.name] = Pack(_converted(parameter, one, scope) for one in rest)
+            values += pack
+            given = ()
             continue
         if index < len(given):
             value = given[index]
-        elif deduced and parameter.name in deduced:
+        elif parameter.name in deduced:
             value = deduced[parameter.name]
         elif parameter.default:
-            value = scope.machine.evaluate(parameter.default, scope)
+            value = scope.runtime.evaluate(parameter.default, scope)
         else:
             raise SubstitutionError(f"{template.name} lacks its argument {parameter.name}")
         scope[parameter.name] = value = _converted(parameter, value, scope)
         values.append(value)
     if len(given) > len(parameters):
         raise SubstitutionError(f"{template.name} is given too many template arguments")
-    if (constraint := template.parsed.constraint) and not scope.machine.evaluate(constraint, scope):
+    constraint = template.parsed.constraint
+    if constraint and not scope.runtime.evaluate(constraint, scope):
         raise SubstitutionError(f"the arguments of {template.name} fail its constraint")
     return tuple(values)
 
 
 def with_holes(scope: Scope, given: Values = ()) -> Scope:
-    """The scope, with a hole for each template parameter that is not given."""
+    """Fill a scope with a hole for each template parameter that is not given."""
     for index, parameter in enumerate(parameters_of(scope.declaration)):
         hole = Hole(parameter.name, parameter.pack)
         if parameter.pack:
@@ -153,9 +196,9 @@ def with_holes(scope: Scope, given: Values = ()) -> Scope:
 
 
 def pattern_of(node: Node, scope: Scope) -> Values:
-    """A type or a value with holes in it. It is None where nothing can be deduced from it."""
+    """Evaluate a type or a value with holes in it. One that cannot be evaluated becomes None."""
     try:
-        return scope.machine.expanded((node,), scope)
+        return scope.runtime.expanded((node,), scope)
     except LimitError:
         raise
     except CppError:
@@ -163,11 +206,11 @@ def pattern_of(node: Node, scope: Scope) -> Values:
 
 
 def deduce(patterns: Sequence[Value], values: Sequence[Value], found: dict[str, Value]) -> bool:
-    """Fill in `found` for the holes. False if two values disagree about one."""
+    """Fill in `found` for the holes. Return False if two values disagree about one."""
     spend(len(patterns))
     for index, pattern in enumerate(patterns):
         if type(pattern) is Hole and pattern.pack:
-            found[pattern.name] = values[index:]
+            found[pattern.name] = tuple(values[index:])
         elif index < len(values) and not _deduce_one(pattern, values[index], found):
             return False
     return True
@@ -179,52 +222,59 @@ def _deduce_one(pattern: Value, value: Value, found: dict[str, Value]) -> bool:
     if not isinstance(pattern, Type) or not pattern.arguments or not isinstance(value, Type):
         return True
     value = value.resolved()
-    kinds = (value, *getattr(value, "ancestors", ()))
-    match = next((kind for kind in kinds if kind.name == pattern.name), None)
-    return match is None or deduce(pattern.arguments, match.arguments or (), found)
+    for kind in (value, *value.ancestors):
+        if kind.name == pattern.name:
+            return deduce(pattern.arguments, kind.arguments or (), found)
+    return True
 
 
 def generality(patterns: Iterable[Value]) -> int:
-    """Less for the more specialized of two templates that both fit."""
+    """Score a pattern. Of two templates that both fit, the more specialized scores less.
+
+    Every fixed part and every repeated hole lowers the score, and a pack breaks a tie.
+    """
 
     def parts(values: Iterable[Value]) -> Iterator[Value]:
         for value in values:
             spend(1)
             yield value
-            yield from parts(getattr(value, "arguments", None) or ())
+            if isinstance(value, Type):
+                yield from parts(value.arguments or ())
 
     found = list(parts(patterns))
     holes = {part for part in found if type(part) is Hole}
-    return 2 * (len(holes) - len(found)) + any(hole.pack for hole in holes)
+    score = 2 * (len(holes) - len(found))
+    return score + 1 if any(hole.pack for hole in holes) else score
 
 
 class Specializations:
     """The partial and explicit specializations of one template."""
 
-    def __init__(self, machine: Machine, primary: Declaration, outer: Scope | None) -> None:
-        self._machine, self._primary, self._outer = machine, primary, outer
+    def __init__(self, runtime: Runtime, primary: Declaration, outer: Scope | None) -> None:
+        self._runtime, self._primary, self._outer = runtime, primary, outer
         self._patterns: dict[Declaration, Values] = {}
 
     def choose(self, candidates: Iterable[Declaration], values: Values) -> Scope | None:
-        """The scope of the most specialized candidate that has these arguments."""
-        matches = [
-            ((generality(self._patterns[candidate]), not candidate.parsed.constraint), scope)
-            for candidate in candidates
-            if (scope := self._match(candidate, values)) is not None
-        ]
-        return min(matches, key=lambda match: match[0])[1] if matches else None
+        """Return the scope of the most specialized candidate that matches these arguments."""
+        scopes = (self._match(candidate, values) for candidate in candidates)
+        return min([s for s in scopes if s is not None], key=self._preference, default=None)
+
+    def _preference(self, scope: Scope) -> tuple[int, bool]:
+        candidate = scope.declaration
+        return generality(self._patterns[candidate]), candidate.parsed.constraint is None
 
     def _match(self, candidate: Declaration, values: Values) -> Scope | None:
-        machine, nodes = self._machine, candidate.parsed.pattern or ()
-        scope = Scope(machine, candidate, self._outer)
+        runtime, nodes = self._runtime, candidate.parsed.pattern or ()
+        scope = Scope(runtime, candidate, self._outer)
         if not parameters_of(candidate):
             if candidate not in self._patterns:
                 self._patterns[candidate] = self._completed(nodes, scope)
             own = self._patterns[candidate]
         else:
             if candidate not in self._patterns:
-                open_ = with_holes(Scope(machine, candidate, self._outer))
-                self._patterns[candidate] = sum((pattern_of(node, open_) for node in nodes), ())
+                holes = with_holes(Scope(runtime, candidate, self._outer))
+                patterns = [part for node in nodes for part in pattern_of(node, holes)]
+                self._patterns[candidate] = tuple(patterns)
             found: dict[str, Value] = {}
             if not deduce(self._patterns[candidate], values, found):
                 return None
@@ -236,6 +286,6 @@ class Specializations:
         return scope if len(own) == len(values) and all(map(same, own, values)) else None
 
     def _completed(self, nodes: tuple[Node, ...], scope: Scope) -> Values:
-        """A specialization may leave out the arguments that have defaults."""
-        given = self._machine.expanded(nodes, scope)
-        return bind(Scope(self._machine, self._primary, self._outer), given)
+        """Evaluate a specialization's arguments, and add the defaults that it leaves out."""
+        given = self._runtime.expanded(nodes, scope)
+        return bind(Scope(self._runtime, self._primary, self._outer), given)

@@ -1,29 +1,45 @@
-"""Types and templates at run time, and the limits of one run.
+"""Values, types and templates at run time, and the limits of one run."""
 
-Every value carries its C++ type, so a function's body is compiled once for all instantiations.
-"""
-
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from types import MappingProxyType
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar
 
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, MAX_STEPS, CppError, LimitError
 
-Value: TypeAlias = Any
+#: A run-time value is a number, a string, a `Type`, a `Template`, a function, or an object of any
+#: class that has a `type`. Callers add such classes as built-ins, so the set is open.
+Value: TypeAlias = object
 Values: TypeAlias = tuple[Value, ...]
-#: A call's scope, its `this`, and then its parameters and variables.
-Frame: TypeAlias = list[Value]
-#: A compiled expression or statement.
-Code: TypeAlias = Callable[[Frame], Value]
+#: The methods of a built-in class, each of which takes the object first.
+Methods: TypeAlias = Mapping[str, Callable[..., Value]]
+_T = TypeVar("_T")
 
-# How well an argument fits a parameter. Less is better.
+# These rank how well an argument fits a parameter. Less is better.
 EXACT, PROMOTED, CONVERTED, CONSTRUCTED, UNFIT = 0, 1, 2, 3, 1000
+#: Python raises these where an operation or a built-in is given values that it does not take.
+BUILTIN_ERRORS = (TypeError, AttributeError, LookupError, ValueError, ArithmeticError)
+NO_METHODS: Methods = MappingProxyType({})
+
+
+def expect(value: Value, kind: type[_T]) -> _T:
+    """Return a value that must be of this Python class for the source to be evaluated."""
+    if not isinstance(value, kind):
+        raise CppError("an operation on these values is not evaluated")
+    return value
+
+
+def call(function: Value, arguments: Sequence[Value]) -> Value:
+    """Call a value: a function, a type, a template, or an object that has `operator()`."""
+    if not callable(function):
+        raise CppError("an operation on these values is not evaluated")
+    return function(*arguments)
 
 
 class SubstitutionError(CppError):
-    """What removes a template from the candidates, and is an error anywhere else."""
+    """This error removes a template from the candidates (SFINAE), and is fatal elsewhere."""
 
 
 @dataclass(slots=True)
@@ -35,27 +51,29 @@ class Run:
     depth: int = 0
     #: Inside `decltype`, functions run on zeros, and only the type of their result counts.
     unevaluated: bool = False
-    #: Where `false` was last returned, and where each variable last became false.
-    refusal: Value = None
-    cleared: dict[str, Value] = field(default_factory=dict)
+    #: The statement and frame in which `false` was last returned, as `refusals.py` reads them.
+    refusal: Any = None
+    #: The same for each variable, where it last became false.
+    cleared: dict[str, Any] = field(default_factory=dict)
 
 
 RUN: ContextVar[Run] = ContextVar("run")
 
 
 def spend(steps: int) -> None:
+    """Count steps against the limit of the current run."""
     run = RUN.get()
     run.steps -= steps
     if run.steps < 0:
         raise LimitError(f"the run takes more than {MAX_STEPS:,} steps")
 
 
-def in_earnest(code: Code, frame: Frame) -> Value:
-    """A constant is kept, so it is worked out in full even where a `decltype` first needs it."""
+def fully_evaluated(compute: Callable[..., Value], *arguments: Value) -> Value:
+    """Compute a constant in full, even if a `decltype` needs it first, since it is memoized."""
     run = RUN.get()
     before, run.unevaluated = run.unevaluated, False
     try:
-        return code(frame)
+        return compute(*arguments)
     finally:
         run.unevaluated = before
 
@@ -80,12 +98,12 @@ class Mutable:
         raise NotImplementedError
 
     def frozen(self) -> Values:
-        """What it holds now, as a key."""
+        """Return what it holds now, as a hashable key."""
         raise NotImplementedError
 
 
 class Handle:
-    """A value through which others can be read or changed, so that it is no key for a result."""
+    """A value through which others can be read or changed, so that it cannot key a result."""
 
     __slots__ = ()
 
@@ -94,16 +112,16 @@ class Handle:
 
 
 def frozen(values: Iterable[Value]) -> Values:
-    """A key for what the values hold now. A `TypeError` if one of them leads to others."""
-    return tuple(
-        [
-            each if type(each) is int or not isinstance(each, _OPEN) else each.frozen()
-            for each in values
-        ]
-    )
+    """Make a key of what the values hold now. Raise `TypeError` if one of them leads to others."""
+    key = []
+    for value in values:
+        if type(value) is not int and isinstance(value, _CHANGEABLE):
+            value = value.frozen()
+        key.append(value)
+    return tuple(key)
 
 
-_OPEN = Mutable, Handle
+_CHANGEABLE = Mutable, Handle
 
 
 def copied(value: Value) -> Value:
@@ -119,6 +137,11 @@ class Type:
     #: The class that a nested class is in.
     enclosing: "Type | None" = None
 
+    @property
+    def ancestors(self) -> "tuple[Type, ...]":
+        """The bases of a class, and theirs."""
+        return ()
+
     def resolved(self) -> "Type":
         return self
 
@@ -126,28 +149,31 @@ class Type:
         return self._size or self.lacks("size")
 
     def construct(self, arguments: Values) -> Value:
-        """`T(arguments)` or `T{arguments}`."""
+        """Evaluate `T(arguments)` or `T{arguments}`."""
         return Opaque(self)
 
     def __call__(self, *arguments: Value) -> Value:
         return self.construct(arguments)
 
     def convert(self, value: Value) -> Value:
-        """`T variable = value`."""
+        """Evaluate `T variable = value`."""
         return self.construct(value if type(value) is Braced else (value,))
 
     def rank(self, given: "Type") -> int:
-        """How well an argument of that type fits a parameter of this one."""
-        return EXACT if same(self, given) else CONVERTED if given is Braced.type else UNFIT
+        """Rank how well an argument of that type fits a parameter of this one."""
+        if same(self, given):
+            return EXACT
+        return CONVERTED if given is Braced.type else UNFIT
 
     def member(self, word: str) -> Value:
-        """`T::word`. The static functions of a built-in type are the methods of its values."""
+        """Evaluate `T::word`. A built-in type's static functions are the methods of its values."""
         sample = self.construct(())
         if self._size and type(sample) is Opaque:
             raise SubstitutionError(f"{self.name} has no member '{word}'")
-        if word not in getattr(sample, "METHODS", ()):
+        methods: Methods = getattr(sample, "METHODS", NO_METHODS)
+        if word not in methods:
             self.lacks(f"member '{word}'")
-        return lambda *arguments: sample.METHODS[word](sample, *arguments)
+        return partial(methods[word], sample)
 
     def lacks(self, what: str) -> NoReturn:
         raise CppError(f"the {what} of {self.name} is not evaluated")
@@ -158,14 +184,14 @@ class Opaque:
     """A value that may be passed on, and is an error in any calculation or condition."""
 
     type: Type
-    METHODS: ClassVar[Mapping[str, Value]] = MappingProxyType({})
+    METHODS: ClassVar[Methods] = NO_METHODS
 
     def __bool__(self) -> bool:
         self.type.lacks("value")
 
 
 class Braced(tuple[Value, ...], Handle):
-    """`{1, 2}`, before it is known what it initializes."""
+    """A list such as `{1, 2}`, before it is known what it initializes."""
 
     type = Type("a braced list")
 
@@ -185,7 +211,7 @@ class Hole(Type):
 
 
 class Deferred(Type):
-    """`decltype(...)`, which is costly and is mostly never looked into."""
+    """A `decltype(...)`. It is costly and rarely needed, so it is computed on demand."""
 
     def __init__(self, compute: Callable[[], Type]) -> None:
         super().__init__("decltype")
@@ -214,7 +240,7 @@ class Deferred(Type):
 
 
 def same(a: Value, b: Value) -> bool:
-    """Whether two template arguments are the same."""
+    """Tell whether two template arguments are the same."""
     if a is b:
         return True
     if not isinstance(a, Type) or not isinstance(b, Type):
@@ -245,15 +271,25 @@ class Template:
         return made
 
     def __call__(self, *arguments: Value) -> Value:
-        return self.instantiate(self._guide(*arguments))(*arguments)
+        return call(self.instantiate(self._guide(*arguments)), arguments)
 
     def deduced(self, *arguments: Value) -> Value:
-        """`Template{arguments}`."""
-        return self.instantiate(self._guide(*arguments)).construct(arguments)
+        """Evaluate `Template{arguments}`, deducing the template arguments."""
+        return expect(self.instantiate(self._guide(*arguments)), Type).construct(arguments)
 
 
 def class_template(name: str, make: Callable[..., Type], *guide: Callable[..., Values]) -> Template:
-    """A built-in class template. `make` is given the name and the arguments, and never a hole."""
-    return Template(
-        lambda *given: Type(name, given) if Hole in map(type, given) else make(name, *given), *guide
-    )
+    """Define a built-in class template. `make` is given the name and the arguments.
+
+    An instantiation with a hole is only a pattern for deduction, and is not passed to `make`.
+    """
+
+    def instantiate(*given: Value) -> Type:
+        if Hole in map(type, given):
+            return Type(name, given)
+        return make(name, *given)
+
+    return Template(instantiate, *guide)
+
+
+Frame = Code = Any

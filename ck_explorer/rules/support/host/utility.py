@@ -1,22 +1,23 @@
 """CK's compile-time containers and loops, which are built in for speed."""
 
-from collections.abc import Callable
-from functools import lru_cache, reduce
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from types import MappingProxyType
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
+from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.interpreter import library
 from ck_explorer.cpp.interpreter.containers import (
     ArrayType,
-    Methods,
     Tuple,
     TupleType,
-    element,
+    checked,
     make_tuple,
 )
-from ck_explorer.cpp.interpreter.library import Holder
+from ck_explorer.cpp.interpreter.library import TypeTrait
 from ck_explorer.cpp.interpreter.scalars import BOOL, INT, Constant, constant_type
 from ck_explorer.cpp.interpreter.values import (
+    Methods,
     SubstitutionError,
     Template,
     Type,
@@ -24,16 +25,18 @@ from ck_explorer.cpp.interpreter.values import (
     Values,
     checked_length,
     class_template,
+    expect,
 )
 
 _SEQUENCE = "ck::Sequence"
+_T = TypeVar("_T")
 
 
 class Sequence(tuple[int, ...]):
     """An object of `Sequence<...>`."""
 
     def __call__(self, index: int) -> int:
-        number: int = element(self, index)
+        number = self[checked(self, index)]
         return Constant(number) if isinstance(index, Constant) else number
 
     @property
@@ -54,7 +57,7 @@ class Sequence(tuple[int, ...]):
 
 class _SequenceType(Type):
     def __init__(self, name: str, *numbers: int) -> None:
-        self._object = Sequence(map(INT.convert, numbers))
+        self._object = Sequence(map(arithmetic.INT.wrap, numbers))
         super().__init__(name, tuple(self._object), 1)
 
     def construct(self, arguments: Values) -> Sequence:
@@ -81,19 +84,28 @@ def _static_for(first: int, stop: int, step: int) -> Type:
     return library.Functor(loop).type
 
 
-def items(container: Value) -> Value:
-    """The elements of a tuple, an array or a sequence, each as indexing by a `Number` gives it."""
-    return list(map(Constant, container)) if type(container) is Sequence else container
+def items(container: Iterable[_T]) -> tuple[_T | Constant, ...]:
+    """List a container's elements, as indexing by a `Number` gives them."""
+    if type(container) is Sequence:
+        return tuple(map(Constant, container))
+    return tuple(container)
 
 
-def _container_reduce(container: Value, combine: Value, start: Value, *bounds: int) -> Value:
-    chosen = items(container)[
-        slice(*bounds, None) if len(bounds) == 1 else slice(*bounds or (None,))
-    ]
-    return reduce(lambda total, each: combine(each, total), chosen, start)
+def _container_reduce(
+    container: Iterable[Value],
+    combine: Callable[[Value, Value], Value],
+    start: Value,
+    first: int = 0,
+    stop: int | None = None,
+    step: int = 1,
+) -> Value:
+    total = start
+    for value in items(container)[first:stop:step]:
+        total = combine(value, total)
+    return total
 
 
-def _concatenate(*containers: Value) -> Value:
+def _concatenate(*containers: Iterable[int]) -> Sequence | Tuple:
     whole = [each for container in containers for each in container]
     checked_length(len(whole))
     return Sequence(whole) if type(containers[0]) is Sequence else make_tuple(*whole)
@@ -101,7 +113,7 @@ def _concatenate(*containers: Value) -> Value:
 
 def _is_detected(test: Template, *given: Value) -> Type:
     try:
-        test.instantiate(given).resolved()
+        expect(test.instantiate(given), Type).resolved()
     except SubstitutionError:
         return constant_type(BOOL, False)
     return constant_type(BOOL, True)
@@ -114,19 +126,23 @@ def _is_tuple(kind: Type) -> Type:
 
 
 def _merged(*kinds: Type) -> Type:
-    return Sequence(_concatenate(*(kind.construct(()) for kind in kinds))).type
+    return _concatenate(*(expect(kind.construct(()), Sequence) for kind in kinds)).type
 
 
 def builtins() -> dict[str, Value]:
-    """By their qualified names."""
+    """Return the built-ins by their qualified names."""
     arrays = class_template("ck::Array", ArrayType)
     indices = Template(lambda length: arrays.instantiate((INT, length)))
+
+    def make_multi_index(*values: Value) -> Value:
+        return expect(indices.instantiate((len(values),)), Type).construct(values)
+
     names: dict[str, Value] = {
         "Sequence": class_template(_SEQUENCE, _sequence_type),
         "Tuple": class_template("tuple", TupleType),
         **dict.fromkeys(("Array", "StaticallyIndexedArray"), arrays),
         "MultiIndex": indices,
-        "make_multi_index": lambda *values: indices.instantiate((len(values),)).construct(values),
+        "make_multi_index": make_multi_index,
         "static_for": Template(_static_for),
         "generate_tuple": lambda make, count: make_tuple(*map(make, _numbers(0, count))),
         "generate_sequence_v2": lambda make, count: Sequence(
@@ -137,12 +153,12 @@ def builtins() -> dict[str, Value]:
         **dict.fromkeys(("container_concat", "concat_tuple", "merge_sequences"), _concatenate),
         "unpack": lambda function, container: function(*items(container)),
         "arithmetic_sequence_gen": Template(
-            lambda *bounds: Holder(Sequence(_numbers(*bounds)).type)
+            lambda *bounds: TypeTrait(Sequence(_numbers(*bounds)).type)
         ),
         "uniform_sequence_gen": Template(
-            lambda count, number: Holder(Sequence([number] * checked_length(count)).type)
+            lambda count, number: TypeTrait(Sequence([number] * checked_length(count)).type)
         ),
-        "sequence_merge": Template(lambda *kinds: Holder(_merged(*kinds))),
+        "sequence_merge": Template(lambda *kinds: TypeTrait(_merged(*kinds))),
         "sequence_merge_t": Template(_merged),
         "conditional_expr": library.function_template(lambda test, a, b: a if test else b),
         "type_convert": library.function_template(lambda kind, value: kind.convert(value)),
