@@ -182,7 +182,7 @@ def _word_outcomes(
             if check.rule in REFUSING:
                 _add_objections(objections, check)
     return [
-        _word_outcome(outcome, own, instances.has_rules)
+        _word_outcome(outcome, own)
         for outcome, own in zip(found, objections, strict=True)
     ]
 
@@ -195,8 +195,11 @@ def _add_objections(objections: list[list[_Objection]], check: Check) -> None:
         objections[row].append(_Objection(check.rule, reason, values))
 
 
-def _word_outcome(outcome: Outcome, objections: list[_Objection], has_rules: bool) -> SourceVerdict:
+def _word_outcome(outcome: Outcome, objections: list[_Objection]) -> SourceVerdict:
     refusal, place = outcome.refusal, outcome.place
+    if refusal and outcome.earlier and topic_of(refusal) == "other":
+        # The last test only sees that the argument was left incomplete. The earlier one says why.
+        refusal, place = outcome.earlier, outcome.earlier.place
     if outcome.verdict:
         return SourceVerdict()
     if outcome.rule:
@@ -207,9 +210,7 @@ def _word_outcome(outcome: Outcome, objections: list[_Objection], has_rules: boo
         return SourceVerdict("other", "CK's check returns false", place)
     if same := _same_cause(refusal, objections):
         return SourceVerdict(same.rule, same.reason, place, refusal, rule_agrees=True)
-    # Where the class has rules and none of them objects, its source has a check of its own.
-    rule = "other" if has_rules else topic_of(refusal)
-    return SourceVerdict(rule, f"CK needs {refusal}", place, refusal)
+    return SourceVerdict(topic_of(refusal), f"CK needs {refusal}", place, refusal)
 
 
 def _same_cause(refusal: Refusal, objections: list[_Objection]) -> _Objection | None:
