@@ -23,7 +23,8 @@ _ALTERNATIVES = {
     "GKXC": "KXC",
     "GKYXC": "KYXC",
     "GKZYXC": "KZYXC",
-    # CK keeps two fp4 values in one byte.
+    # CK keeps two 4-bit values in one byte.
+    "s4": "pk_i4_t",
     "fp4": "f4x2_pk_t",
 }
 _GEMM_LAYOUTS = {"R": "RowMajor", "C": "ColumnMajor", "M": "MFMA"}

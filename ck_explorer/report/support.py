@@ -106,7 +106,7 @@ def support_notes(why: Why) -> list[Part]:
     estimates = verdicts.loc[verdicts["status"] == Status.UNKNOWN, "likely"].dropna()
     if len(estimates):
         notes.append(
-            f"The nearest known revision of CK accepts the problem for "
+            "The nearest known revision of CK would accept the problem for "
             f"{(estimates == 'yes').sum():,} of {counted(len(estimates), 'unknown instance')}."
         )
     if why.tally.unknown and (advice := missing_source_advice(why.catalog)):
@@ -240,7 +240,7 @@ def _explanation(row: _Row) -> str:
 def _grounds(row: _Row) -> str:
     """Say where in the source a verdict was decided, or what a known revision says of it."""
     if row["likely"] in ("yes", "no"):
-        return f"The nearest known revision says {row['likely']}"
+        return f"The nearest known revision would say {row['likely']}"
     if row["condition"] and str(row["condition"]) not in str(row["reason"]):
         return f"CK needs {row['condition']}, at {row['place']}"
     return f"See {row['place']}" if row["place"] else ""

@@ -15,10 +15,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ck_explorer.cpp.arithmetic import OPERATIONS
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.scalars import OPERATIONS, Enumerator
-from ck_explorer.cpp.interpreter.values import RUN, Code, Frame, Value
+from ck_explorer.cpp.interpreter.scalars import Enumerator
+from ck_explorer.cpp.interpreter.templates import Code, Frame
+from ck_explorer.cpp.interpreter.values import RUN, Value
 from ck_explorer.cpp.printing import written
 from ck_explorer.cpp.syntax import Block, Call, If, Literal, Name, Node, Operation
 
@@ -98,7 +100,18 @@ class _Test(NamedTuple):
 
 def last_refusal() -> Refusal | None:
     """Find the cause of the `false` or the exception with which the current run ended."""
-    noted, found = RUN.get().refusal, None
+    return trace(RUN.get().refusal)
+
+
+def last_exit_of(function: str) -> tuple[Exit, Frame] | None:
+    """Return the current run's latest `false`, if a function of this name gave it."""
+    noted: tuple[Exit, Frame] | None = RUN.get().refusal
+    return noted if noted and noted[0].declaration.name == function else None
+
+
+def trace(noted: tuple[Exit, Frame] | None) -> Refusal | None:
+    """Follow a noted `false` through calls and flags to the conditions that caused it."""
+    found = None
     context: list[str] = []
     for _ in range(_MOST_CAUSES):
         if noted is None:

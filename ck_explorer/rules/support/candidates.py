@@ -19,6 +19,7 @@ from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import known_revision, nearest_facts
 from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg
+from ck_explorer.rules.support import moe
 from ck_explorer.rules.support.checks import AnyQuestion, Arguments, Check, Ints, Mask, Question
 from ck_explorer.rules.support.classes import no_rules, rules_for
 from ck_explorer.rules.support.evaluation import Rules, failures
@@ -30,7 +31,9 @@ _SCALED_GEMMS = ("gemm_scaled", "gemm_preshuffle", "gemm_multi_d")
 _TYPES_AND_LAYOUT = ("data_type", "weight_type", "output_type", "compute_type", "layout")
 _CONV_KEY = attrgetter(*_TYPES_AND_LAYOUT, "direction", "spatial_dim", "weight_layout")
 _GEMM_KEY = attrgetter(*_TYPES_AND_LAYOUT, "variant")
-_MOE_KEY = attrgetter(*_TYPES_AND_LAYOUT, "variant", "stage", "activation", "doweight_stage1")
+_MOE_KEY = attrgetter(
+    *_TYPES_AND_LAYOUT, "variant", "stage", "activation", "doweight_stage1", "use_g1u1"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Kind:
     signature: Signature
     families: tuple[str, ...] | None = None
     name: str = ""
+    moe_stage: moe.MoeStage | None = None
 
     @classmethod
     def of(cls, problem: Problem) -> "Kind":
@@ -50,7 +54,7 @@ class Kind:
         if isinstance(problem, ConvProblem):
             return cls(signature)
         if isinstance(problem, MoeProblem):
-            return cls(signature, ("moe",), "a mixture-of-experts GEMM")
+            return cls(signature, ("moe",), "a mixture-of-experts GEMM", moe.MoeStage.of(problem))
         if problem.variant:
             signature = replace(signature, fused_op=None)
             if (problem.data_type, problem.layout) == ("fp4", "RCR"):
@@ -104,6 +108,8 @@ class ClassInstances:
         if self.is_known or not self.has_rules:
             return failures(self.rules, question)
         text = "its source is not that of a known revision, and the catalogue does not hold it"
+        if moe.is_moe(self.kernel_class):
+            text = moe.NOT_RUN
         return [Check("not_modelled", np.ones(len(question), dtype=bool), text)]
 
 
@@ -130,7 +136,10 @@ def candidates(catalog: Catalog, kind: Kind) -> MatchingInstances:
 
 def _find_matching(catalog: Catalog, kind: Kind) -> MatchingInstances:
     instances, library = catalog.instances, library_of(catalog)
-    rows = np.flatnonzero(fits(instances, kind.signature) & kind.in_families(instances))
+    matches = fits(instances, kind.signature) & kind.in_families(instances)
+    if kind.moe_stage:
+        matches &= kind.moe_stage.computed_by(catalog)
+    rows = np.flatnonzero(matches)
     ids = instances.index[rows]
     classes: list[ClassInstances] = []
     for kernel_class, own_ids, arguments in library.groups(ids):
@@ -177,7 +186,9 @@ def _class_instances(
     roles = roles_of(judged_class.name, judged_class.names)
     columns |= {role: columns[name] for role, name in roles.items()}
     facts = nearest_facts(judged_class)
-    if not facts:
+    if moe.is_moe(kernel_class):
+        rules = moe.estimate
+    elif not facts:
         rules = None
     revision = known_revision(kernel_class)
     return ClassInstances(
@@ -186,7 +197,7 @@ def _class_instances(
         catalog_rows=rows,
         rules=rules or no_rules(judged_class.name),
         has_rules=rules is not None,
-        is_known=bool(rules and revision and known_revision(judged_class) == revision),
+        is_known=bool(rules and facts and revision and known_revision(judged_class) == revision),
         facts=facts,
         args=Arguments(columns, np.arange(len(rows))),
     )

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pandas as pd
 
+from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.rules.support.candidates import Kind
 from ck_explorer.rules.support.checks import Ints, Mask
@@ -12,11 +13,12 @@ from ck_explorer.rules.support.checks import Ints, Mask
 _ANYTHING = Signature(compute_type=None, fused_op=None)
 
 
-def mismatches(instances: pd.DataFrame, kind: Kind) -> tuple[Ints, list[str]]:
+def mismatches(catalog: Catalog, kind: Kind) -> tuple[Ints, list[str]]:
     """Find the first way in which each instance is of another kind, as codes into sentences.
 
     Code 0 is the empty sentence, for the instances of this kind.
     """
+    instances = catalog.instances
     codes, texts = np.zeros(len(instances), dtype=np.int64), [""]
 
     def explain(field: str, is_same: Mask, wanted: str) -> None:
@@ -37,6 +39,9 @@ def mismatches(instances: pd.DataFrame, kind: Kind) -> tuple[Ints, list[str]]:
             explain(field.name, is_same, f"the problem's is {value}")
         if field.name == "operation":
             explain("family", kind.in_families(instances), f"the problem is {kind.name}")
+    if kind.moe_stage:
+        codes[(codes == 0) & ~kind.moe_stage.computed_by(catalog)] = len(texts)
+        texts.append("it is for another stage, quantization, activation or routing")
     return codes, texts
 
 

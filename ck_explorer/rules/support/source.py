@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ck_explorer.catalog.headers import source_digest
 from ck_explorer.catalog.library import HEADERS, MACROS, Library
 from ck_explorer.cpp.interpreter.refusals import Refusal
 from ck_explorer.model.gpus import Gpu, knows
@@ -25,6 +26,7 @@ from ck_explorer.rules.support.evaluation import (
 )
 from ck_explorer.rules.support.host.batch import Run, StoredSource, outcomes
 from ck_explorer.rules.support.host.checks import Outcome
+from ck_explorer.rules.support.moe import is_moe
 
 #: CK's words in a condition tell which rule it is about. This names a refusal, and decides none.
 _TOPICS = {
@@ -81,25 +83,28 @@ def source_of(library: Library) -> StoredSource | None:
     if library not in _SOURCES and HEADERS in library.extras:
         frame = library.extras[HEADERS]
         headers = dict(zip(frame["file"].tolist(), frame["text"].tolist(), strict=True))
-        _SOURCES[library] = StoredSource(headers, library.extras[MACROS])
+        _SOURCES[library] = StoredSource(headers, library.extras[MACROS], source_digest(library))
     return _SOURCES.get(library)
 
 
 def can_run(source: StoredSource | None, instances: ClassInstances) -> TypeGuard[StoredSource]:
     """Tell whether the class's checks can be run. An install may have only some of the headers."""
     kernel_class = instances.kernel_class
-    if source is None or NO_HEADERS in kernel_class.changed:
+    if source is None or NO_HEADERS in kernel_class.changed or is_moe(kernel_class):
         return False
     return kernel_class.header in source.headers
 
 
 def source_verdicts(
-    source: StoredSource, asked: Sequence[tuple[ClassInstances, AnyQuestion]]
+    source: StoredSource, asked: Sequence[tuple[ClassInstances, AnyQuestion]], explain: bool
 ) -> list[list[SourceVerdict]]:
-    """Answer each row of each question. The questions share one GPU and one kind of problem."""
+    """Answer each row of each question. The questions share one GPU and one kind of problem.
+
+    Without `explain`, a refusal is not traced to its cause, and has the rule `other`.
+    """
     runs = [run for instances, question in asked for run in runs_of(instances, question)]
     _, first = asked[0]
-    found = iter(run_checks(source, first.gpu, first.shape, runs))
+    found = iter(run_checks(source, first.gpu, first.shape, runs, explain))
     return [
         _word_outcomes(instances, question, [next(found) for _ in range(len(question))])
         for instances, question in asked
@@ -119,7 +124,7 @@ def runs_of(instances: ClassInstances, question: AnyQuestion) -> list[Run]:
 
 
 def run_checks(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run], explain: bool
 ) -> list[Outcome]:
     """Return the outcome of each run. The problems differ from those of `like` only in size."""
     if not _names_architecture(source, gpu.arch):
@@ -130,9 +135,11 @@ def run_checks(
     # What fails with no split fails whatever CK chooses. The choice itself needs a compiled kernel,
     # so an automatic split_k is decided only where a condition refuses the value -1 itself.
     unsplit = [run if run.split_k >= 1 else run._replace(split_k=1) for run in fitting]
-    found = dict(zip(fitting, outcomes(source, gpu, like, unsplit), strict=True))
+    found = dict(zip(fitting, outcomes(source, gpu, like, unsplit, explain), strict=True))
     automatic = [run for run in fitting if run.split_k < 1 and found[run].verdict]
-    for run, outcome in zip(automatic, outcomes(source, gpu, like, automatic), strict=True):
+    for run, outcome in zip(
+        automatic, outcomes(source, gpu, like, automatic, explain=True), strict=True
+    ):
         if outcome.refusal and AUTOMATIC_SPLIT_K in _term_values(outcome.refusal):
             found[run] = outcome
         else:
@@ -181,10 +188,7 @@ def _word_outcomes(
         for check in failures(instances.rules, question):
             if check.rule in REFUSING:
                 _add_objections(objections, check)
-    return [
-        _word_outcome(outcome, own)
-        for outcome, own in zip(found, objections, strict=True)
-    ]
+    return [_word_outcome(outcome, own) for outcome, own in zip(found, objections, strict=True)]
 
 
 def _add_objections(objections: list[list[_Objection]], check: Check) -> None:

@@ -48,7 +48,7 @@ def confirmed_fixes(
         again = [
             Run(instances.kernel_class, runs[row].args, *sizes_after(fix)) for row, fix in tried
         ]
-        outcomes = run_checks(source, question.gpu, question.shape, again)
+        outcomes = run_checks(source, question.gpu, question.shape, again, explain=False)
         for (row, fix), outcome in zip(tried, outcomes, strict=True):
             if outcome.verdict:
                 found[row] += (fix,)
@@ -71,7 +71,7 @@ def _search(
     pending = [given]
     for _ in range(_MOST_RUNS):
         run = pending.pop()
-        (outcome,) = run_checks(source, question.gpu, question.shape, [run])
+        (outcome,) = run_checks(source, question.gpu, question.shape, [run], explain=True)
         shape = replace(question.shape, columns=run.sizes)
         if outcome.verdict:
             changes = changed_sizes(problem, shape)

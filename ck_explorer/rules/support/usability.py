@@ -7,6 +7,7 @@ Each condition is true, false or unknown, and they combine as pandas' nullable b
 """
 
 from enum import StrEnum
+from itertools import compress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,8 +21,10 @@ from ck_explorer.catalog.availability import (
     needed_options,
     scanned_as,
 )
-from ck_explorer.catalog.catalog import Catalog, is_binary_scan, subset
+from ck_explorer.catalog.build_groups import is_modelled
+from ck_explorer.catalog.catalog import Catalog, is_binary_scan, library_of, subset
 from ck_explorer.model.gpus import Gpu, find_gpu
+from ck_explorer.reflect.lds import has_empty_kernel
 from ck_explorer.rules.lint.blockers import Blocker, blockers
 from ck_explorer.rules.lint.rules import ERROR, RULES
 from ck_explorer.rules.support.checks import Ints, Mask, Texts
@@ -175,7 +178,17 @@ def _why_unrecorded(catalog: Catalog, arch: str) -> str:
 def _kernel_faults(catalog: Catalog, arch: str) -> dict[str, Obstacle]:
     """Find by id the instances that do not compile, or whose kernel cannot work on the GPU."""
     found = blockers(catalog, arch)
-    return {key: Obstacle(_status_of(each), each.reason) for key, each in found.items()}
+    faults = {key: Obstacle(_status_of(each), each.reason) for key, each in found.items()}
+    library = library_of(catalog)
+    if not is_modelled(library.classes, arch):
+        return faults
+    # Lint's rules hold only for known revisions. Of any other, the scanned source itself tells.
+    no_body = Obstacle(Status.EMPTY_KERNEL, f"CK's source gives its kernel no body on {arch}")
+    for kernel_class, ids, arguments in library.groups(catalog.instances.index):
+        is_empty = has_empty_kernel(kernel_class, list(map(tuple, arguments.tolist())), arch)
+        for instance_id in compress(ids, is_empty):
+            faults.setdefault(instance_id, no_body)
+    return faults
 
 
 def _status_of(blocker: Blocker) -> Status:

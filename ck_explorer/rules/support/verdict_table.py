@@ -104,7 +104,7 @@ def _run_source(
 ) -> list[_Verdict]:
     if not len(question):
         return []
-    (found,) = source_verdicts(source, [(instances, question)])
+    (found,) = source_verdicts(source, [(instances, question)], explain=True)
     found_fixes = confirmed_fixes(source, instances, question, found, problem)
     return [
         _Verdict(
@@ -132,7 +132,7 @@ def _frame(
     def spread(values: Sequence[str] | Texts, others: str = "") -> pd.Categorical:
         return _categorical(places, [*values, others])
 
-    mismatch_codes, mismatch_texts = mismatches(catalog.instances, kind)
+    mismatch_codes, mismatch_texts = mismatches(catalog, kind)
     reason_places = np.where(places < 0, mismatch_codes + len(verdicts), places)
     decisive = [_decisive(each.findings) for each in verdicts]
     first_reasons = [own[0].reason if own else "" for own in decisive]

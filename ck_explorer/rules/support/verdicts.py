@@ -19,7 +19,7 @@ from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_array import ProblemArray, array_of
 from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support.candidates import ClassInstances, Kind, candidates, kind_key
-from ck_explorer.rules.support.checks import AnyQuestion, Ints, Mask
+from ck_explorer.rules.support.checks import RULES, AnyQuestion, Ints, Mask
 from ck_explorer.rules.support.evaluation import (
     NOT_MODELLED,
     OTHER_SIGNATURE,
@@ -212,7 +212,7 @@ class _Judge:
 
     def _explain_mismatches(self) -> None:
         if self._found.reasons is not None and (self._class_numbers < 0).any():
-            codes, texts = mismatches(self._catalog.instances, self._kind)
+            codes, texts = mismatches(self._catalog, self._kind)
             self._found.reasons[:] = np.array(texts, dtype=object)[codes[self._pairs.rows]]
 
     def _apply_rules(self, instances: ClassInstances, places: Ints) -> None:
@@ -233,10 +233,17 @@ class _Judge:
         assert self._source is not None
         found, parts = self._found, list(self._by_class(chosen))
         asked = [(instances, self._question(instances, places)) for instances, places in parts]
-        for (_, places), verdicts in zip(parts, source_verdicts(self._source, asked), strict=True):
-            found.codes[places] = found.estimates[places] = [each.code for each in verdicts]
-            if found.reasons is not None:
+        answers = source_verdicts(self._source, asked, explain=found.reasons is not None)
+        for (_, places), verdicts in zip(parts, answers, strict=True):
+            codes = np.array([each.code for each in verdicts])
+            if found.reasons is None:
+                # Tracing a refusal takes longer than its run, so the estimate names its rule.
+                estimates = found.estimates[places]
+                is_unnamed = (codes == RULES.index("other")) & is_refusal(estimates)
+                codes[is_unnamed] = estimates[is_unnamed]
+            else:
                 found.reasons[places] = [each.reason for each in verdicts]
+            found.codes[places] = found.estimates[places] = codes
         self._pending &= ~chosen
 
     def _run_source_until(self, enough: int) -> None:

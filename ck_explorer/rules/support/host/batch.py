@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
-from uuid import uuid4
 
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray
 from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
-from ck_explorer.rules.support.host.checks import HostChecks, Outcome
+from ck_explorer.rules.support.host.checks import UNEXPLAINED_REFUSAL, HostChecks, Outcome
 from ck_explorer.rules.support.host.interfaces import Case
 
 #: A worker takes as long to start, and to meet each instance for the first time, as this many runs.
@@ -38,8 +37,8 @@ class StoredSource:
 
     headers: Mapping[str, str] = field(compare=False)
     macros: Mapping[str, str] = field(compare=False)
-    #: A worker is sent a copy of the source with each task, and recognizes it by this.
-    token: str = field(default_factory=lambda: uuid4().hex)
+    #: Equal sources share their parsed headers and outcomes, also in a worker that is sent a copy.
+    digest: str | None
 
 
 class _Runner:
@@ -55,30 +54,35 @@ class _Runner:
         # An instance has one signature, so of the problem's kind only a GEMM's variant is open.
         return self._remembered.setdefault(getattr(like.like, "variant", None), {})
 
-    def run(self, like: ProblemArray, runs: Sequence[Run]) -> Iterator[Outcome]:
+    def run(self, like: ProblemArray, runs: Sequence[Run], explain: bool) -> Iterator[Outcome]:
         cases: dict[tuple[tuple[int, ...], int], Case] = {}
         for kernel_class, args, sizes, split_k in runs:
             if (sizes, split_k) not in cases:
                 cases[sizes, split_k] = Case(type(like)(like.like, sizes), split_k)
-            yield self._checks.outcome(kernel_class, args, cases[sizes, split_k])
+            yield self._checks.outcome(kernel_class, args, cases[sizes, split_k], explain)
 
 
 _runner = lru_cache(maxsize=4)(_Runner)
 
 
 def outcomes(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: Sequence[Run]
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: Sequence[Run], explain: bool
 ) -> list[Outcome]:
     """Return the outcome of each run. The problems differ from those of `like` only in size."""
     runner, like = _runner(source, gpu), type(like)(like.like, ())
     known = runner.remembered(like)
-    new = list(dict.fromkeys(run for run in runs if run not in known))
+    # A refusal that was not traced is run again if its cause is wanted now.
+    new = [
+        run
+        for run in dict.fromkeys(runs)
+        if run not in known or (explain and known[run] == UNEXPLAINED_REFUSAL)
+    ]
     if new:
         # The instances that are asked about one problem share most of their work.
         new.sort(key=attrgetter("sizes", "split_k"))
-        found: Iterator[tuple[Run, Outcome]] = zip(new, runner.run(like, new), strict=True)
+        found: Iterator[tuple[Run, Outcome]] = zip(new, runner.run(like, new, explain), strict=True)
         if _is_worth_workers(len(new)):
-            found = _run_in_workers(source, gpu, like, new)
+            found = _run_in_workers(source, gpu, like, new, explain)
         with no_garbage_collection():
             known.update(progress(found, "Running CK's checks", "checks", len(new)))
     return [known[run] for run in runs]
@@ -89,17 +93,19 @@ def _is_worth_workers(count: int) -> bool:
 
 
 def _run_in_workers(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run], explain: bool
 ) -> Iterator[tuple[Run, Outcome]]:
     parts = [runs[start : start + _RUNS_PER_TASK] for start in range(0, len(runs), _RUNS_PER_TASK)]
     with worker_pool(len(parts) // 2) as pool:
-        tasks = {pool.submit(_worker_task, source, gpu, like, part): part for part in parts}
+        tasks = {
+            pool.submit(_worker_task, source, gpu, like, part, explain): part for part in parts
+        }
         for task in as_completed(tasks):
             yield from zip(tasks[task], task.result(), strict=True)
 
 
 def _worker_task(
-    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run]
+    source: StoredSource, gpu: Gpu, like: ProblemArray, runs: list[Run], explain: bool
 ) -> list[Outcome]:
     gc.disable()  # The worker ends with the job.
-    return list(_runner(source, gpu).run(like, runs))
+    return list(_runner(source, gpu).run(like, runs, explain))
