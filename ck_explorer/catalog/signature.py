@@ -71,8 +71,11 @@ class Signature:
                 weight_layout=weight_layout_of(problem),
             )
         if isinstance(problem, MoeProblem):
-            # Every MoE kernel applies scales and routing weights as a fused operation.
-            return replace(typed, operation="gemm", compute_type=None, fused_op=None)
+            # Every MoE kernel applies scales and routing weights as a fused operation. Its name,
+            # not its arguments, states the output type, since aiter may convert what it writes.
+            return replace(
+                typed, operation="gemm", output_type=None, compute_type=None, fused_op=None
+            )
         return replace(typed, operation="gemm", layout=problem.layout)
 
 

@@ -167,7 +167,7 @@ class _Replay:
         return self._site.compiled[node](self._frame)
 
     def _wanted(self) -> tuple[list[_Test], list[Guard], int]:
-        """Return the tests that would have avoided the exit, the guards around, and the position."""
+        """Return the tests that would have avoided the exit, the outer guards, and the place."""
         site = self._site
         if site.value is not None and not isinstance(site.value, Literal):
             return [_Test(site.value, True)], _telling(site.guards, site.guards), site.position

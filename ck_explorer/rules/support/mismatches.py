@@ -41,7 +41,7 @@ def mismatches(catalog: Catalog, kind: Kind) -> tuple[Ints, list[str]]:
             explain("family", kind.in_families(instances), f"the problem is {kind.name}")
     if kind.moe_stage:
         codes[(codes == 0) & ~kind.moe_stage.computed_by(catalog)] = len(texts)
-        texts.append("it is for another stage, quantization, activation or routing")
+        texts.append("it is for another stage, quantization, activation, routing or output type")
     return codes, texts
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ck_explorer.catalog.catalog import Catalog, name_index_of
-from ck_explorer.model.problems import MOE_VARIANTS, MoeProblem
+from ck_explorer.model.problems import MOE_VARIANTS, MoeProblem, types_of
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.rules.support import tiles
 from ck_explorer.rules.support.checks import AnyQuestion, Checks, Length, Mask
@@ -20,7 +20,7 @@ NOT_RUN = "CK's checks of a mixture-of-experts kernel are not modelled"
 
 @dataclass(frozen=True)
 class MoeStage:
-    """What a MoE kernel's name must state, beyond the data types, to compute a problem."""
+    """What a MoE kernel's name must state, beyond the types of its inputs, to compute a problem."""
 
     stage: int
     #: The number of aiter's `QuantType`.
@@ -28,6 +28,8 @@ class MoeStage:
     routed_weights: bool
     activation: str | None
     is_gated: bool
+    #: A split-K kernel writes fp32, which aiter then converts to the type in its name.
+    output_type: str
 
     @classmethod
     def of(cls, problem: MoeProblem) -> "MoeStage":
@@ -40,6 +42,7 @@ class MoeStage:
             routed_weights=problem.doweight_stage1 == is_first,
             activation=problem.activation if is_first else None,
             is_gated=problem.use_g1u1,
+            output_type=str(types_of(problem)[-1]),
         )
 
     def computed_by(self, catalog: Catalog) -> Mask:
@@ -51,7 +54,7 @@ class MoeStage:
         wanted = self.stage, self.quantization, self.routed_weights, self.activation
         for name, fields in kernels.moe_names.items():
             stated = fields.stage, fields.quantization, fields.routed_weights, fields.activation
-            if stated == wanted:
+            if stated == wanted and fields.output_type == self.output_type:
                 found[kernels.rows(name)] = True
         return found
 
