@@ -1,1 +1,1 @@
-"""What a kernel is, as a tree, as text, as HTML and in plain words."""
+"""What a kernel is, as values: its arguments, its places, its tree and its figures."""

@@ -1,20 +1,24 @@
-"""Figures that follow from a kernel's arguments: its waves, and its use of LDS."""
+"""Figures of a kernel: its waves and its LDS, which are derived, and what a compiler reported."""
 
 from dataclasses import dataclass
 
-from ck_explorer.description.subject import Subject
-from ck_explorer.model.gpus import find_gpu
+from ck_explorer.catalog.catalog import Catalog, library_of
+from ck_explorer.catalog.resource_table import RESOURCES
+from ck_explorer.catalog.resources import borrowed_build
+from ck_explorer.description.kernel import DescribedKernel
+from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE, architectures_of, find_gpu
+from ck_explorer.model.occupancy import Occupancy, occupancy_of
 from ck_explorer.reflect.instance import class_of
-from ck_explorer.reflect.lds import lds_bytes, workgroups_per_cu
+from ck_explorer.reflect.lds import lds_bytes
 from ck_explorer.reflect.waves import from_repeats, from_waves, native_wave_size
 
-_USUAL_GPUS = {64: ("MI300X", "MI355X"), 32: ("RX 7900 XTX",)}
+_USUAL_GPUS = {CDNA_WAVE: ("MI300X", "MI355X"), RDNA_WAVE: ("RX 7900 XTX",)}
 #: The MX GEMMs give a wave two neighbouring instruction tiles at a time.
 _MX_PACK = 2
 
 
 @dataclass(frozen=True)
-class Axis:
+class TileAxis:
     """M or N of the block tile: `repeats` times `waves` times one instruction's `size`."""
 
     size: int
@@ -27,43 +31,98 @@ class Axis:
         return self.waves * self.repeats
 
     def wave_at(self, cell: int) -> int:
-        """The waves take turns: a wave's instruction tiles do not lie side by side."""
+        """Name the wave of a cell. The waves take turns, so a wave's cells are not side by side."""
         return cell // self.pack % self.waves
 
 
-def wave_grid(subject: Subject) -> tuple[Axis, Axis] | None:
-    """None where the kernel has no matrix instructions, or they do not divide its tile."""
+def wave_grid(kernel: DescribedKernel) -> tuple[TileAxis, TileAxis] | None:
+    """Divide the tile among the waves. None with no matrix instructions, or if they do not fit."""
     axes = []
     for side in "mn":
-        tile, warp = subject.number(f"tile_{side}"), subject.number(f"warp_{side}")
-        given = subject.number(f"repeat_{side}") or subject.number(f"waves_{side}")
+        tile, warp = kernel.number(f"tile_{side}"), kernel.number(f"warp_{side}")
+        given = kernel.number(f"repeat_{side}") or kernel.number(f"waves_{side}")
         if not (tile and warp and given) or min(tile, warp, given) < 0:
             return None
-        layout = from_repeats if f"repeat_{side}" in subject.by_role else from_waves
-        size, repeats, waves, left = layout(tile, warp, given)
+        divide = from_repeats if f"repeat_{side}" in kernel.by_role else from_waves
+        size, repeats, waves, left = divide(tile, warp, given)
         if left:
             return None
-        is_packed = "GemmMX" in subject.template and repeats % _MX_PACK == 0
-        axes.append(Axis(size, waves, repeats, _MX_PACK if is_packed else 1))
+        is_packed = "GemmMX" in kernel.template and repeats % _MX_PACK == 0
+        axes.append(TileAxis(size, waves, repeats, _MX_PACK if is_packed else 1))
     return axes[0], axes[1]
 
 
-def wave_size(subject: Subject) -> int:
-    """That of the GPUs which the kernel is written for."""
-    return native_wave_size(subject.traits.instruction if subject.traits else None)
+def wave_size(kernel: DescribedKernel) -> int:
+    """Return the wave size of the GPUs that the kernel is written for."""
+    return native_wave_size(kernel.traits.instruction if kernel.traits else None)
+
+
+def gpu_names(kernel: DescribedKernel) -> tuple[str, ...]:
+    """Name the kernel's chosen GPU, or else the usual ones for its instructions."""
+    return (kernel.gpu.name,) if kernel.gpu else _USUAL_GPUS[wave_size(kernel)]
 
 
 @dataclass(frozen=True)
 class LdsUse:
+    """The LDS of one workgroup on a GPU, and the occupancy that it allows whatever the registers."""
+
     gpu: str
     size: int
-    workgroups: int
+    occupancy: Occupancy
 
 
-def lds_use(subject: Subject) -> list[LdsUse]:
-    """On its GPU, or else on the usual ones for the kernel. Empty where that is not known."""
-    if (one := subject.instance) is None:
+def lds_use(kernel: DescribedKernel) -> list[LdsUse]:
+    """Derive the LDS on each of the kernel's GPUs for which it is known."""
+    instance = kernel.instance
+    if instance is None:
         return []
-    gpus = [subject.gpu] if subject.gpu else map(find_gpu, _USUAL_GPUS[wave_size(subject)])
-    sizes = ((gpu, lds_bytes(class_of(one), [one.args], gpu.arch)[0]) for gpu in gpus)
-    return [LdsUse(gpu.name, size, workgroups_per_cu(size, gpu)) for gpu, size in sizes if size]
+    threads = max(kernel.number("block_size") or 0, 0)
+    uses = []
+    for gpu in [kernel.gpu] if kernel.gpu else map(find_gpu, gpu_names(kernel)):
+        if size := lds_bytes(class_of(instance), [instance.args], gpu.arch)[0]:
+            occupancy = occupancy_of(gpu.arch, lds_bytes=size, workgroup_size=threads)
+            uses.append(LdsUse(gpu.name, size, occupancy))
+    return uses
+
+
+@dataclass(frozen=True)
+class CompiledFigures:
+    """What one compiler made of an instance for one target. A figure is None if it is unknown."""
+
+    target: str
+    #: The compiler, and the build if that is not the catalogue's own.
+    origin: str
+    vgprs: int | None
+    agprs: int | None
+    sgprs: int | None
+    vgpr_spills: int | None
+    sgpr_spills: int | None
+    scratch_bytes: int | None
+    waves_per_simd: int | None
+
+
+def compiled_figures(kernel: DescribedKernel) -> list[CompiledFigures]:
+    """List the figures of each target with code. With a GPU, only those of the target it loads."""
+    instance = kernel.whole_instance
+    if instance is None:
+        return []
+    figures = [each for catalog in kernel.catalogs for each in _figures_in(catalog, instance.id)]
+    if kernel.gpu is None:
+        return figures
+    loadable = [each for each in figures if kernel.gpu.arch in architectures_of(each.target)]
+    # A GPU prefers its own target to a generic one.
+    return sorted(loadable, key=lambda each: len(architectures_of(each.target)))[:1]
+
+
+def _figures_in(catalog: Catalog, instance_id: str) -> list[CompiledFigures]:
+    table = library_of(catalog).extras.get(RESOURCES)
+    if table is None:
+        return []
+    rows = table[(table["id"] == instance_id) & table["vgprs"].notna()]
+    figures = []
+    for row in rows.astype(object).where(rows.notna(), None).itertuples():
+        origin = "; ".join(filter(None, (row.compiler, borrowed_build(catalog))))
+        registers = row.vgprs, row.agprs, row.sgprs
+        spills = row.vgpr_spills, row.sgpr_spills, row.scratch_bytes
+        figures.append(CompiledFigures(row.target, origin, *registers, *spills, row.waves_per_simd))
+    return figures

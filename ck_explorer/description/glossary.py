@@ -12,6 +12,8 @@ from ck_explorer.reflect.instance import Field
 
 @dataclass(frozen=True)
 class Term:
+    """An entry. It explains the parameters with these `roles`, or whose names fit `names`."""
+
     section: str
     meaning: str
     roles: str = ""
@@ -33,24 +35,26 @@ def terms() -> tuple[Term, ...]:
 
 @cache
 def find_term(name: str, roles: tuple[str, ...] = ()) -> Term | None:
-    """None for a parameter of a CK version that the glossary does not know."""
+    """Find a parameter's entry. There is none for one of a CK version that is not known."""
     by_role = (term for term in terms() if set(roles) & set(term.roles.split()))
     by_name = (term for term in terms() if term.names and re.fullmatch(term.names, name))
     return next(by_role, None) or next(by_name, None)
 
 
 def meaning(field: Field) -> str:
+    """Say what a parameter means, in plain text."""
     term = find_term(field.name, field.roles)
     return term.meaning.replace("`", "") if term else ""
 
 
 def cost(role: str) -> str:
+    """Say what the choice in a role costs."""
     term = find_term("", (role,))
     return term.cost if term else ""
 
 
 def values() -> dict[str, dict[str, str]]:
-    """For each kind of choice, what each of its values means."""
+    """Return, for each kind of choice, what each of its values means."""
     return dict(_contents()["values"])
 
 

@@ -1,282 +1,257 @@
-"""`describe`: telling ids, names and pasted C++ apart, and finding the class of a pasted row."""
+"""From what a text means in each catalogue to the kernels that `describe` shows."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
-from ck_explorer.catalog.catalog import AITER, Catalog, bundled_catalogs, library_of, name_index_of
-from ck_explorer.cpp.errors import CppError
-from ck_explorer.description.candidates import Candidates
-from ck_explorer.description.description import Description, description_of
-from ck_explorer.description.search import (
-    Search,
-    describe_name,
-    describe_unknown,
-    description_of_found,
-    merged,
-)
-from ck_explorer.description.subject import Subject, same_in, some
-from ck_explorer.description.symbol_search import describe_symbol
-from ck_explorer.formats.aiter import family_of_name
-from ck_explorer.formats.plain_text import plain_text
-from ck_explorer.io.errors import InputError, quoted
-from ck_explorer.io.files import PathLike
-from ck_explorer.reflect.instance import Instance, class_of
-from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.names.ck_tile.strings import TILE_KERNEL, read_tile_string
-from ck_explorer.reflect.names.instance_strings import (
-    later_versions,
-    printed_fields,
-    printed_name,
-    read_instance_string,
-)
-from ck_explorer.reflect.names.logged_name import MAX_NAME_LENGTH, read_name, read_names
-from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES
-from ck_explorer.reflect.names.symbols import read_symbol
-from ck_explorer.reflect.paste.declarations import read_declaration
-from ck_explorer.reflect.paste.rows import MAX_PASTE_LENGTH, Paste, Row, code_of, pointing_into
+import pandas as pd
 
-_ID = re.compile(r"""["'`]?([0-9a-f]{12})["'`]?""", re.I)
-_KERNEL = re.compile(r"\bDevice[A-Z]\w*+\s*+<")
-_COMMENTED_OUT = re.compile(r"^([ \t]*+)//([ \t]*+Device)", re.M)
-# No type string has a list, a data type or a layout between its brackets.
-_ARGUMENTS = re.compile(
-    r"\b(?:S|Sequence)\s*+<|(?<!x)Seq\(|\bGroupedConvolution[A-Za-z]+?Kernel\s*+<"
-)
-_TYPES = re.compile(
-    r"::|(?:Layout|Type|_t)\b|\b(?:(?:B?F|I|fp|bf|s)\d+|int|float|double|Row|Col|G?ND?H?WG?C)\b"
-)
-_VALID = (
-    "Give an Instance, an id, a logged name or its log line, a CK kernel's symbol, an instance "
-    "string, or C++ that writes out a Device... class."
-)
+from ck_explorer.catalog.catalog import Catalog, library_of, name_index_of
+from ck_explorer.catalog.launchers import Rows, SymbolFit
+from ck_explorer.catalog.name_index import distance
+from ck_explorer.catalog.pasted_kernels import PastedKernel
+from ck_explorer.catalog.resolve import Resolution, TextKind, resolve
+from ck_explorer.catalog.selection import name_mask
+from ck_explorer.description.kernel import DescribedKernel
+from ck_explorer.io.errors import InputError
+from ck_explorer.reflect.families import are_kin, family_of
+from ck_explorer.reflect.instance import Field, Instance
+from ck_explorer.reflect.names.logged_name import LoggedName, read_name
+from ck_explorer.reflect.names.name_formats import LABELS
+from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.spelling import Arg
+
+#: Each instance that fits, with the names of the catalogues that have it.
+Found = dict[Instance, list[str]]
+
+#: A cut name or symbol can fit thousands. Above this number they are counted, and not listed.
+MOST_CANDIDATES = 300
+_MOST_NEAREST = 3
+#: A name's fields that are no argument of the class.
+_NO_ARGUMENTS = ("again", "pipeline_kind", "instruction")
+_NOT_FOR_NARROWING = ("type_string", "tile", "lds_bytes")
 
 
-def describe(
-    what: Instance | str, catalog: Catalog | PathLike | None = None, **columns: object
-) -> Description:
-    """Describe an instance, an id, a logged name, a kernel symbol, an instance string, or C++.
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A text, where it was looked for, and what it means in each of those catalogues."""
 
-    Parameters
-    ----------
-    what : Instance or str
-    catalog : Catalog, str or path, optional
-        Where to look. By default, in every bundled catalogue.
-    **columns
-        As in `Catalog.filter`, to narrow down a name that fits several instances.
+    text: str
+    catalogs: tuple[Catalog, ...]
+    columns: Mapping[str, object]
+    resolutions: tuple[Resolution, ...]
+    #: Whether the user named the catalogue.
+    is_given: bool
 
-    Returns
-    -------
-    Description
-        Of all the instances that fit.
+    @property
+    def kind(self) -> TextKind:
+        return self.resolutions[0].kind
 
-    Examples
-    --------
-    >>> import ck_explorer as ckx
-    >>> name = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle<256, 128, 128, 32, Default, " \\
-    ...        "32, 32, 2, 2, 8, 8, 8, 1, 1, 1>"
-    >>> len(ckx.describe(name, "2024-10").instances)
-    34
-    >>> ckx.describe(name, "2024-10", spatial_dim=2, layout="NHWGC", data_type="fp16").brief()
-    '2D Forward convolution'
-    """
-    search = Search.of(catalog, columns)
-    if isinstance(what, Instance):
-        return _of_subjects([Subject.of(what, search.catalogs)], search)
-    if not isinstance(what, str):
-        raise InputError(f"Cannot describe a {type(what).__name__}. {_VALID}")
-    if len(what) > MAX_PASTE_LENGTH:
-        raise InputError(f"A paste has at most {MAX_PASTE_LENGTH:,} characters, not {len(what):,}.")
-    if match := _ID.fullmatch(what.strip("\ufeff \t\r\n\xa0")):
-        return _of_id(match[1].lower(), search)
-    if symbol := read_symbol(what):
-        return describe_symbol(symbol, search)
-    if not _KERNEL.search(what) or "&gt;" in what:
-        what = plain_text(what)
-    code = code_of(what)
-    if not _KERNEL.search(code) and _KERNEL.search(what):
-        # Somebody who pastes only rows that are commented out means those rows.
-        what = code = _COMMENTED_OUT.sub(r"\1  \2", what)
-    pasted = _of_paste(what, search) if _ARGUMENTS.search(code) else None
-    return pasted or _of_name(what, code, search)
+    @property
+    def quality(self) -> int:
+        return max(resolution.quality for resolution in self.resolutions)
+
+    @property
+    def symbol_rank(self) -> tuple[int, ...]:
+        """How much of a symbol the best catalogue explains."""
+        return max(each.symbol_fit.rank if each.symbol_fit else () for each in self.resolutions)
 
 
-def instances_of(text: Instance | str, catalog: Catalog | PathLike | None = None) -> list[Instance]:
-    """All that the text can mean. It is an `InputError` if that is none."""
-    description = describe(text, catalog)
-    return list(description.instances or [description.instance])
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The kernels that one name, symbol, id or paste stands for, and what the search came upon."""
+
+    #: None for an `Instance`, which needs no search.
+    search: Search | None
+    kernels: tuple[DescribedKernel, ...]
+    found: Found = field(default_factory=dict)
+    #: Whether the kernels are the rows of a paste, each of which was asked for.
+    are_rows: bool = False
+    name: LoggedName | None = None
+    is_exact: bool = True
+    is_cut: bool = False
+    #: For each catalogue that has the name only in another form, the instances that this adds.
+    under_other_names: Mapping[str, int] = field(default_factory=dict)
+    #: What a symbol fits, by the name of the catalogue.
+    symbol_fits: Mapping[str, SymbolFit] = field(default_factory=dict)
+
+    @property
+    def instances(self) -> tuple[Instance, ...]:
+        return tuple(self.found) or tuple(one.instance for one in self.kernels if one.instance)
 
 
-def _of_paste(text: str, search: Search) -> Description | None:
-    subjects, passed_over = _PasteReader(text, search.catalogs).read()
-    remarks = [f"No catalogue has a kernel class {some(passed_over)}."] if passed_over else []
-    return _of_subjects(subjects, search, remarks) if subjects else None
-
-
-def _for_aiter(search: Search) -> Search:
-    """Unless the user names a catalogue, aiter's answers for its own names and ids."""
-    return Search.of(AITER, search.columns) if search.catalogs is bundled_catalogs() else search
-
-
-def _of_id(instance_id: str, search: Search) -> Description:
-    if not any(instance_id in catalog for catalog in search.catalogs):
-        aiter = _for_aiter(search)
-        search = aiter if instance_id in aiter.catalogs[0] else search
-    for catalog in search.catalogs:
-        if instance_id in catalog:
-            return _of_subjects([Subject.of(catalog[instance_id], search.catalogs)], search)
-    elsewhere = [catalog.name for catalog in bundled_catalogs() if instance_id in catalog]
-    hint = f"The whole of {elsewhere[0]} has it." if elsewhere else "Ids index `Catalog.instances`."
-    raise InputError(f"No instance of {search} has the id {instance_id}. {hint}")
-
-
-def _of_name(text: str, code: str, search: Search) -> Description:
-    kernel = _KERNEL.search(code)
-    is_code = bool(kernel and _TYPES.search(code[kernel.end() :].partition(">")[0]))
-    line = text if not is_code or len(text) <= MAX_NAME_LENGTH else ""
-    name = name_index_of(search.catalogs[0]).read(line)
-    if (
-        family_of_name(name.text)
-        and name.text in name_index_of(_for_aiter(search).catalogs[0]).aiter
-    ):
-        search = _for_aiter(search)
-        told = name_index_of(search.catalogs[0]).told_beside(line)
-        search = Search(search.catalogs, {**told, **search.columns})
-    others = [f"The text also names {other.text}" for other in read_names(line)[1:]]
-    description = describe_name(name, search, others) if name.text else None
-    is_cut = kernel is not None and name.text.count("<") > name.text.count(">")
-    if description is None and (is_code or is_cut) and (pasted := _of_paste(text, search)):
-        return pasted
-    if description is None and not name.template:
-        raise InputError(f"There is no kernel in {quoted(text.strip())}. {_VALID}")
-    _expect_one_name(text.splitlines())
-    return description or describe_unknown(name, search)
-
-
-def _expect_one_name(lines: Iterable[str]) -> None:
-    names = {name.text for name in map(read_name, lines) if name.template}
-    if len(names) > 1:
-        raise InputError(
-            f"The text has {len(names)} kernel names. Describe one line at a time, or read a "
-            "whole log with ckx.read_timings()."
-        )
-
-
-def _of_subjects(
-    subjects: Sequence[Subject], search: Search, remarks: Sequence[str] = ()
-) -> Description:
-    if len(subjects) > 1 and not search.columns:
-        return Candidates(tuple(subjects), tuple(remarks), _are_rows=True)
-    if not search.columns and not subjects[0].rivals:
-        return description_of(subjects[0], tuple(remarks))
-    found = {one: names for s in subjects for one in s.meant if (names := search.holding(one))}
+def look_up(search: Search) -> list[Lookup]:
+    """Find the kernels of a text: one lookup for each name in it, and none if nothing fits."""
+    first = search.resolutions[0]
+    if first.symbol:
+        return [_of_symbol(first.symbol, search)]
+    if first.kind is TextKind.NAME:
+        return [_of_name(position, search) for position in range(len(first.names))]
+    known = [kernel for kernel in first.pasted if kernel.is_known]
+    is_ambiguous = len(known) == 1 and bool(known[0].candidates)
+    if known and not search.columns and not is_ambiguous:
+        kernels = tuple(_of_pasted(kernel, search.catalogs) for kernel in known)
+        return [Lookup(search, kernels, are_rows=len(kernels) > 1)]
+    pairs = zip(search.catalogs, search.resolutions, strict=True)
+    found = _found([(catalog, resolution.rows) for catalog, resolution in pairs])
     if not found:
-        raise InputError(f"No instance of {search} has these arguments.")
-    return description_of_found(merged(found, search.catalogs), search, remarks)
+        return []
+    kernels = tuple(DescribedKernel.of(instance, search.catalogs) for instance in found)
+    return [Lookup(search, kernels, found if len(kernels) > 1 else {})]
 
 
-class _PasteReader:
-    """`catalogs` are asked for instances. The bundled ones lend the classes that those lack."""
-
-    def __init__(self, text: str, catalogs: tuple[Catalog, ...]) -> None:
-        self._paste = Paste(text)
-        self._catalogs = catalogs
-        self._others = () if catalogs is bundled_catalogs() else bundled_catalogs()
-        self._groups: dict[str, list[list[KernelClass]]] = {}
-
-    def read(self) -> tuple[list[Subject], list[str]]:
-        """The kernels, and the names of other templates that stand beside them."""
-        with pointing_into(self._paste.text):
-            rows = self._paste.rows()
-            known = {row.name: self._is_known(row.name) for row in rows}
-            kernels = [row for row in rows if known[row.name]] or rows
-            return list(map(self._subject, kernels)), [name for name in known if not known[name]]
-
-    def _is_known(self, name: str) -> bool:
-        return name.startswith(TILE_KERNEL) or any(self._classes(name))
-
-    def _subject(self, row: Row) -> Subject:
-        code = self._paste.code[row.start : row.end + 1]
-        if row.name.startswith(TILE_KERNEL):
-            return Subject.of_tile(read_tile_string(row), "".join(code.split()))
-        is_string, count = "Seq(" in code, len(row.arguments)
-        errors: list[CppError] = []
-        for classes in self._classes(row.name):
-            # A string of the wrong length must not pass for a declaration that uses defaults.
-            fitting = [c for c in classes if not is_string or len(printed_fields(c)) == count]
-            if subject := self._best(row, fitting, errors, is_string):
-                return subject
-        if errors:
-            raise max(errors, key=lambda error: error.position or 0)
-        raise self._no_class(row)
-
-    def _classes(self, name: str) -> list[list[KernelClass]]:
-        """The classes that a name can mean, in groups from the most to the least likely."""
-        name = RENAMED_CLASSES.get(name, name)
-        if name not in self._groups:
-            groups = [
-                [c for c in _all_classes(catalogs) if name in (c.name, printed_name(c.name))]
-                for catalogs in (self._catalogs, self._others)
-            ]
-            later = [grown for group in groups for c in group for grown in later_versions(c)]
-            self._groups[name] = [*groups, later]
-        return self._groups[name]
-
-    def _best(
-        self, row: Row, classes: list[KernelClass], errors: list[CppError], as_string: bool
-    ) -> Subject | None:
-        read = read_instance_string if as_string else read_declaration
-        readings = []
-        for kernel_class in classes:
-            try:
-                readings.append(read(kernel_class, row))
-            except CppError as error:
-                errors.append(error)
-        if not readings:
-            return None
-        if as_string:
-            return self._resolved(readings[0], row)
-        return Subject.of(max(readings, key=lambda one: self._rank(one, row)), self._catalogs)
-
-    def _rank(self, instance: Instance, row: Row) -> tuple[bool, ...]:
-        """Among equals the newest catalogue's class counts, since it comes first."""
-        text = self._paste.text[row.start : row.end]
-        is_complete = len(instance.args) == len(row.arguments)
-        is_labelled = is_complete and all(name in text for name in class_of(instance).names)
-        is_held = any(instance in catalog for catalog in self._catalogs)
-        return is_labelled, is_held and is_complete, is_held, is_complete
-
-    def _resolved(self, instance: Instance, row: Row) -> Subject:
-        """A string is lossy. The one instance that prints it, if there is one, gives the rest."""
-        string = "".join(self._paste.code[row.start : row.end + 1].split())
-        found = [same_in(catalog, instance, as_printed=True) for catalog in self._catalogs]
-        same_length = (some for some in found if some and len(some[0].args) == len(instance.args))
-        fitting = next(same_length, None) or next(filter(None, found), [instance])
-        if len(fitting) > 1:
-            return Subject(instance.template, instance, (), self._catalogs, string, tuple(fitting))
-        is_other_version = len(fitting[0].args) != len(instance.args)
-        return Subject.of(fitting[0], self._catalogs, string if is_other_version else None)
-
-    def _no_class(self, row: Row) -> CppError:
-        classes = [c for group in self._classes(row.name) for c in group]
-        if counts := sorted({len(printed_fields(c)) for c in classes}):
-            expected = " or ".join(map(str, counts))
-            found = len(row.arguments)
-            return CppError(f"expected {expected} fields for {row.name}, found {found}", row.end)
-        names = {c.name for c in _all_classes((*self._catalogs, *self._others))}
-        near = get_close_matches(row.name[:200], sorted(names), n=1)
-        hint = f" Did you mean {near[0]}? For a" if near else " For a"
-        return CppError(
-            f"expected a kernel class, but no catalogue has {row.name[:200]}.{hint} class of "
-            "another CK version, pass catalog=ckx.scan(checkout)",
-            row.start,
-        )
+def matching_instances(search: Search) -> list[Instance]:
+    """List every instance that the text can mean."""
+    return [instance for lookup in look_up(search) for instance in lookup.instances]
 
 
-def _all_classes(catalogs: Sequence[Catalog]) -> Iterator[KernelClass]:
-    """With the GEMMs that the library has only inside a convolution."""
-    for catalog in catalogs:
-        classes = library_of(catalog).classes
-        yield from classes
-        names = {one.name for one in classes}
-        yield from (c for outer in classes for c in outer.inner.values() if c.name not in names)
+def _of_pasted(pasted: PastedKernel, catalogs: tuple[Catalog, ...]) -> DescribedKernel:
+    if pasted.instance:
+        return DescribedKernel.of(pasted.instance, catalogs, pasted.string)
+    assert pasted.tile_kernel is not None
+    return DescribedKernel.of_tile(pasted.tile_kernel, pasted.string)
+
+
+def _found(rows: Sequence[tuple[Catalog, Rows]]) -> Found:
+    """Collect the instances of these rows. A kernel that has two ids is one entry.
+
+    It has two where CK appended a parameter to its class.
+    """
+    found: Found = {}
+    for catalog, own_rows in rows:
+        for instance_id in catalog.instances.index[own_rows]:
+            found.setdefault(library_of(catalog).instance(instance_id), []).append(catalog.name)
+    newest = next((catalog for catalog, own_rows in rows if len(own_rows)), None)
+    if newest is None or len(found) > 2 * MOST_CANDIDATES:
+        return found
+    for instance in [one for one, names in found.items() if newest.name not in names]:
+        same = [one for one in name_index_of(newest).same_as(instance) if one in found]
+        if same and same[0] != instance:
+            found[same[0]] += found.pop(instance)
+    return found
+
+
+def _of_name(position: int, search: Search) -> Lookup:
+    """Look up one of the text's names. Catalogues that print it as it is go before the others."""
+    matches = [resolution.name_matches[position] for resolution in search.resolutions]
+    name = next((match.name for match in matches if len(match.rows)), matches[0].name)
+    fitting = [pair for pair in zip(search.catalogs, matches, strict=True) if len(pair[1].rows)]
+    # A whole name of an older CK can be the beginning of a newer one's.
+    fitting = [pair for pair in fitting if not pair[1].is_cut] or fitting
+    exact = [(catalog, match.rows) for catalog, match in fitting if match.is_exact]
+    renamed = [(catalog, match.rows) for catalog, match in fitting if not match.is_exact]
+    found = _found(exact or renamed)
+
+    if 0 < len(found) <= MOST_CANDIDATES:
+        kernels = [DescribedKernel.of(instance, search.catalogs) for instance in found]
+    elif name.tile_kernel:
+        kernels = [DescribedKernel.of_tile(name.tile_kernel)]
+    else:
+        fields = parsed_fields(name.fields)
+        kernels = [DescribedKernel(name.template, parsed_fields=fields, logged_name=name.text)]
+    ids = {instance.id for instance in found}
+    others = Counter(
+        catalog.name
+        for catalog, rows in renamed
+        for instance_id in catalog.instances.index[rows]
+        if exact and instance_id not in ids
+    )
+    return Lookup(
+        search,
+        tuple(replace(kernel, split_k=name.split_k) for kernel in kernels),
+        found,
+        name=name,
+        is_exact=bool(exact),
+        is_cut=name.is_cut or any(match.is_cut for _, match in fitting),
+        under_other_names=others,
+    )
+
+
+def _of_symbol(symbol: Symbol, search: Search) -> Lookup:
+    """Look up a symbol. Catalogues that have this very kernel go before those of another CK."""
+    if symbol.tile_kernel:
+        return Lookup(search, (DescribedKernel.of_tile(symbol.tile_kernel),))
+    if symbol.role != "main":
+        helper = DescribedKernel(symbol.function, title=f"{symbol.role.title()} helper")
+        return Lookup(search, (helper,))
+
+    pairs = list(zip(search.catalogs, search.resolutions, strict=True))
+    best = [pair for pair in pairs if pair[1].quality == search.quality]
+    found = _found([(catalog, resolution.rows) for catalog, resolution in best])
+    fits = {catalog.name: each.symbol_fit for catalog, each in best if each.symbol_fit}
+    if 0 < len(found) <= MOST_CANDIDATES:
+        kernels = tuple(DescribedKernel.of(instance, search.catalogs) for instance in found)
+        return Lookup(search, kernels, found, symbol_fits=fits)
+
+    catalog_name = max(fits, key=lambda name: fits[name].rank)
+    fit = fits[catalog_name]
+    if fit.fields:
+        kernel = DescribedKernel(fit.template, parsed_fields=parsed_fields(fit.fields))
+    elif symbol.direction:
+        direction = symbol.direction.replace("_", " ").title()
+        kernel = DescribedKernel(symbol.function, title=f"{direction} convolution")
+    else:
+        kernel = DescribedKernel(symbol.function, title="CK")
+    return Lookup(search, (kernel,), found, symbol_fits={catalog_name: fit})
+
+
+def parsed_fields(by_role: Mapping[str, Arg]) -> tuple[Field, ...]:
+    """Give CK's names to the fields that a name or a symbol states."""
+    fields = []
+    for role, value in by_role.items():
+        if role not in _NO_ARGUMENTS:
+            label = LABELS.get(role) or role.title().replace("_", "")
+            fields.append(Field(label, value, ("ak1", "bk1") if role == "k1" else (role,)))
+    return tuple(fields)
+
+
+def narrowing_columns(found: Found, search: Search) -> dict[str, object]:
+    """Choose the columns that narrow the candidates down to the first, as far as columns can."""
+    ids = [instance.id for instance in found]
+    frames = [catalog.instances for catalog in search.catalogs]
+    parts = [frame[frame.index.isin(ids)].astype(object) for frame in frames]
+    rows = pd.concat([part for part in parts if len(part)])
+    rows[rows.isna()] = ""  # fillna() warns of downcasting on pandas 2.
+    rows = rows[~rows.index.duplicated()].drop(columns=list(_NOT_FOR_NARROWING))
+    first = rows.loc[ids[0]]
+    chosen: dict[str, object] = {}
+    for column in rows.columns:
+        is_same = rows[column] == first[column]
+        if not is_same.all():
+            chosen[column] = None if first[column] == "" else first[column]
+            rows = rows[is_same]
+    return chosen
+
+
+def count_without_columns(name: LoggedName, search: Search) -> int:
+    """Count the instances that a name fits where the search's columns are left out."""
+    resolutions = (resolve(name.text, name_index_of(catalog)) for catalog in search.catalogs)
+    return len({instance_id for resolution in resolutions for instance_id in resolution.ids})
+
+
+def nearest_names(name: LoggedName, search: Search) -> dict[str, list[str]]:
+    """Find the names that differ least from one that fits nothing, each with its catalogues."""
+    if family_of(name.template).operation == "other":
+        return {}
+    catalogs_of: dict[str, list[str]] = defaultdict(list)
+    for catalog in search.catalogs:
+        try:
+            keep = name_mask(catalog.instances, search.columns)
+        except InputError:  # Only another catalogue knows one of the values.
+            continue
+        for text in name_index_of(catalog).nearest(name.text, keep, _MOST_NEAREST):
+            catalogs_of[text].append(catalog.name)
+
+    def remoteness(text: str) -> tuple[bool, float]:
+        other = read_name(text)
+        return name.template != other.template, distance(name, other)
+
+    return {text: catalogs_of[text] for text in sorted(catalogs_of, key=remoteness)[:_MOST_NEAREST]}
+
+
+def nearest_classes(name: LoggedName, search: Search) -> list[str]:
+    """Find the classes of the same family and instruction whose names are most like this one's."""
+    classes = {one.name for catalog in search.catalogs for one in library_of(catalog).classes}
+    related = sorted(one for one in classes if are_kin(name.template, one))
+    return get_close_matches(name.template[:200], related, _MOST_NEAREST)

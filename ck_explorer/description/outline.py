@@ -4,8 +4,8 @@ import re
 from enum import Enum
 
 from ck_explorer.description import tile_outline
-from ck_explorer.description.blocking import lds_use, wave_grid
-from ck_explorer.description.subject import Subject, shown, shown_field
+from ck_explorer.description.blocking import compiled_figures, lds_use, wave_grid
+from ck_explorer.description.kernel import DescribedKernel, shown, shown_field
 from ck_explorer.description.tree import Node
 from ck_explorer.model.enums import DataType, source_member
 from ck_explorer.model.traits import ConvTraits, GemmTraits, InputTransfer
@@ -29,6 +29,7 @@ _TITLES = {
     "gemm_scaled": "scaled GEMM",
     "gemm_splitk": "split-K GEMM",
     "gemm_streamk": "stream-K GEMM",
+    "moe": "MoE GEMM",
     "other": "device operation",
 }
 _OPERATIONS = {
@@ -42,10 +43,11 @@ _CK_DESCRIBES = re.compile(r"DeviceGroupedConv(?!.*(Dl|Explicit|V3_Large_Tensor)
 _SIGNATURE = re.compile(r"Type(Tuple|[AB])?$|[Ll]ayout$|Operations?$|Op(Id)?$|^Rank$|^N\w*Dim")
 
 
-def brief(subject: Subject) -> str:
-    if subject.title:
-        return subject.title
-    traits, family = subject.traits, subject.family
+def brief(kernel: DescribedKernel) -> str:
+    """Say what a kernel is in a few words, as CK's `brief()` does."""
+    if kernel.title:
+        return kernel.title
+    traits, family = kernel.traits, kernel.family
     if isinstance(traits, ConvTraits):
         dimensions = f"{traits.spatial_dim}D " if traits.spatial_dim else ""
         return f"{dimensions}{traits.direction.replace('_', ' ').title()} convolution"
@@ -53,27 +55,46 @@ def brief(subject: Subject) -> str:
     return title[0].upper() + title[1:]
 
 
-def outline(subject: Subject) -> Node:
-    """The whole tree. Each of the kernel's arguments stands behind at least one line."""
-    title = re.sub(r"\b(?!and|with|d[A-Z])[a-z]", lambda letter: letter[0].upper(), brief(subject))
+def outline(kernel: DescribedKernel) -> Node:
+    """Build the whole tree. Each of the kernel's arguments stands behind at least one line."""
+    title = re.sub(r"\b(?!and|with|d[A-Z])[a-z]", lambda letter: letter[0].upper(), brief(kernel))
     root = Node(f"{title} Kernel")
     signature, algorithm = root.add("Signature"), root.add("Algorithm")
-    writer = _Writer(subject)
-    if subject.traits:
-        writer.signature(signature, subject.traits)
-        writer.algorithm(algorithm, subject.traits)
-    if subject.tile_kernel:
-        tile_outline.add_triples(algorithm, subject.fields)
-        tile_outline.add_fields(root, subject.tile_kernel, _unplaced(subject, root))
+    writer = _TreeBuilder(kernel)
+    if kernel.traits:
+        writer.signature(signature, kernel.traits)
+        writer.algorithm(algorithm, kernel.traits)
+    if kernel.tile_kernel:
+        tile_outline.add_triples(algorithm, kernel.fields)
+        tile_outline.add_fields(root, kernel.tile_kernel, _unplaced(kernel, root))
     else:
         writer.others(root, signature, algorithm)
+    _add_compiled_figures(root, kernel)
     _prune(root)
     return root
 
 
-def _unplaced(subject: Subject, root: Node) -> list[Field]:
+def _add_compiled_figures(root: Node, kernel: DescribedKernel) -> None:
+    """Add a branch for each target. A figure says nothing of a GPU with another target."""
+    for figures in compiled_figures(kernel):
+        branch = root.add(f"Compiled for {figures.target}", extra=True)
+        branch.remark = figures.origin
+        for label, value, meaning in (
+            ("Vector registers", figures.vgprs, "VGPRs of a thread, with its AGPRs."),
+            ("Accumulation registers", figures.agprs, "AGPRs of a thread."),
+            ("Scalar registers", figures.sgprs, "SGPRs of a wave."),
+            ("Spilled vector registers", figures.vgpr_spills, "They live in slow scratch memory."),
+            ("Spilled scalar registers", figures.sgpr_spills, "They live in vector registers."),
+            ("Scratch bytes", figures.scratch_bytes, "The private memory of a thread."),
+            ("Occupancy", figures.waves_per_simd, "The waves that a SIMD holds at once."),
+        ):
+            if value is not None:
+                branch.add(label, f"{value:,}").remark = meaning
+
+
+def _unplaced(kernel: DescribedKernel, root: Node) -> list[Field]:
     placed = {one for node in root.walk() for one in node.fields}
-    return [one for one in subject.fields if one not in placed]
+    return [one for one in kernel.fields if one not in placed]
 
 
 def _prune(node: Node) -> None:
@@ -105,19 +126,23 @@ def _spelled(value: object) -> str:
         return "×".join(map(_spelled, value))
     if isinstance(value, Enum):
         return value.name
-    return "?" if value is None else str(int(value) if isinstance(value, bool) else value)
+    if isinstance(value, bool):
+        return str(int(value))
+    return "?" if value is None else str(value)
 
 
-class _Writer:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.follows_ck = bool(subject.instance and _CK_DESCRIBES.match(subject.template))
+class _TreeBuilder:
+    """Adds a kernel's lines to a tree. Those that CK's own description lacks are `extra`."""
+
+    def __init__(self, kernel: DescribedKernel) -> None:
+        self.kernel = kernel
+        self.follows_ck = bool(kernel.instance and _CK_DESCRIBES.match(kernel.template))
 
     def line(
         self, parent: Node, label: str, value: object, roles: str, extra: bool = False
     ) -> None:
-        """A line, unless nothing of it is known."""
-        by_role = self.subject.by_role
+        """Add a line, unless nothing of it is known."""
+        by_role = self.kernel.by_role
         fields = tuple(dict.fromkeys(by_role[role] for role in roles.split() if role in by_role))
         parts = value if isinstance(value, tuple) else (value,)
         opened = ", ".join(str(one.value) for one in fields if one.is_open)
@@ -127,18 +152,19 @@ class _Writer:
             parent.add(label, f"open ({opened})", fields, extra)
 
     def plain(self, parent: Node, label: str, role: str, extra: bool = False) -> None:
-        """A line that shows one argument as it is."""
-        one = self.subject.by_role.get(role)
-        self.line(parent, label, shown(one.value) if one and not one.is_open else None, role, extra)
+        """Add a line that shows one argument as it is."""
+        one = self.kernel.by_role.get(role)
+        value = shown(one.value) if one and not one.is_open else None
+        self.line(parent, label, value, role, extra)
 
     def named(self, parent: Node, label: str, pattern: str) -> None:
-        """A line for the arguments, of no role, whose names fit a pattern."""
-        fields = tuple(one for one in self.subject.fields if re.fullmatch(pattern, one.name))
+        """Add a line for the arguments, of no role, whose names fit a pattern."""
+        fields = tuple(one for one in self.kernel.fields if re.fullmatch(pattern, one.name))
         if fields:
             parent.add(label, "×".join(shown(one.value) for one in fields), fields)
 
     def signature(self, node: Node, traits: ConvTraits | GemmTraits) -> None:
-        dropped = self.follows_ck
+        dropped = self.follows_ck  # CK's format leaves these lines out.
         is_conv = isinstance(traits, ConvTraits)
         names = ("Input", "Weight", "Output") if is_conv else ("A", "B", "C")
         self.plain(node, "Spatial dimensions", "spatial_dim", extra=True)
@@ -160,9 +186,9 @@ class _Writer:
         self.line(node, "Accumulator type", accumulator, "accumulator_type", dropped)
 
     def algorithm(self, node: Node, traits: ConvTraits | GemmTraits) -> None:
-        subject, tile = self.subject, traits.tile_dims
+        kernel, tile = self.kernel, traits.tile_dims
         conv = traits if isinstance(traits, ConvTraits) else None
-        k_roles = "tile_k0 ak1" if "tile_k0" in subject.by_role else "tile_k"
+        k_roles = "tile_k0 ak1" if "tile_k0" in kernel.by_role else "tile_k"
         self.line(node, "Thread block size", traits.thread_block_size, "block_size")
         self.line(node, "Data tile size", (tile.m, tile.n, tile.k), f"tile_m tile_n {k_roles}")
         self.line(node, "Gemm padding", traits.gemm_padding, "gemm_padding")
@@ -179,23 +205,24 @@ class _Writer:
         else:
             self.pipeline(node, traits)
         self.memory(node.add("Memory access", ""), traits)
-        is_forward_xdl = "Fwd" in subject.template and traits.instruction == "xdl"
-        self.plain(node, "Num gemm k prefetch stage", "prefetch", self.follows_ck & is_forward_xdl)
+        is_forward_xdl = "Fwd" in kernel.template and traits.instruction == "xdl"
+        is_dropped = self.follows_ck and is_forward_xdl
+        self.plain(node, "Num gemm k prefetch stage", "prefetch", is_dropped)
         self.plain(node, "Max Transpose transfer src scalar per vector", "transpose_src")
         self.plain(node, "Max Transpose dst scalar per vector", "transpose_dst")
-        is_dropped = self.follows_ck and "TwoStage" not in subject.template
+        is_dropped = self.follows_ck and "TwoStage" not in kernel.template
         self.plain(node, "Num groups to merge", "groups_merged", is_dropped)
         self.line(node, "Direct load", traits.direct_load, "direct_load", self.follows_ck)
 
     def pipeline(self, node: Node, traits: ConvTraits | GemmTraits) -> None:
         version, scheduler = traits.pipeline_version, traits.pipeline_scheduler
-        is_tile = self.subject.is_ck_tile
+        is_tile = self.kernel.is_ck_tile
         spelled = version.value if version and is_tile else version
         self.line(node, "Pipeline version", spelled, "block_version gridwise_version")
         self.line(node, "Pipeline scheduler", scheduler, "block_scheduler loop_scheduler")
-        warp, grid = node.add("Warp Gemm parameters", ""), wave_grid(self.subject)
+        warp, grid = node.add("Warp Gemm parameters", ""), wave_grid(self.kernel)
         sizes, repeats = (
-            tuple(self.subject.number(f"{role}_{side}") for side in "mn")
+            tuple(self.kernel.number(f"{role}_{side}") for side in "mn")
             for role in ("warp", "repeat")
         )
         self.line(warp, "subtile size", sizes, "warp_m warp_n", extra=is_tile)
@@ -206,9 +233,11 @@ class _Writer:
             self.line(warp, "Waves", waves, "waves_m waves_n", extra=True)
 
     def memory(self, node: Node, traits: ConvTraits | GemmTraits) -> None:
-        for use in lds_use(self.subject):
+        for use in lds_use(self.kernel):
             node.add(f"LDS on {use.gpu} (derived)", f"{use.size:,} bytes", extra=True)
-            node.add(f"Workgroups a CU on {use.gpu}, by LDS", str(use.workgroups), extra=True)
+            workgroups, limit = use.occupancy
+            line = node.add(f"Workgroups a CU on {use.gpu}", f"at most {workgroups}", extra=True)
+            line.remark = f"This bound is that of the CU's {limit}. Registers may allow fewer."
         self.transfer(node.add("A Tile transfer", ""), "a", traits.a_tile_transfer)
         self.transfer(node.add("B Tile transfer", ""), "b", traits.b_tile_transfer)
         node, result = node.add("C Tile transfer", ""), traits.c_tile_transfer
@@ -241,9 +270,9 @@ class _Writer:
         self.line(node, label, transfer.lds_padding, f"lds_padding_{side}")
 
     def others(self, root: Node, signature: Node, algorithm: Node) -> None:
-        """Every argument that has no line yet, under CK's name for it."""
-        rest = _unplaced(self.subject, root)
-        if self.subject.traits:
+        """Add every argument that has no line yet, under CK's name for it."""
+        rest = _unplaced(self.kernel, root)
+        if self.kernel.traits:
             signature = algorithm = algorithm.add("Other parameters", "", extra=self.follows_ck)
         for one in rest:
             parent = signature if _SIGNATURE.search(one.name) else algorithm

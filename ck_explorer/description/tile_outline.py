@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ck_explorer.description import glossary
-from ck_explorer.description.subject import shown, shown_field
+from ck_explorer.description.kernel import shown, shown_field
 from ck_explorer.description.tree import Node
 from ck_explorer.reflect.instance import Field
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
@@ -17,7 +17,7 @@ _TRIPLES = {"Warps": "{}Warp", "Warp tile": "{}WarpTile"}
 
 
 def add_triples(algorithm: Node, fields: Iterable[Field]) -> None:
-    """A GEMM's warps and warp tile, after its block tile."""
+    """Add a GEMM's warps and warp tile, after its block tile."""
     by_name = {one.name: one for one in fields}
     at = sum(line.label in ("Thread block size", "Data tile size") for line in algorithm.children)
     for label, pattern in reversed(_TRIPLES.items()):
@@ -27,7 +27,7 @@ def add_triples(algorithm: Node, fields: Iterable[Field]) -> None:
 
 
 def add_fields(root: Node, kernel: TileKernel, fields: Iterable[Field]) -> None:
-    """Each under CK's name for it and with its meaning, and then what has no label."""
+    """Add each field under CK's name and with its meaning, and then what has no label."""
     signature, algorithm = root.children
     padding, features = algorithm.add("Padding", ""), root.add("Features")
     for one in sorted(fields, key=lambda one: one.name != "BlockTile"):

@@ -12,7 +12,7 @@ _ASCII = str.maketrans({"├": "|", "│": "|", "└": "+", "─": "-", "×": "x
 
 @dataclass(eq=False)
 class Node:
-    """A line: `label: value`. An empty value makes a heading with a colon, and None one without.
+    """One line, `label: value`. An empty value makes a heading with a colon, and None one without.
 
     >>> root = Node("Kernel")
     >>> _ = root.add("Tile", "").add("M", "256")
@@ -31,7 +31,7 @@ class Node:
     #: CK's own description has no such line, so only the HTML shows it.
     extra: bool = False
     children: list["Node"] = field(default_factory=list)
-    #: What the line means, where its label is only CK's name.
+    #: What the line means, where no parameter's glossary entry is shown for it.
     remark: str = ""
 
     def add(
@@ -49,12 +49,13 @@ class Node:
         return self.label if self.value is None else f"{self.label}: {self.value}".rstrip()
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and all below it."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def lines(self, head: str = "", indent: str = "") -> Iterator[tuple[str, "Node"]]:
-        """Each node of the text, with the branches that stand before it."""
+        """Yield each node of the text, with the branches that stand before it."""
         yield head, self
         shown = [child for child in self.children if not child.extra]
         for child in shown:
@@ -62,6 +63,7 @@ class Node:
             yield from child.lines(indent + branch, indent + below)
 
     def text(self) -> str:
+        """Draw the tree, with the remarks in a column of their own."""
         rows = [(f"{head}{node}", node.remark) for head, node in self.lines()]
         width = max((len(line) for line, remark in rows if remark), default=0)
         return "\n".join(f"{line:{width}}  {remark}" if remark else line for line, remark in rows)

@@ -14,6 +14,7 @@ _SYNONYMS = {
     **dict.fromkeys(("bfp16", "bhalf", "bhalf_t", "bfloat16"), "bf16"),
     **dict.fromkeys(("f32", "float", "float32"), "fp32"),
     **dict.fromkeys(("f64", "double", "float64"), "fp64"),
+    **dict.fromkeys(("int4", "i4", "int4_t"), "s4"),
     **dict.fromkeys(("int8", "i8", "int8_t"), "s8"),
     **dict.fromkeys(("int32", "i32", "int32_t"), "s32"),
     **dict.fromkeys(("f8", "f8_t"), "fp8"),
@@ -27,7 +28,7 @@ _SYNONYMS = {
 
 
 def fold(text: object) -> str:
-    """What all spellings of one value have in common.
+    """Reduce a value to what all its spellings have in common.
 
     >>> fold("Half") == fold("f16") == fold("FP16")
     True
@@ -44,7 +45,7 @@ _Word = TypeVar("_Word", bound=Spelling)
 
 
 def parse_member(enum: type[_Word], text: object, field: str) -> _Word:
-    """The member that a user means, in any letter case or usual synonym."""
+    """Return the member that a user means, in any letter case or usual synonym."""
     for member in enum:
         if fold(text) in (fold(member.value), fold(member.name)):
             return member
@@ -52,7 +53,7 @@ def parse_member(enum: type[_Word], text: object, field: str) -> _Word:
 
 
 def source_member(enum: type[_Word], text: str) -> _Word:
-    """The member that CK's source names. A word from a newer CK is kept as it is spelled."""
+    """Return the member that CK's source names. A newer CK's word is kept as it is spelled."""
     known = enum._value2member_map_.get(text)
     if isinstance(known, enum):
         return known
@@ -92,6 +93,7 @@ class DataType(Spelling):
     FP8 = "fp8"
     BF8 = "bf8"
     FP4 = "fp4"
+    I4 = "s4"
     I8 = "s8"
     U8 = "u8"
     I32 = "s32"

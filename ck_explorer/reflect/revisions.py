@@ -85,3 +85,36 @@ def nearest_facts(kernel_class: KernelClass) -> Mapping[str, Arg]:
         return kernel_class.facts
     known = (each.facts(kernel_class.name, kernel_class.header) for each in known_revisions())
     return max(known, key=lambda facts: len(facts.items() & own.items()))
+
+
+def lint_revision(kernel_class: KernelClass) -> tuple[str, Mapping[str, Arg]] | None:
+    """Choose the known revision whose lint rules suit a class best, and return its facts too.
+
+    The result is None if no revision has rules for the class. The largest change between them is
+    that recent CK derives one repeat from the wave size, so that decides before nearness does.
+    """
+    if "lint_kind" in kernel_class.facts and not kernel_class.changed:
+        return kernel_class.revision, kernel_class.facts
+    ruled = [
+        (revision.name, facts)
+        for revision in known_revisions()
+        if "lint_kind" in (facts := revision.facts(kernel_class.name, kernel_class.header))
+    ]
+    derives = _derives_repeat(kernel_class)
+
+    def suitability(entry: tuple[str, Mapping[str, Arg]]) -> tuple[bool, bool]:
+        name, facts = entry
+        return derives == ("lds_derived_repeat" in facts), name == kernel_class.revision
+
+    return max(ruled, key=suitability, default=None)
+
+
+def _derives_repeat(kernel_class: KernelClass) -> bool | None:
+    """Tell whether a repeat of the gridwise GEMM depends on other arguments. None if not known."""
+    repeats = [
+        formula
+        for template in kernel_class.gridwise
+        for parameter, formula in zip(template.parameters, template.arguments, strict=False)
+        if parameter.name.endswith("XdlPerWave")
+    ]
+    return any(len(formula.parameters) > 1 for formula in repeats) if repeats else None

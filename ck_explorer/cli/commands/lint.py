@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
-import pandas as pd
-
 import ck_explorer as ckx
+from ck_explorer.api.frame import ResultFrame, answer_of
 from ck_explorer.cli.options import catalog_of, filter_of, text_of
 from ck_explorer.cli.result import Result
 
 
-def linted(options: Namespace) -> pd.DataFrame:
+def linted(options: Namespace) -> ResultFrame:
+    """Lint the kernels that the options give, or else the catalogue."""
     if options.kernels is None:
         return ckx.lint(catalog_of(options), options.gpu)
     catalog = None if options.catalog is None and not filter_of(options) else catalog_of(options)
@@ -18,6 +18,5 @@ def linted(options: Namespace) -> pd.DataFrame:
 
 def run_lint(options: Namespace) -> Result:
     findings = linted(options)
-    return Result(
-        findings.attrs["summary"], findings, bool((findings["severity"] == "error").any())
-    )
+    has_errors = bool((findings["severity"] == "error").any())
+    return Result(answer_of(findings).text(), findings, has_errors)

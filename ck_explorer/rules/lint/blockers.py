@@ -4,13 +4,13 @@ An instance can pass `IsSupportedArgument` and still not compile, or compile to 
 Only certain findings count here: none that rests on the rules of another revision of CK.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
-from ck_explorer.catalog.build_groups import catalog_groups, is_modelled
+from ck_explorer.catalog.build_groups import Group, catalog_groups, is_modelled
 from ck_explorer.catalog.catalog import Catalog, library_of
-from ck_explorer.reflect.gridwise import RoleBinding, Values
-from ck_explorer.rules.lint.rules import ERROR, UNUSABLE, examine
+from ck_explorer.rules.lint.borrowed_rules import is_borrowed
+from ck_explorer.rules.lint.findings import oversized_lds
+from ck_explorer.rules.lint.rules import ERROR, LDS_RULES, UNUSABLE, examine
 
 
 class Blocker(NamedTuple):
@@ -27,16 +27,21 @@ def blockers(catalog: Catalog, arch: str) -> dict[str, Blocker]:
         return {}
     found: dict[str, Blocker] = {}
     for group in catalog_groups(catalog):
-        if group.wired and (blocker := _blocker(*group.wired, arch)):
+        if blocker := _blocker(group, arch):
             found |= dict.fromkeys(group.ids, blocker)
+        elif group.wired is None or is_borrowed(LDS_RULES[0], group):
+            for finding in oversized_lds([group], arch):
+                found[str(finding.id)] = Blocker(finding.severity, finding.rule, finding.reason)
     return found
 
 
-@lru_cache(maxsize=1 << 15)
-def _blocker(binding: RoleBinding, values: Values, arch: str) -> Blocker | None:
-    findings = examine(binding, values, arch).findings
+def _blocker(group: Group, arch: str) -> Blocker | None:
+    if group.wired is None:
+        return None
+    violations = examine(*group.wired, arch).findings
     for severity in (ERROR, UNUSABLE):
-        for finding in findings:
-            if finding.rule.severity == severity:
-                return Blocker(severity, finding.rule.name, finding.fault.reason)
+        for violation in violations:
+            rule = violation.rule
+            if rule.severity == severity and not is_borrowed(rule.name, group):
+                return Blocker(severity, rule.name, violation.fault.reason)
     return None

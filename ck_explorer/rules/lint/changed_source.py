@@ -1,10 +1,12 @@
-"""Which headers each rule restates. It holds only while they are those of a known revision.
+"""Which headers each rule restates. It is certain only while they are those of a known revision.
 
-Every rule also restates the gridwise GEMM, and `build_groups` wires no class with another.
+Every rule also restates the gridwise GEMM.
 """
 
 import re
 from functools import cache
+
+from ck_explorer.catalog.build_groups import gemm_changes
 
 _BLOCK_GEMM = (
     "/block/blockwise_gemm|/warp/|/gridwise_gemm_pipeline|/(amd_xdlops|amd_wmma|inner_product)"
@@ -34,11 +36,12 @@ _PARTS = {rule: parts for parts, rules in _READS.items() for rule in rules.split
 
 @cache
 def changes_for(rule: str, changed: tuple[str, ...]) -> tuple[str, ...]:
-    """Those of the changed headers and macros that a rule depends on.
+    """Pick those of the changed headers and macros that a rule depends on.
 
     >>> changed = ("include/ck/ck.hpp", "include/ck/utility/env.hpp")
     >>> changes_for("block_size", changed), changes_for("waves", changed)
     (('include/ck/ck.hpp',), ())
     """
     parts = _PARTS.get(rule, (_BLOCK_GEMM, _COPIES, _SETTINGS, _DEVICE))
-    return tuple(name for name in changed if any(re.search(part, name) for part in parts))
+    own = [name for name in changed if any(re.search(part, name) for part in parts)]
+    return tuple(dict.fromkeys([*gemm_changes(changed), *own]))

@@ -30,8 +30,14 @@ class Copy:
     """A window of A, B or C, the cluster of threads in `role` that shares it, and their slices."""
 
     def __init__(self, kernel: Gridwise, role: str, axes: str, window: _Lengths) -> None:
-        self.role, self.axes, self.window, self.cluster = role, axes, window, kernel.sequence(role)
-        self.tensor, self.slices = role[-1].upper(), _slices(window, self.cluster)
+        self.role = role
+        self.tensor = role[-1].upper()
+        #: The lengths of what is copied, and the names of their axes for a sentence.
+        self.window = window
+        self.axes = axes
+        self.cluster = kernel.sequence(role)
+        #: What one thread copies. None if the cluster does not divide the window.
+        self.slices = _slices(window, self.cluster)
         #: The role in which a DL kernel states the slices.
         self.slice = role.replace("cluster", "slice")
 
@@ -45,7 +51,7 @@ def _slices(window: _Lengths, cluster: _Lengths) -> _Lengths | None:
 
 
 def bypasses_lds(kernel: Gridwise, side: Operand) -> bool:
-    """A K-major operand that no other wave needs: see `AEnableLds` in device_gemm_wmma.hpp."""
+    """Tell a K-major operand that no other wave needs: `AEnableLds` in device_gemm_wmma.hpp."""
     return (
         "lint_skips_lds" in kernel.facts
         and kernel.axis(side.other).waves == 1
@@ -55,15 +61,15 @@ def bypasses_lds(kernel: Gridwise, side: Operand) -> bool:
 
 
 def _uses_cluster(kernel: Gridwise, side: Operand) -> bool:
-    if bypasses_lds(kernel, side):
+    if bypasses_lds(kernel, side) or kernel.by_wave_tiles(side):
         return False
-    return not kernel.by_wave_tiles(side) and (
-        kernel.kind != "xdl" or side is A or side in in_lds(kernel)
-    )
+    is_preshuffled = kernel.kind == "xdl" and side is B and side not in in_lds(kernel)
+    return not is_preshuffled
 
 
 @lru_cache(maxsize=1)
 def operand_copies(kernel: Gridwise) -> dict[Operand, Copy]:
+    """Describe the copies of A and B to LDS, for those that a thread cluster makes."""
     copies = {}
     for side in OPERANDS:
         if not _uses_cluster(kernel, side):
@@ -81,6 +87,7 @@ def operand_copies(kernel: Gridwise) -> dict[Operand, Copy]:
 
 @lru_cache(maxsize=1)
 def c_copy(kernel: Gridwise) -> list[Copy]:
+    """Describe the copy of one pass of the C shuffle. The list is empty if there is none."""
     if "cluster_c" not in kernel.values or not (kernel.axis(A).waves and kernel.axis(B).waves):
         return []
     rows, columns = kernel.shuffled()
@@ -92,15 +99,17 @@ def c_copy(kernel: Gridwise) -> list[Copy]:
 
 
 def clusters(kernel: Gridwise, copy: Copy, vector: _Lengths = ()) -> list[Edit]:
-    """The nearest clusters that divide the window into slices of whole vectors.
+    """Offer the nearest clusters that divide the window into slices of whole vectors.
 
     Threads beyond a cluster stay idle, which CK allows. The busiest clusters are offered too.
     """
     block = min(kernel.number("block_size"), MAX_BLOCK_SIZE)
     window = _slices(copy.window, vector) if vector else copy.window
+    if not window:
+        return []
     return [
         {copy.role: spelled(cluster), copy.slice: spelled(_slices(copy.window, cluster) or ())}
-        for cluster in (_nearest(window, copy.cluster, block) if window else ())
+        for cluster in _nearest(window, copy.cluster, block)
     ]
 
 
@@ -120,7 +129,8 @@ def _nearest(window: _Lengths, old: _Lengths, block: int) -> list[_Lengths]:
     return list(dict.fromkeys(fitting[:_CLUSTERS_TRIED] + busiest[:_CLUSTERS_TRIED]))
 
 
-def cover(kernel: Gridwise, copy: Copy) -> Faults:
+def uncovered_window(kernel: Gridwise, copy: Copy) -> Faults:
+    """Report a cluster whose slices do not make up its window."""
     if copy.slices is None:
         verb = "does not divide"
     elif kernel.kind == "dl" and kernel.sequence(copy.slice) != copy.slices:
@@ -135,14 +145,15 @@ def cover(kernel: Gridwise, copy: Copy) -> Faults:
 
 
 def widths(kernel: Gridwise, role: str, allowed: Iterable[int]) -> list[Edit]:
-    """Other widths for a vector. In a list of them, those that equal the first change with it."""
+    """Offer other widths for a vector. In a list, those that equal the first change with it."""
     if isinstance(kernel.values[role], int):
         return [{role: width} for width in allowed]
     now = kernel.sequence(role)
     return [{role: spelled(width if n == now[0] else n for n in now)} for width in allowed]
 
 
-def uneven(kernel: Gridwise, copy: Copy, role: str, width: int, axis: int) -> Faults:
+def uneven_slices(kernel: Gridwise, copy: Copy, role: str, width: int, axis: int) -> Faults:
+    """Report slices that are no whole number of vectors along an axis."""
     slices = copy.slices
     if slices and 0 <= axis < len(slices) and slices[axis] % width:
         vector = tuple(width if each == axis else 1 for each in range(len(slices)))
@@ -156,6 +167,7 @@ def uneven(kernel: Gridwise, copy: Copy, role: str, width: int, axis: int) -> Fa
 
 
 def misordered(kernel: Gridwise, roles: Iterable[str], count: int) -> Faults:
+    """Report the arguments that are no order of `count` axes."""
     axes = list(range(count))
     for role in roles:
         if role in kernel.values and sorted(order := kernel.sequence(role)) != axes:

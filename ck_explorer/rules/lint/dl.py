@@ -23,6 +23,7 @@ _WIDEST_VECTOR = 256
 
 
 def _resized(kernel: Gridwise, side: Operand) -> list[Edit]:
+    """Offer a tile, a thread's share or a cluster that fits the other two."""
     threads, each = kernel.sequence(side.threads), kernel.number(side.per_thread)
     length, count = kernel.number(side.tile), max(prod(threads), 1)
     wanted = max(length // (2 * each), 1)
@@ -34,7 +35,7 @@ def _resized(kernel: Gridwise, side: Operand) -> list[Edit]:
 
 
 def _regrouped(kernel: Gridwise) -> list[Edit]:
-    """The block that the clusters make up, or clusters that make up the block."""
+    """Offer the block that the clusters make up, or clusters that make up the block."""
     along = {side: prod(kernel.sequence(side.threads)) for side in OPERANDS}
     edits: list[Edit] = [{"block_size": prod(along.values())}]
     for side in OPERANDS:
@@ -94,7 +95,7 @@ def _has_vector(kernel: Gridwise, count: int) -> bool:
 
 
 def _narrower(kernel: Gridwise, copy: Copy, role: str) -> list[Edit]:
-    """The vector cut to fit the slice or halved, or a cluster whose slices fit the vector."""
+    """Offer the vector cut to fit the slice or halved, or a cluster whose slices fit the vector."""
     vector, slices = kernel.sequence(role), kernel.sequence(copy.slice)
     if len(vector) != len(slices) or min(vector, default=0) < 1:
         return [{role: spelled(1 for _ in copy.window)}]
@@ -111,14 +112,17 @@ def dl_transfer(kernel: Gridwise) -> Faults:
     """
     for side, copy in operand_copies(kernel).items():
         slices = kernel.sequence(copy.slice)
-        for role in (side.vector, side.lds_vector) if len(slices) == len(copy.window) else ():
+        if len(slices) != len(copy.window):
+            continue
+        for role in (side.vector, side.lds_vector):
             vector = kernel.sequence(role)
             count = prod(vector)
+            can_move = count in WIDTHS if role == side.vector else _has_vector(kernel, count)
             if len(vector) != len(slices) or min(vector) < 1:
                 fault = f"is not {len(slices)} positive lengths"
             elif any(length % n for length, n in zip(slices, vector, strict=True)):
                 fault = f"does not divide {stated(kernel, copy.slice)}"
-            elif count not in WIDTHS if role == side.vector else not _has_vector(kernel, count):
+            elif not can_move:
                 fault = f"is {count:,} elements, which CK cannot move at once"
             else:
                 continue

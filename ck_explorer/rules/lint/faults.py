@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import isqrt
 
+from ck_explorer.model.sequence import Seq
 from ck_explorer.reflect.gridwise import Gridwise
-from ck_explorer.reflect.spelling import Arg, compose
+from ck_explorer.reflect.spelling import Arg
 
+#: New arguments, by role.
 Edit = Mapping[str, Arg]
 # Far above any real size, and low enough to keep the search for divisors short.
 LARGEST = 1 << 16
@@ -25,20 +27,23 @@ Faults = Iterator[Fault]
 
 
 def stated(kernel: Gridwise, role: str) -> str:
-    """An argument for a sentence, by CK's name: `MPerBlock 256`."""
+    """Write an argument for a sentence, by CK's name: `MPerBlock 256`."""
     return f"{kernel.name(role)} {kernel.values[role]}"
 
 
 def times(lengths: Iterable[int]) -> str:
+    """Write lengths for a sentence, as in `4x64x1`."""
     return "x".join(map(str, lengths))
 
 
-def spelled(lengths: Iterable[int]) -> str:
-    return compose("Seq", tuple(lengths))
+def spelled(lengths: Iterable[int]) -> Seq:
+    """Make the template argument of these lengths."""
+    return Seq.of(*lengths)
 
 
 def divisors(number: int) -> list[int]:
-    """
+    """List the divisors of a number, in order.
+
     >>> divisors(12)
     [1, 2, 3, 4, 6, 12]
     """
@@ -47,7 +52,7 @@ def divisors(number: int) -> list[int]:
 
 
 def multiples_around(number: int, step: int) -> list[int]:
-    """The positive multiples of `step` next below and above.
+    """Return the positive multiples of `step` next below and above a number.
 
     >>> multiples_around(40, 16), multiples_around(4, 16)
     ([32, 48], [16])
@@ -57,4 +62,5 @@ def multiples_around(number: int, step: int) -> list[int]:
 
 
 def choices(role: str, values: Iterable[Arg]) -> Callable[[], list[Edit]]:
+    """Offer one edit for each of these values of a role."""
     return lambda: [{role: value} for value in values]

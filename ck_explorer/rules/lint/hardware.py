@@ -41,7 +41,7 @@ def architecture(kernel: Gridwise) -> Faults:
 
 
 def _resized(kernel: Gridwise, sizes: list[tuple[int, ...]]) -> list[Edit]:
-    """Other instruction sizes, with repeats and shuffles scaled so that the waves stay."""
+    """Offer other instruction sizes, with repeats and shuffles scaled so that the waves stay."""
     edits: list[Edit] = []
     for size in sizes:
         warps = {side.warp: length for side, length in zip(OPERANDS, size, strict=True)}
@@ -79,11 +79,9 @@ def instruction(kernel: Gridwise) -> Faults:
             partial(_resized, kernel, [size for size in sizes if size in ((16, 16), (32, 32))]),
         )
     else:
-        edits = (
-            [{"accumulator_type": "fp32"}, {"accumulator_type": "s32"}]
-            if kernel.kind == "wmma"
-            else []
-        )
+        edits: list[Edit] = []
+        if kernel.kind == "wmma":
+            edits += [{"accumulator_type": "fp32"}, {"accumulator_type": "s32"}]
         edits += [{B.compute: types[0]}, {A.compute: types[1]}]
         yield Fault(f"There is no {name} instruction for {label}.", lambda: edits)
 
@@ -158,10 +156,12 @@ def block_size(kernel: Gridwise) -> Faults:
 
 
 def _smaller(kernel: Gridwise) -> list[Edit]:
+    """Offer the edits that need less LDS."""
+    paddings = [role for role in (A.lds_padding, B.lds_padding) if role in kernel.values]
     edits: list[Edit] = [
         {kernel.k_role: kernel.number(kernel.k_role) // 2},
         {A.shuffle: 1, B.shuffle: 1},
-        {role: type(kernel.values[role])(0) for role in (A.lds_padding, B.lds_padding)},
+        {role: type(kernel.values[role])(0) for role in paddings},
     ]
     for side in OPERANDS:
         edits.append({r: kernel.number(r) // 2 for r in (side.tile, side.repeat)})

@@ -1,31 +1,37 @@
-"""The table of rules, and one pass over it. Each rule's docstring is its place in CK."""
+"""The table of rules, and one pass over it. Each rule's docstring names its place in CK."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from ck_explorer.model.gpus import CDNA_WAVE
 from ck_explorer.reflect.gridwise import Gridwise, RoleBinding, UndecidedError, Values
 from ck_explorer.reflect.lds import has_kernel
 from ck_explorer.rules.lint import dl, hardware, stores, tiling, transfers
-from ck_explorer.rules.lint.changed_source import changes_for
 from ck_explorer.rules.lint.faults import Fault, Faults
 
 ERROR, UNUSABLE, ADVICE = SEVERITIES = ("error", "unusable", "advice")
 NOT_CHECKED = "not_checked"
+ARCHITECTURE = hardware.architecture.__name__
+#: The compiler's back end checks these, and so the host pass does not.
+LDS_RULES = (hardware.lds_size.__name__, hardware.dl_lds_size.__name__)
+
 _MATRIX = ("xdl", "wmma")
 _XDL, _DL = ("xdl",), ("dl",)
-_AS_THE_HOST = {"xdl": "gfx908", "wmma": "gfx1100", "dl": "gfx908"}
-_BACK_END = {(hardware.lds_size.__name__, ""), (hardware.dl_lds_size.__name__, "")}
+#: For each kind of kernel, the architecture whose instructions the host pass assumes.
+_HOST_PASS_ARCH = {"xdl": "gfx908", "wmma": "gfx1100", "dl": "gfx908"}
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A check, and the kinds of kernel that it applies to."""
+
     check: Callable[[Gridwise], Faults]
     severity: str
     kinds: tuple[str, ...] = (*_MATRIX, "dl")
-    final: bool = False
-    """Whether a fault keeps the compiler from the stages after the rule's own."""
+    #: Whether a fault keeps the compiler from the stages after the rule's own.
+    is_final: bool = False
 
     @property
     def name(self) -> str:
@@ -36,19 +42,19 @@ class Rule:
 # kernel at all, and the kernel's body, whose assertions are silent where it is left empty.
 STAGES = (
     (
-        Rule(tiling.size, ERROR, final=True),
-        Rule(hardware.architecture, UNUSABLE, final=True),
+        Rule(tiling.size, ERROR, is_final=True),
+        Rule(hardware.architecture, UNUSABLE, is_final=True),
     ),
     (
         Rule(tiling.tile, ERROR, _MATRIX),
         Rule(tiling.pipeline, ERROR, _MATRIX),
-        Rule(hardware.data_type, UNUSABLE, _MATRIX, final=True),
-        Rule(hardware.wave32_instruction, UNUSABLE, _XDL, final=True),
-        Rule(hardware.needs_gfx950, UNUSABLE, _XDL, final=True),
+        Rule(hardware.data_type, UNUSABLE, _MATRIX, is_final=True),
+        Rule(hardware.wave32_instruction, UNUSABLE, _XDL, is_final=True),
+        Rule(hardware.needs_gfx950, UNUSABLE, _XDL, is_final=True),
     ),
     (
-        Rule(tiling.no_repeat_fits, UNUSABLE, _XDL, final=True),
-        Rule(stores.shuffle_skipped, UNUSABLE, _XDL, final=True),
+        Rule(tiling.no_repeat_fits, UNUSABLE, _XDL, is_final=True),
+        Rule(stores.shuffle_skipped, UNUSABLE, _XDL, is_final=True),
     ),
     (
         Rule(hardware.instruction, ERROR, _MATRIX),
@@ -90,73 +96,80 @@ RULES = tuple(rule for stage in STAGES for rule in stage)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Violation:
+    """One fault, and the rule that found it."""
+
     rule: Rule
     fault: Fault
 
     @property
     def key(self) -> tuple[str, str]:
+        """What stays the same about a violation while other arguments are edited."""
         return self.rule.name, self.fault.part
 
 
+class SkippedRule(NamedTuple):
+    """A rule that could not be checked, and the argument that it lacked."""
+
+    rule: str
+    lacking: str
+
+
 @dataclass(frozen=True)
-class Report:
-    """What one pass found, and the rules that it skipped, each with the argument that it lacked."""
+class Examination:
+    """The outcome of all rules for one kernel."""
 
-    findings: tuple[Finding, ...]
-    skipped: tuple[tuple[str, str], ...]
-
-
-@lru_cache(maxsize=4096)
-def examine(wired: RoleBinding, values: Values, arch: str) -> Report:
-    """The findings of the rules whose source is unchanged."""
-    report = _all_passes(wired, values, arch)
-    if not wired.changed:
-        return report
-    findings = tuple(f for f in report.findings if not changes_for(f.rule.name, wired.changed))
-    # The rules after such a finding have not run, and it is no longer known that they need not.
-    stops = [f.rule.name for f in report.findings if f.rule.final and f not in findings]
-    later = tuple((f"those after {name}", f"the outcome of {name}") for name in stops)
-    return Report(findings, report.skipped + later)
+    findings: tuple[Violation, ...]
+    skipped: tuple[SkippedRule, ...]
 
 
-def _all_passes(wired: RoleBinding, values: Values, arch: str) -> Report:
-    report = _one_pass(Gridwise(wired, values, arch))
-    if has_kernel(wired.facts, arch) or "lint_host_builds" not in wired.facts:
-        return report
+@lru_cache(maxsize=1 << 14)
+def examine(
+    binding: RoleBinding, values: Values, arch: str, dropped: frozenset[str] = frozenset()
+) -> Examination:
+    """Check a kernel with every rule whose name is not among the `dropped` ones."""
+    device = _one_pass(Gridwise(binding, values, arch), dropped)
+    is_built = has_kernel(binding.facts, arch) or ARCHITECTURE in dropped
+    if is_built or "lint_host_builds" not in binding.facts:
+        return device
     # The host pass instantiates the body whatever the GPU, with the oldest instructions.
-    host = _one_pass(Gridwise(wired, values, _AS_THE_HOST[str(wired.facts["lint_kind"])]))
-    known = {finding.key for finding in report.findings} | _BACK_END
-    errors = [f for f in host.findings if f.rule.severity == ERROR and f.key not in known]
-    return Report((*errors, *report.findings), host.skipped)
+    host_arch = _HOST_PASS_ARCH[str(binding.facts["lint_kind"])]
+    host = _one_pass(Gridwise(binding, values, host_arch), dropped.union(LDS_RULES))
+    known = {violation.key for violation in device.findings}
+    errors = [v for v in host.findings if v.rule.severity == ERROR and v.key not in known]
+    return Examination((*errors, *device.findings), host.skipped)
 
 
-def _in_class(rule: Rule, kernel: Gridwise, findings: list[Finding]) -> bool:
-    """A block-GEMM pipeline makes some checks in its class, which an empty kernel needs too."""
-    stops = {finding.rule.check for finding in findings if finding.rule.final}
+def _one_pass(kernel: Gridwise, dropped: frozenset[str]) -> Examination:
+    violations: list[Violation] = []
+    skipped = []
+    is_stopped = False
+    for stage in STAGES:
+        for rule in stage:
+            if kernel.kind not in rule.kinds or (dropped and rule.name in dropped):
+                continue
+            if is_stopped and not _holds_in_empty_kernel(rule, kernel, violations):
+                continue
+            try:
+                for fault in rule.check(kernel):
+                    violations.append(Violation(rule, fault))
+            except UndecidedError as lacking:
+                skipped.append(SkippedRule(rule.name, str(lacking)))
+            except ZeroDivisionError:
+                # Only arguments that another rule has refused leave nothing to divide by.
+                if not violations:
+                    skipped.append(SkippedRule(rule.name, "a size that comes to zero"))
+        is_stopped = any(violation.rule.is_final for violation in violations)
+    return Examination(tuple(violations), tuple(skipped))
+
+
+def _holds_in_empty_kernel(rule: Rule, kernel: Gridwise, violations: list[Violation]) -> bool:
+    """Tell the checks that a block-GEMM pipeline makes in its class, and so even with no body."""
+    if rule.check not in (tiling.k_tile, hardware.instruction):
+        return False
+    stops = {violation.rule.check for violation in violations if violation.rule.is_final}
     if "lint_pipelines" not in kernel.facts or stops & {tiling.size, hardware.architecture}:
         return False
     if rule.check is tiling.k_tile:
         return kernel.wave == CDNA_WAVE and stops == {hardware.needs_gfx950}
-    return rule.check is hardware.instruction
-
-
-def _one_pass(kernel: Gridwise) -> Report:
-    findings: list[Finding] = []
-    skipped = []
-    stopped = False
-    for stage in STAGES:
-        for rule in stage:
-            if kernel.kind not in rule.kinds or (stopped and not _in_class(rule, kernel, findings)):
-                continue
-            try:
-                for fault in rule.check(kernel):
-                    findings.append(Finding(rule, fault))
-            except UndecidedError as lacking:
-                skipped.append((rule.name, str(lacking)))
-            except ZeroDivisionError:
-                # Only arguments that another rule has refused leave nothing to divide by.
-                if not findings:
-                    skipped.append((rule.name, "a size that comes to zero"))
-        stopped = any(finding.rule.final for finding in findings)
-    return Report(tuple(findings), tuple(skipped))
+    return True

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from ck_explorer.io.wording import counted
 from ck_explorer.reflect.gridwise import Gridwise
 from ck_explorer.reflect.roles import OPERANDS, B, Operand
-from ck_explorer.rules.lint.copies import WIDTHS, c_copy, cover, uneven, widths
+from ck_explorer.rules.lint.copies import WIDTHS, c_copy, uncovered_window, uneven_slices, widths
 from ck_explorer.rules.lint.faults import Fault, Faults, choices, divisors, stated
 
 _XDL_N_AXIS = 7
@@ -12,6 +13,7 @@ _ATOMIC_WIDTHS = {"fp32": (1, 2, 4), "s32": (1, 2, 4), "fp16": (2, 4, 8), "bf16"
 
 
 def _c_width(kernel: Gridwise) -> int:
+    """Return the elements of one store. Of a list of widths, the first is the result's."""
     if not isinstance(kernel.values["vector_c"], int):
         return (kernel.sequence("vector_c") or (1,))[0]
     capped = "lint_store_capped" in kernel.facts and kernel.word("accumulator_type") == "fp32"
@@ -21,7 +23,7 @@ def _c_width(kernel: Gridwise) -> int:
 def shuffle_cluster(kernel: Gridwise) -> Faults:
     """`ThreadGroupTensorSliceTransfer_v6r1` in thread_group_tensor_slice_transfer_v6r1.hpp."""
     for copy in c_copy(kernel):
-        yield from cover(kernel, copy)
+        yield from uncovered_window(kernel, copy)
 
 
 def vector_store(kernel: Gridwise) -> Faults:
@@ -29,7 +31,7 @@ def vector_store(kernel: Gridwise) -> Faults:
     `ThreadwiseTensorSliceTransfer_v1r3` in threadwise_tensor_slice_transfer.hpp.
     """
     for copy in c_copy(kernel):
-        yield from uneven(kernel, copy, "vector_c", _c_width(kernel), len(copy.window) - 1)
+        yield from uneven_slices(kernel, copy, "vector_c", _c_width(kernel), len(copy.window) - 1)
     # Without a shuffle, an XDL thread has one element along N, its last axis.
     if kernel.values.get("vector_dim_c") == _XDL_N_AXIS and _c_width(kernel) > 1:
         yield Fault(
@@ -48,8 +50,8 @@ def _odd_shuffle(kernel: Gridwise, side: Operand) -> Faults:
     repeat = kernel.axis(along).repeats
     if repeat and repeat % kernel.shuffle(side):
         yield Fault(
-            f"{stated(kernel, role)} does not divide the {repeat} "
-            f"instruction{'s' * (repeat > 1)} that a wave has along {along.axis}.",
+            f"{stated(kernel, role)} does not divide the {counted(repeat, 'instruction')} "
+            f"that a wave has along {along.axis}.",
             choices(role, divisors(repeat)),
             side.name,
         )
@@ -77,7 +79,7 @@ def store_width(kernel: Gridwise) -> Faults:
 
 
 def _atomic_type(kernel: Gridwise) -> str | None:
-    """The type that the class's split-K kernel adds with buffer atomics. gfx11 builds none."""
+    """Name the type that the split-K kernel adds with buffer atomics. gfx11 builds none."""
     if "atomic_type" not in kernel.values or kernel.target.generation.startswith("RDNA3"):
         return None
     if "atomic_op" in kernel.values and not (

@@ -41,7 +41,7 @@ def size(kernel: Gridwise) -> Faults:
 
 
 def _tilings(kernel: Gridwise) -> list[Edit]:
-    """Repeats, or else tiles, for each way to arrange the block's waves."""
+    """Offer repeats, or else tiles, for each way to arrange the block's waves."""
     count = kernel.number("block_size") // (CDNA_WAVE if kernel.splits else kernel.wave)
     edits: list[Edit] = []
     for along_m in divisors(count):
@@ -120,16 +120,18 @@ def repeat_ignored(kernel: Gridwise) -> Faults:
     used = kernel.axis(side).repeats
     if used and used != kernel.number(side.repeat):
         along = list(map(kernel.stated_axis, OPERANDS))
-        counted = _thread_count(kernel, [axis.waves for axis in along], kernel.wave) + " "
-        yield Fault(
-            ("" if any(axis.left for axis in along) else counted)
-            + f"This version of CK ignores {stated(kernel, side.repeat)} and uses {used}; "
-            "a version that takes it as written will not compile this.",
-            partial(_tilings, kernel),
+        reason = (
+            f"This version of CK ignores {stated(kernel, side.repeat)} and uses {used}; "
+            "a version that takes it as written will not compile this."
         )
+        if not any(axis.left for axis in along):
+            threads = _thread_count(kernel, [axis.waves for axis in along], kernel.wave)
+            reason = f"{threads} {reason}"
+        yield Fault(reason, partial(_tilings, kernel))
 
 
 def _switched_by_library(kernel: Gridwise) -> bool:
+    """Tell the tf32 rows to which CK's library gives another K tile when it compiles for gfx950."""
     return (
         kernel.arch == "gfx950"
         and kernel.data_type(A.compute) == "tf32"
@@ -170,15 +172,14 @@ def k_tile(kernel: Gridwise) -> Faults:
         )
         return
     square = warp == kernel.axis(B).warp and warp in (16, 32)
-    groups = (
-        kernel.wave // warp if square and not kernel.target.generation.startswith("RDNA3") else 1
-    )
+    spreads_k = square and not kernel.target.generation.startswith("RDNA3")
+    groups = kernel.wave // warp if spreads_k else 1
     if kernel.k % (groups * pack) and not _switched_by_library(kernel):
         unit = kernel.k // kernel.number(kernel.k_role)
+        spread = f", and the instruction spreads K over {groups} lanes" if groups > 1 else ""
         yield Fault(
             f"The K tile of {kernel.k} is not a multiple of {groups * pack}: with {k1s} a lane "
-            f"reads {pack} of K at a time"
-            + (f", and the instruction spreads K over {groups} lanes." if groups > 1 else "."),
+            f"reads {pack} of K at a time{spread}.",
             choices(kernel.k_role, [k // unit for k in multiples_around(kernel.k, groups * pack)]),
         )
 

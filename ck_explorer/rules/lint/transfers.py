@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import prod
 
 from ck_explorer.reflect.gridwise import Gridwise
@@ -12,10 +13,10 @@ from ck_explorer.rules.lint.copies import (
     bypasses_lds,
     c_copy,
     clusters,
-    cover,
     misordered,
     operand_copies,
-    uneven,
+    uncovered_window,
+    uneven_slices,
 )
 from ck_explorer.rules.lint.faults import Fault, Faults, choices, divisors, stated, times
 
@@ -29,7 +30,7 @@ def cluster_tile(kernel: Gridwise) -> Faults:
     """
     if not kernel.number("direct_load", 0):
         for copy in operand_copies(kernel).values():
-            yield from cover(kernel, copy)
+            yield from uncovered_window(kernel, copy)
 
 
 def cluster_threads(kernel: Gridwise) -> Faults:
@@ -54,6 +55,7 @@ def axis_order(kernel: Gridwise) -> Faults:
 
 
 def _stray_axes(kernel: Gridwise, *, compiling: bool) -> Faults:
+    """Report the vector axes outside the window: those that still compile, or the others."""
     for side, copy in operand_copies(kernel).items():
         role, axes = side.vector_dim, range(len(copy.window))
         axis = kernel.number(role)
@@ -80,7 +82,9 @@ def direct_load(kernel: Gridwise) -> Faults:
     """`amd_direct_load_global_to_lds` in amd_buffer_addressing.hpp,
     `ScalarPerVector` in thread_group_tensor_slice_transfer_direct_load.hpp.
     """
-    for side in OPERANDS if kernel.number("direct_load", 0) else ():
+    if not kernel.number("direct_load", 0):
+        return
+    for side in OPERANDS:
         width, size = kernel.number(side.vector), kernel.size(side.lds_type)
         if width * size not in _DIRECT_BYTES:
             yield Fault(
@@ -99,10 +103,13 @@ def direct_load(kernel: Gridwise) -> Faults:
 
 
 def _uneven_operands(kernel: Gridwise, *, loads: bool) -> Faults:
-    for side, copy in () if kernel.number("direct_load", 0) else operand_copies(kernel).items():
+    """Report slices that are no whole vectors, of the loads or else of the stores to LDS."""
+    if kernel.number("direct_load", 0):
+        return
+    for side, copy in operand_copies(kernel).items():
         role = side.vector if loads else side.lds_vector
         axis = kernel.number(side.vector_dim) if loads else len(copy.window) - 1
-        yield from uneven(kernel, copy, role, kernel.number(role), axis)
+        yield from uneven_slices(kernel, copy, role, kernel.number(role), axis)
 
 
 def vector_load(kernel: Gridwise) -> Faults:
@@ -121,11 +128,11 @@ def vector_load(kernel: Gridwise) -> Faults:
 
 def vector_remainder(kernel: Gridwise) -> Faults:
     """Not asserted: `RunWrite` in threadwise_tensor_slice_transfer_v3r1.hpp drops the rest."""
-    for loads in (False,) if "lint_asserts_loads" in kernel.facts else (True, False):
-        for fault in _uneven_operands(kernel, loads=loads):
-            yield replace(
-                fault, reason=f"{fault.reason} That compiles, but the rest is not copied."
-            )
+    faults = _uneven_operands(kernel, loads=False)
+    if "lint_asserts_loads" not in kernel.facts:
+        faults = chain(_uneven_operands(kernel, loads=True), faults)
+    for fault in faults:
+        yield replace(fault, reason=f"{fault.reason} That compiles, but the rest is not copied.")
 
 
 def vector_width(kernel: Gridwise) -> Faults:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ck_explorer.catalog.catalog import Catalog, expect_catalog, load_catalog
+from ck_explorer.api.inputs import CatalogInput, resolve_catalog
+from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.model.enums import PipelineKind, fold
 from ck_explorer.model.gpus import CDNA_WAVE, MAX_BLOCK_SIZE
@@ -127,7 +128,7 @@ class ImplementationDescriptor:
 
     @classmethod
     def from_instance(cls, instance: Instance) -> "ImplementationDescriptor":
-        """The descriptor of an instance. If V1 cannot express it, the `InputError` says why.
+        """Make an instance's descriptor. If V1 cannot express it, the `InputError` says why.
 
         Parameters
         ----------
@@ -136,30 +137,29 @@ class ImplementationDescriptor:
         if not isinstance(instance, Instance):
             raise InputError(f"Give an Instance, such as catalog[id], not {quoted(instance)}.")
         traits = instance.traits
-        reasons = _obstacles(traits) if isinstance(traits, ConvTraits) else ["it is no convolution"]
-        try:
-            if not reasons and isinstance(traits, ConvTraits):
+        if not isinstance(traits, ConvTraits):
+            reasons = ["it is no convolution"]
+        elif not (reasons := _obstacles(traits)):
+            try:
                 return cls(**_choices(traits))
-        except InputError as error:
-            reasons = [str(error).rstrip(".")]
+            except InputError as error:
+                reasons = [str(error).rstrip(".")]
         raise InputError(f"{instance.id} has no V1 descriptor: {'; '.join(reasons)}.")
 
-    def find(self, catalog: Catalog | None = None, **columns: object) -> Catalog:
-        """The `Catalog` of the instances with this descriptor.
+    def find(self, catalog: CatalogInput | None = None, **columns: object) -> Catalog:
+        """Return the `Catalog` of the instances with this descriptor.
 
         Parameters
         ----------
-        catalog : Catalog, optional
+        catalog : Catalog, str or path, optional
             By default the newest bundled one.
         **columns
             As in `Catalog.filter`.
         """
-        catalog = load_catalog() if catalog is None else expect_catalog(catalog)
         sizes = (*self.tile_sizes, *self.xdl_per_wave, *self.global_vector_sizes)
         choices = dict(zip(_COLUMNS.split(), sizes, strict=True))
-        near = catalog.filter(operation="conv", block_size=self.block_size, **choices).filter(
-            **columns
-        )
+        convolutions = resolve_catalog(catalog).filter(operation="conv", block_size=self.block_size)
+        near = convolutions.filter(**choices).filter(**columns)
         return near.filter(id=[instance.id for instance in near if self._describes(instance)])
 
     def _describes(self, instance: Instance) -> bool:
@@ -169,7 +169,7 @@ class ImplementationDescriptor:
             return False
 
     def cpp(self, name: str = "Descriptor") -> str:
-        """C++ text of a struct that satisfies CK's concept `ImplementationDescriptorV1`.
+        """Write a C++ struct that satisfies CK's concept `ImplementationDescriptorV1`.
 
         Parameters
         ----------
@@ -185,17 +185,17 @@ class ImplementationDescriptor:
         ]
         for field, (member, entries) in _NUMBERS.items():
             value = getattr(self, field)
-            kinds = ", ".join("int" for _ in entries)
-            members.append(
-                f"std::tuple<{kinds}> {member}_{{{', '.join(map(str, value))}}}"
-                if entries
-                else f"int {member}_ = {value}"
-            )
+            if entries:
+                kinds = ", ".join("int" for _ in entries)
+                members.append(f"std::tuple<{kinds}> {member}_{{{', '.join(map(str, value))}}}")
+            else:
+                members.append(f"int {member}_ = {value}")
         body = "".join(f"    static constexpr {member};\n" for member in members)
         return f"#include <tuple>\n\nstruct {name}\n{{\n{body}}};\n"
 
 
 def _numbers(name: str, given: Any, entries: str) -> int | tuple[int, ...]:
+    """Check a field that is one number, or a number for each letter of `entries`."""
     is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | set | dict)
     values = tuple(given) if is_list and hasattr(given, "__len__") else (given,)
     if (
@@ -211,6 +211,7 @@ def _numbers(name: str, given: Any, entries: str) -> int | tuple[int, ...]:
 
 
 def _obstacles(traits: ConvTraits) -> list[str]:
+    """List what V1 cannot express of an instance."""
     a, b, warp = traits.a_tile_transfer, traits.b_tile_transfer, traits.warp_gemm
     if traits.instruction != "xdl" or warp is None:
         return [f"it is a {str(traits.instruction).upper()} kernel, and V1 describes XDL ones"]

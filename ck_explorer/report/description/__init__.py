@@ -1,0 +1,1 @@
+"""Descriptions of kernels as HTML and in sentences."""
