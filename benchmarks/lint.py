@@ -6,7 +6,7 @@ python benchmarks/lint.py
 import time
 
 from ck_explorer.catalog.catalog import load_catalog
-from ck_explorer.rules.lint.report import lint
+from ck_explorer.api.lint import lint
 
 
 def main() -> None:

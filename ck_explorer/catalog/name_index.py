@@ -199,7 +199,8 @@ class NameIndex:
 
     def beginning_with(self, name: LoggedName) -> tuple[Rows, bool]:
         """Find the rows whose names begin as a cut one does, and whether they do so exactly."""
-        if aiter_names := [one for one in self.aiter.timed if one.startswith(name.text)]:
+        known = (*self.aiter.timed, *self.aiter.moe_names)
+        if aiter_names := [one for one in known if one.startswith(name.text)]:
             return np.unique(np.concatenate([self.aiter.rows(one) for one in aiter_names])), True
         start = name.text
         if name.is_cut and "<" in start:
@@ -329,16 +330,6 @@ class NameIndex:
     def _name_on_rdna(self, row: int) -> str:
         instance = self.library.instance(self._ids[row])
         return squeezed(class_of(instance).type_strings([instance.args], RDNA_WAVE)[0])
-
-    def find(self, text: str, keep: _Mask | None = None) -> Rows:
-        names = [] if read_symbol(text) else [name.text for name in read_names(text)[1:]]
-        if told := self.told_beside(text):
-            keep = name_mask(self.instances, told) & (True if keep is None else keep)
-        return np.unique(np.concatenate([self.lookup(one, keep)[0] for one in (text, *names)]))
-
-    def told_beside(self, text: str) -> dict[str, object]:
-        names = read_names(text) if self.aiter.timed else ()
-        return self.aiter.columns_beside(names[0].text, text) if len(names) == 1 else {}
 
 
 def distance(a: LoggedName, b: LoggedName) -> float:

@@ -1,33 +1,50 @@
 """Kernel symbols to the rows of a catalogue.
 
-A symbol shows a gridwise class and its arguments. The scan recorded those arguments as formulas
-over each device class's parameters: an instance fits where its formulas give the symbol's values.
+A symbol shows a `__global__` function, a gridwise class and its arguments, but no device class.
+This module chooses the device classes that can have launched it, and `launchers` compares their
+instances with the arguments. First come the classes that launch this very function. If none of
+those fits, CK may have renamed it, and the related classes are tried: never one of another
+instruction or another variant of GEMM, whose parameters would put wrong labels on the arguments.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ck_explorer.catalog.launchers import NO_ROWS, Launcher, Rows, SymbolFit
+from ck_explorer.catalog.launchers import NO_ROWS, Launcher, Rows, SymbolFit, consistent_fields
 from ck_explorer.catalog.library import Library
 from ck_explorer.model.enums import Direction
 from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE
-from ck_explorer.reflect.families import family_of
+from ck_explorer.reflect.families import family_of, instruction_of
 from ck_explorer.reflect.kernel_class import GridwiseTemplate, KernelClass
+from ck_explorer.reflect.names.moe_symbols import read_moe_gridwise
 from ck_explorer.reflect.names.symbols import Symbol, Window
+from ck_explorer.reflect.spelling import Arg
 
 #: CK's longest gridwise class has about 80 parameters.
 _MOST_ARGUMENTS = 200
 _MOST_REMEMBERED = 4096
+#: Gridwise classes that differ in one of these words have parameters that the others lack.
+_VARIANT = re.compile("moe|scale|mx|preshuffle|softmax|reduce|layernorm|gemmgemm|streamk")
+_NO_CLASS = "No class is known to launch such a kernel."
+
+
+class _ClassRows(NamedTuple):
+    """The library's rows of one class, and the arguments of each."""
+
+    rows: Rows
+    arguments: NDArray[np.object_]
 
 
 @dataclass(frozen=True)
-class _Use:
+class _LaunchSite:
     """A gridwise template of a class, or of a GEMM inside it. `code` is the outer class's."""
 
     code: int
@@ -39,26 +56,40 @@ class _Use:
     def template(self) -> GridwiseTemplate:
         return self.kernel_class.gridwise[self.position]
 
-    def runs(self, symbol: Symbol) -> bool:
-        if symbol.is_cut and not symbol.arguments:
-            return any(name.startswith(symbol.function) for name in self.template.kernels)
-        function = symbol.function.removesuffix("_2lds")
-        return any(name.removesuffix("_2lds") == function for name in self.template.kernels)
+    def launches(self, symbol: Symbol) -> bool:
+        return any(map(symbol.may_be, self.template.kernels))
+
+    def is_related_to(self, symbol: Symbol) -> bool:
+        """Tell whether the symbol can be this site's in another version of CK."""
+        if symbol.instruction not in (None, instruction_of(self.kernel_class.name)):
+            return False
+        return _variant(self.template.name) == _variant(symbol.gridwise)
+
+
+def _variant(gridwise: str) -> set[str]:
+    return set(_VARIANT.findall(gridwise[:200].lower().replace("_", "")))
 
 
 class SymbolIndex:
-    """`lenders` gives classes that stand in for those of a file with no gridwise formulas."""
+    """Fits symbols to one catalogue. `bundled_classes` lend formulas to a file that has none."""
 
     def __init__(
-        self, instances: pd.DataFrame, library: Library, lenders: Callable[[], list[KernelClass]]
+        self,
+        instances: pd.DataFrame,
+        library: Library,
+        bundled_classes: Callable[[], list[KernelClass]],
     ) -> None:
-        self._instances, self._library, self._lenders = instances, library, lenders
-        self._arguments: dict[int, dict[str, tuple[Rows, Any]]] = {}
-        self._launchers: dict[_Use, list[Launcher]] = {}
-        self._fits: dict[tuple[Any, ...], SymbolFit] = {}
+        self._instances = instances
+        self._library = library
+        self._bundled_classes = bundled_classes
+        self._class_rows: dict[int, dict[str, _ClassRows]] = {}
+        self._launchers: dict[_LaunchSite, list[Launcher]] = {}
+        self._fits: dict[tuple[object, ...], SymbolFit] = {}
 
     def fit(self, symbol: Symbol) -> SymbolFit:
-        key = symbol.library, symbol.function, symbol.arguments, symbol.is_cut
+        """Find the catalogue's rows that can have launched a symbol."""
+        function = symbol.library, symbol.function, symbol.function_length
+        key = function, symbol.arguments, symbol.is_cut
         if key not in self._fits:
             if len(self._fits) == _MOST_REMEMBERED:
                 self._fits.clear()
@@ -70,79 +101,95 @@ class SymbolIndex:
         if not is_main or any(len(one) > _MOST_ARGUMENTS for one in symbol.classes.values()):
             return SymbolFit(NO_ROWS)
         fits: list[SymbolFit] = []
-        for uses in self._candidates(symbol):
-            fits += [self._own(fit, symbol.window) for fit in self._fits_of(uses, symbol)]
+        for sites in self._likely_sites(symbol):
+            fits += [self._in_catalog(fit, symbol.window) for fit in self._fits_at(sites, symbol)]
             found = [fit for fit in fits if len(fit.rows)]
             if found := [fit for fit in found if fit.is_exact] or found:
                 rows = np.unique(np.concatenate([fit.rows for fit in found]))
                 return replace(max(found, key=lambda fit: fit.rank), rows=rows)
         if any(fit.fields for fit in fits):
             return max(fits, key=lambda fit: fit.rank)
-        # The gridwise classes of the most similar names can still tell which argument is the tile.
-        near = get_close_matches(
-            symbol.gridwise[:200], {use.template.name for use in self._uses()}, 2
-        )
-        fits = self._fits_of([use for use in self._uses() if use.template.name in near], symbol)
+        return self._labelled_only(symbol)
+
+    def _labelled_only(self, symbol: Symbol) -> SymbolFit:
+        """Tell the tile of a symbol that no class launches, if a related class can label it."""
+        if moe := read_moe_gridwise(symbol):
+            template, fields = moe
+            return SymbolFit(NO_ROWS, (_NO_CLASS,), consistent_fields(fields), template)
+        related = [site for site in self._sites() if site.is_related_to(symbol)]
+        near = get_close_matches(symbol.gridwise[:200], {site.template.name for site in related}, 2)
+        fits = self._fits_at([site for site in related if site.template.name in near], symbol)
         best = max(fits, key=lambda fit: fit.rank, default=SymbolFit(NO_ROWS))
-        return replace(best, rows=NO_ROWS, notes=("No class is known to launch such a kernel.",))
+        return replace(best, rows=NO_ROWS, notes=(_NO_CLASS,))
 
-    def _candidates(self, symbol: Symbol) -> Iterator[list[_Use]]:
-        """The most likely first. Between versions, CK renames functions and gridwise classes."""
-        running = [
-            use for use in self._uses(symbol.function.removesuffix("_2lds")) if use.runs(symbol)
+    def _likely_sites(self, symbol: Symbol) -> Iterator[list[_LaunchSite]]:
+        """Yield the sites in groups, the most likely first."""
+        mentioning = self._sites(symbol.function.removesuffix("_2lds"))
+        launching = [site for site in mentioning if site.launches(symbol)]
+        same = [site for site in launching if site.template.name == symbol.gridwise]
+        if same or not symbol.gridwise:
+            yield same or launching
+            return
+        related = [site for site in self._sites() if site.is_related_to(symbol)]
+        yield [site for site in related if site in launching]
+        yield [
+            site
+            for site in related
+            if site.direction is symbol.direction
+            and site not in launching
+            and (symbol.direction or site.template.name == symbol.gridwise)
         ]
-        same = [use for use in running if use.template.name == symbol.gridwise]
-        yield same or running
-        if symbol.gridwise and not same:
-            kin = (
-                use
-                for use in self._uses()
-                if use.direction is symbol.direction and use not in running
-            )
-            yield [use for use in kin if symbol.direction or use.template.name == symbol.gridwise]
 
-    def _fits_of(self, uses: list[_Use], symbol: Symbol) -> list[SymbolFit]:
-        for use in set(uses) - self._launchers.keys():
-            outer = self._library.classes[use.code].name
-            given = self._arguments_of(use.code).get(use.kernel_class.name)
-            self._launchers[use] = [
-                Launcher(outer, use.kernel_class, given[0], given[1], use.template, wave_size)
-                for wave_size in (CDNA_WAVE, RDNA_WAVE)
-                if given
-            ]
-        return [launcher.fit(symbol) for use in uses for launcher in self._launchers[use]]
+    def _fits_at(self, sites: list[_LaunchSite], symbol: Symbol) -> list[SymbolFit]:
+        return [launcher.fit(symbol) for site in sites for launcher in self._launchers_of(site)]
 
-    def _uses(self, word: str = "") -> list[_Use]:
-        """Those of the classes whose record holds a word. Decoding them all takes a while."""
+    def _launchers_of(self, site: _LaunchSite) -> list[Launcher]:
+        if site not in self._launchers:
+            self._launchers[site] = []
+            outer = self._library.classes[site.code].name
+            if own := self._rows_by_class(site.code).get(site.kernel_class.name):
+                self._launchers[site] = [
+                    Launcher(outer, site.kernel_class, own.rows, own.arguments, site.template, size)
+                    for size in (CDNA_WAVE, RDNA_WAVE)
+                ]
+        return self._launchers[site]
+
+    def _sites(self, word: str = "") -> list[_LaunchSite]:
+        """List the sites of the classes whose record holds a word. Decoding all takes a while."""
         return [
-            _Use(code, family_of(outer.name).direction, one, position)
+            _LaunchSite(code, family_of(outer.name).direction, launching, position)
             for code, outer in enumerate(self._library.classes)
-            for one in map(self._with_formulas, outer.inner.values() or [outer])
-            if word in one.launched
-            for position in range(len(one.gridwise))
+            for launching in map(self._with_formulas, outer.inner.values() or [outer])
+            if word in launching.launched
+            for position in range(len(launching.gridwise))
         ]
 
     def _with_formulas(self, own: KernelClass) -> KernelClass:
-        lenders = () if own.launched else self._lenders()
-        return next((one for one in lenders if (one.name, one.names) == (own.name, own.names)), own)
+        if own.launched:
+            return own
+        same = (one for one in self._bundled_classes() if one.name == own.name)
+        return next((one for one in same if one.names == own.names), own)
 
-    def _arguments_of(self, code: int) -> dict[str, tuple[Rows, Any]]:
-        """The library's rows of a class with their arguments, by the class that launches."""
-        if code not in self._arguments:
-            rows = np.flatnonzero(self._library.class_codes == code)
-            found = self._arguments[code] = {}
-            for outer, _, arguments in self._library.groups(self._library.ids[rows]):
-                gemms: dict[str, dict[int, Any]] = defaultdict(dict)
-                for row, args in zip(rows.tolist(), arguments, strict=True) if outer.inner else ():
-                    if wrapped := outer.wrapped(args[-1]):
-                        gemms[wrapped[0].name][row] = wrapped[1]
-                found[outer.name] = rows, arguments
-                for name, some in gemms.items():
-                    found[name] = np.array([*some]), np.array([*some.values()], dtype=object)
-        return self._arguments[code]
+    def _rows_by_class(self, code: int) -> dict[str, _ClassRows]:
+        """Return the rows of a class under its own name, and under those of the GEMMs it wraps."""
+        if code in self._class_rows:
+            return self._class_rows[code]
+        rows = np.flatnonzero(self._library.class_codes == code)
+        found = self._class_rows[code] = {}
+        for outer, _, arguments in self._library.groups(self._library.ids[rows]):
+            found[outer.name] = _ClassRows(rows, arguments)
+            if not outer.inner:
+                continue
+            gemms: dict[str, dict[int, tuple[Arg, ...]]] = defaultdict(dict)
+            for row, args in zip(rows.tolist(), arguments, strict=True):
+                if wrapped := outer.wrapped(args[-1]):
+                    gemms[wrapped[0].name][row] = wrapped[1]
+            for name, own in gemms.items():
+                found[name] = _ClassRows(np.array([*own]), np.array([*own.values()], dtype=object))
+        return found
 
-    def _own(self, fit: SymbolFit, window: Window | None) -> SymbolFit:
-        """With this catalogue's rows for the library's, and only those that have the window."""
+    def _in_catalog(self, fit: SymbolFit, window: Window | None) -> SymbolFit:
+        """Turn the library's rows into the catalogue's, and keep those that have the window."""
         if not len(fit.rows):
             return fit
         rows = self._instances.index.get_indexer(self._library.ids[fit.rows])
@@ -152,20 +199,23 @@ class SymbolIndex:
         columns = self._instances[["direction", "specialization", "spatial_dim", "groups_merged"]]
         values = columns.iloc[rows].to_numpy(dtype=object, na_value=0)
         rows = rows[[_has_window(window, *row) for row in values]]
+        if len(rows):
+            return replace(fit, rows=rows)
         note = "The instances with these arguments have another dimension or specialization."
-        return replace(fit, rows=rows, notes=fit.notes if len(rows) else (*fit.notes, note))
+        return replace(fit, rows=rows, notes=(*fit.notes, note))
 
 
 def _has_window(
     window: Window, direction: str, specialization: str, dimensions: int, merged: int
 ) -> bool:
-    """By the branches of the transform_conv_*_to_gemm.hpp headers. A missing value is 0."""
+    """Follow the branches of the transform_conv_*_to_gemm.hpp headers. A missing value is 0."""
     if not direction:
         return window.kind == "plain"
     kinds = {"Filter1x1Stride1Pad0": "plain", "Filter3x3": "3x3"}
     if direction == Direction.FORWARD:
         kinds["Filter1x1Pad0"] = "strided"
+    if kinds.get(specialization, "padded") != window.kind:
+        return False
     # Merged groups add an axis to those that a plain window merges.
-    is_told = window.spatial_dim and (window.kind != "plain" or merged <= 1)
-    is_same_kind = kinds.get(specialization, "padded") == window.kind
-    return is_same_kind and (not is_told or dimensions == window.spatial_dim)
+    shows_dimensions = window.spatial_dim and (window.kind != "plain" or merged <= 1)
+    return not shows_dimensions or dimensions == window.spatial_dim

@@ -92,7 +92,7 @@ class DescribedKernel:
 
     @property
     def is_ck_tile(self) -> bool:
-        return bool(self.tile_kernel and not self.tile_kernel.is_classic)
+        return self.tile_kernel is not None
 
     @property
     def open_fields(self) -> list[Field]:

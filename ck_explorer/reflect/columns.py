@@ -12,6 +12,7 @@ from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg, Open, decompose, elements
 
+#: Columns of equal length, by role or by name. What a column holds depends on that key.
 Table = dict[str, Sequence[Any]]
 
 #: Each column in order, and whether it holds text or numbers.
@@ -33,7 +34,7 @@ _SPATIAL = {1: {"HW": "W", "YX": "X"}, 2: {}, 3: {"HW": "DHW", "YX": "ZYX"}}
 
 
 def by_role(kernel_class: KernelClass, rows: Sequence[tuple[Arg, ...]]) -> Table:
-    """The arguments of one class's instances. A wrapped GEMM gives what its wrapper lacks."""
+    """Arrange one class's arguments by role. A wrapped GEMM gives what its wrapper lacks."""
     arguments = dict(zip(kernel_class.names, zip(*rows, strict=True), strict=False))
     roles = roles_of(kernel_class.name, kernel_class.names)
     table: Table = {role: arguments[name] for role, name in roles.items()}
@@ -51,17 +52,19 @@ def by_role(kernel_class: KernelClass, rows: Sequence[tuple[Arg, ...]]) -> Table
 
 
 def without_open(table: Table) -> Table:
+    """Replace each open argument by None."""
     return {role: [None if isinstance(v, Open) else v for v in row] for role, row in table.items()}
 
 
 def columns(template: str, table: Table, count: int, whole: bool = True) -> Table:
-    """All columns but `lds_bytes` and `type_string`.
+    """Compute all columns but `lds_bytes` and `type_string`.
 
     `whole` says that the table has every parameter, so that one which is absent has CK's default.
     """
     family = family_of(template)
 
     def each(function: Callable[..., Any], *roles: str) -> Sequence[Any]:
+        """Apply a function to the values of these roles, instance by instance."""
         given = [known.get(role, nothing) for role in roles]
         if all(column is nothing for column in given):
             return [function(*[None] * len(roles))] * count
@@ -82,10 +85,9 @@ def columns(template: str, table: Table, count: int, whole: bool = True) -> Tabl
     }
     known["tile"] = each(_tile, "tile_m", "tile_n", "tile_k")
     if family.layouts:
-        digit = re.search(r"Conv(\d)d", template)
-        known["spatial_dim"] = (
-            [int(digit[1])] * count if digit else table.get("spatial_dim", nothing)
-        )
+        known["spatial_dim"] = table.get("spatial_dim", nothing)
+        if digit := re.search(r"Conv(\d)d", template):
+            known["spatial_dim"] = [int(digit[1])] * count
         for tensor, layout in zip(_TENSORS, family.layouts, strict=True):
             known[f"{tensor}_layout"] = [_in_dimensions(layout, n) for n in known["spatial_dim"]]
     for tensor in _TENSORS:
@@ -115,7 +117,7 @@ _OPERANDS: Mapping[Direction | None, tuple[str, str]] = {
 
 
 def vector_width(value: Arg | None) -> int | None:
-    """A DL kernel gives its vector as a length along each axis."""
+    """Count the elements of a vector. A DL kernel gives it as a length along each axis."""
     lengths = () if value is None else elements(value)
     numbers = [length for length in lengths if isinstance(length, int)]
     return prod(numbers) if numbers and len(numbers) == len(lengths) else None
@@ -142,12 +144,12 @@ def _in_dimensions(layout: str, dimensions: int | None) -> str | None:
 
 
 def _fused(*operations: str | None) -> str:
-    fused = {decompose(op)[0]: 0 for op in operations if op and op != "PassThrough"}
+    fused = dict.fromkeys(decompose(op)[0] for op in operations if op and op != "PassThrough")
     return "+".join(fused) or "PassThrough"
 
 
 def _compute(a: str | None, b: str | None, *stored: str | None) -> str:
-    """`default` unless the kernel multiplies in a type that neither operand is stored in."""
+    """Name the type that the kernel multiplies in, or `default` if an operand is stored in it."""
     if {a, b} <= {None, *stored}:
         return "default"
     return "/".join(dict.fromkeys(filter(None, (a, b))))

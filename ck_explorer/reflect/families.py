@@ -18,6 +18,8 @@ FIRST_HEADERS = (
 
 @dataclass(frozen=True)
 class Family:
+    """The classes that compute one operation in one way."""
+
     #: Searched for in the class's name, after `Device`. The first row that fits counts.
     pattern: str
     name: str
@@ -69,17 +71,19 @@ FAMILIES = (
 
 @cache
 def family_of(template: str) -> Family:
+    """Find the family of a class by its name."""
     name = template.removeprefix("Device")
     return next(family for family in FAMILIES if re.search(family.pattern, name))
 
 
 def are_kin(template: str, other: str) -> bool:
-    """Whether two classes are of one family and direction, and use one kind of instruction."""
+    """Tell whether two classes have the same family, direction and kind of instruction."""
     ours, theirs = ((family_of(one), instruction_of(one)) for one in (template, other))
     return ours == theirs
 
 
 def instruction_of(template: str) -> str | None:
+    """Name the kind of instruction that a class multiplies with: xdl, wmma, dpp or dl."""
     if family_of(template).name == "moe":  # These classes are XDL ones, and do not say so.
         return "xdl"
     found = re.search(r"Xdl|Wmma|Dpp|Dl(?![a-z])", template)

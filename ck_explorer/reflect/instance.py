@@ -1,6 +1,5 @@
 """A kernel instance: a class with all its template arguments, and each argument as a field."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.tokens import strip_comments
 from ck_explorer.io.errors import InputError, quoted, unknown
+from ck_explorer.model.sequence import Seq
 from ck_explorer.model.traits import ConvTraits, GemmTraits
 from ck_explorer.reflect.columns import by_role
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
@@ -20,13 +20,10 @@ from ck_explorer.reflect.traits import traits_of
 
 _LARGEST_INDEX = 2**31 - 1
 _LONGEST_VALUE = 20_000
-# A value of one of lint's fixes, where a program has cut it out as text.
-_PYTHON_TUPLE = re.compile(r"\((\d+,[\d, ]*)\)")
-_PYTHON_WORD = re.compile(r"'(\w+)'|(True|False)")
 
 
 def identify(template: str, spelled: Iterable[str]) -> str:
-    """The id: a digest of `Class(argument,...)`. Saved files hold ids, so this never changes."""
+    """Make an id: a digest of `Class(argument,...)`. Saved files hold ids, so it never changes."""
     return blake2b(f"{template}({','.join(spelled)})".encode(), digest_size=6).hexdigest()
 
 
@@ -83,7 +80,7 @@ class Instance:
         return self._class.type_strings([known])[0]
 
     def replace(self, /, **params: object) -> "Instance":
-        """A variant, in which only the named parameters differ. It need not be in any catalogue.
+        """Make a variant in which only the named parameters differ. No catalogue need have it.
 
         Parameters
         ----------
@@ -104,7 +101,7 @@ class Instance:
         """
         names = self._class.names
         args = list(self.args)
-        if wrapped := self._class.inner and self._class.wrapped(args[-1]):
+        if args and (wrapped := self._class.wrapped(args[-1])):
             inner = {n: params.pop(n) for n in wrapped[0].names if n in params and n not in names}
             args[-1] = compose(wrapped[0].name, Instance(*wrapped).replace(**inner).args)
         for name, value in params.items():
@@ -125,12 +122,12 @@ class Instance:
 
 
 def class_of(instance: Instance) -> KernelClass:
-    """A function, since every member of `Instance` without an underscore is public."""
+    """Return the class. This is no method, since every plain member of `Instance` is public."""
     return instance._class
 
 
 def converted(kernel_class: KernelClass, parameter: Parameter, value: Arg) -> Arg:
-    """The value as the parameter's type has it. A value of another kind is an `InputError`."""
+    """Convert a value to its parameter's type. A value of another kind is an `InputError`."""
     if isinstance(value, Open):
         return value
     if parameter.type in (INT, BOOL):
@@ -149,28 +146,10 @@ def converted(kernel_class: KernelClass, parameter: Parameter, value: Arg) -> Ar
     raise InputError(f"{parameter.name} must be {wanted}, not {quoted(value)}.")
 
 
-def _from_python(text: str) -> str:
-    if numbers := _PYTHON_TUPLE.fullmatch(text):
-        return f"Seq({numbers[1].rstrip(', ')})"
-    word = _PYTHON_WORD.fullmatch(text)
-    return (word[1] or word[2].lower()) if word else text
-
-
-def as_keywords(params: Mapping[str, Arg]) -> str:
-    """Arguments as Python that can be pasted into `Instance.replace`.
-
-    >>> as_keywords({"AK1": 4, "Lengths": "Seq(4,16,1)", "Sched": "Intrawave"})
-    "AK1=4, Lengths=(4,16,1), Sched='Intrawave'"
-    """
-    values = (elements(v) if str(v).startswith("Seq(") else v for v in params.values())
-    return ", ".join(f"{n}={repr(v).replace(' ', '')}" for n, v in zip(params, values, strict=True))
-
-
 def _given(kernel_class: KernelClass, parameter: Parameter, value: object, before: Arg) -> Arg:
-    if isinstance(value, str) and len(value) <= _LONGEST_VALUE:
-        value = _from_python(value)
+    """Turn what a user gave to `replace` into an argument. `before` is the one that it replaces."""
     if isinstance(value, tuple | list) and all(isinstance(entry, Integral) for entry in value):
-        value = compose("Seq", tuple(map(int, value)))
+        value = Seq.of(*map(int, value))
     if isinstance(value, Integral):
         return converted(kernel_class, parameter, int(value))
     if not isinstance(value, str) or len(value) > _LONGEST_VALUE:
@@ -178,7 +157,9 @@ def _given(kernel_class: KernelClass, parameter: Parameter, value: object, befor
             f"{parameter.name} cannot be {quoted(value)}. Give a whole number, a tuple of them, "
             "or a name such as 'fp16' or 'MNKPadding'."
         )
-    parser = Parser(strip_comments(value))
+    # A value that was copied from a printed fix has Python's quotes, or its `True`.
+    text = value.lower() if value in ("True", "False") else value.strip("'")
+    parser = Parser(strip_comments(text))
     try:
         read = kernel_class.vocabulary.read(parser.expression())
         parser.expect("", "the end of the value")
@@ -187,13 +168,15 @@ def _given(kernel_class: KernelClass, parameter: Parameter, value: object, befor
         raise InputError(f"{parameter.name} cannot be {quoted(value)}: {reason}.") from None
     if isinstance(read, Open) and parameter.type == TYPE:
         raise unknown(f"type for {parameter.name}", value, kernel_class.vocabulary.types)
-    if str(before).startswith("Seq(") and decompose(str(read))[0] != "Seq":
+    if isinstance(before, Seq) and not isinstance(read, Seq):
         raise InputError(f"{parameter.name} must be a sequence like {before}, not {quoted(value)}.")
-    return converted(kernel_class, parameter, str(read) if isinstance(read, str) else read)
+    return converted(kernel_class, parameter, str(read) if isinstance(read, Open) else read)
 
 
 @dataclass(frozen=True)
 class Field:
+    """One argument, with the name and the roles of its parameter."""
+
     name: str
     value: Arg
     roles: tuple[str, ...] = ()
@@ -212,7 +195,7 @@ class Field:
 
 
 def fields_of(instance: Instance) -> tuple[Field, ...]:
-    """Every argument in order. Those of a wrapped GEMM follow, in the roles that are still free."""
+    """List every argument in order. A wrapped GEMM's follow, in the roles that are still free."""
     return tuple(_fields(instance, taken=None))
 
 
@@ -224,7 +207,7 @@ def _fields(instance: Instance, taken: Mapping[str, str] | None) -> Iterator[Fie
         if role not in (taken or ()):
             by_name[name] = (*by_name.get(name, ()), role)
     for parameter, value in zip(kernel_class.parameters, instance.args, strict=True):
-        wrapped = kernel_class.wrapped(value) if kernel_class.inner else None
+        wrapped = kernel_class.wrapped(value)
         yield Field(
             parameter.name,
             wrapped[0].name if wrapped else value,

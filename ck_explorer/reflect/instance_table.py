@@ -15,15 +15,21 @@ Rows = Sequence[tuple[Arg, ...]]
 
 
 def tabulate(kernel_class: KernelClass, rows: Rows) -> Table:
-    """Every column, and `id`. All follow from the class and its arguments."""
+    """Compute every column, and `id`. All follow from the class and its arguments."""
     table = columns(
         kernel_class.name, by_role(kernel_class, rows), len(rows), kernel_class.is_whole
     )
     names = kernel_class.type_strings(rows)
-    table["type_string"] = [None if name == UNREADABLE else name or None for name in names]
+    table["type_string"] = [None if name in ("", UNREADABLE) else name for name in names]
     if table["instruction"][0] and kernel_class.names:
         table["lds_bytes"] = lds_bytes(kernel_class, rows)
-    texts = [map({v: text_of(v) for v in set(c)}.__getitem__, c) for c in zip(*rows, strict=True)]
+    texts = [_spelled(column) for column in zip(*rows, strict=True)]
     spelled: Iterable[tuple[str, ...]] = zip(*texts, strict=True) if texts else [()]
     table["id"] = [identify(kernel_class.name, row) for row in spelled]
     return table
+
+
+def _spelled(column: Sequence[Arg]) -> Iterable[str]:
+    """Spell a column of arguments, each distinct value once."""
+    texts = {value: text_of(value) for value in set(column)}
+    return map(texts.__getitem__, column)

@@ -1,6 +1,12 @@
 """A kernel class template: its parameters, and formulas for its name and default arguments.
 
-The formulas are read from the checkout once, and saved with the catalogue as plain data.
+The formulas are read from the checkout once, and saved with the catalogue as plain data. A formula
+is a list of steps, each a constant or an operator applied to earlier steps. `KPerBlock / 8` is
+
+    ("parameter", "KPerBlock"), 8, ("/", 0, 1)
+
+Thousands of instances share a class, but a step depends on only a few parameters, which have few
+distinct values. So results are memoized by those parameters, or computed a column at a time.
 """
 
 import json
@@ -13,8 +19,9 @@ from typing import Any
 
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH
 from ck_explorer.cpp.evaluator.symbols import OPERATORS
+from ck_explorer.model.sequence import Seq
 from ck_explorer.reflect.families import instruction_of
-from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Vocabulary, compose, decompose, elements
+from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Vocabulary, compose, decompose, elements, typed
 from ck_explorer.reflect.waves import native_wave_size
 
 #: A parameter of every formula: the wave size of the GPU that the program runs on.
@@ -26,7 +33,8 @@ UNREADABLE = "?"
 
 #: A constant, or an operator and the positions of earlier steps. `parameter` is followed by a name.
 Step = Arg | tuple[Any, ...]
-Values = Mapping[str, Any]
+#: The result of a step, which is None where the source could not be read or an argument is open.
+Computed = Arg | None
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **OPERATORS,
@@ -36,20 +44,24 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_tuple": lambda kind: decompose(kind)[0] == "Tuple",
     "template": lambda name, *arguments: compose(name, arguments),
     "repeated": lambda count, entry: compose("Seq", (entry,) * min(count, MAX_LIST_LENGTH)),
-    "[]": lambda rows, index: (elements(rows) if rows.startswith("Seq(") else rows)[index],
+    "[]": lambda rows, index: (elements(rows) if isinstance(typed(rows), Seq) else rows)[index],
     "among": lambda word, words: word in words.split(),
     # The one size that is not 0, and None if there are two.
     "agreed": lambda *sizes: max(sizes) if len({0, *sizes}) <= 2 else None,
 }
 
 
-def _printed(value: Any) -> str:
+def _printed(value: Computed) -> str:
+    """Print a value as a C++ stream does."""
     if value is None:
         return UNREADABLE
     return str(int(value)) if isinstance(value, bool) else str(value)
 
 
-def _applied(operator: str, known: Sequence[Any], inner: Callable[[str], str] = str) -> Any:
+def _applied(
+    operator: str, known: Sequence[Computed], inner: Callable[[str], str] = str
+) -> Computed:
+    """Apply one operator. `may` is true unless its operand is known to be false."""
     if operator == "text":
         return "".join(map(_printed, known))
     if operator == "may":
@@ -59,27 +71,37 @@ def _applied(operator: str, known: Sequence[Any], inner: Callable[[str], str] = 
     try:
         if operator == "*" and not all(isinstance(value, int) for value in known):
             return None
-        return inner(*known) if operator == "type_string" else _FUNCTIONS[operator](*known)
+        if operator == "type_string":
+            return inner(str(known[0]))
+        result: Computed = _FUNCTIONS[operator](*known)
+        return result
     except (ArithmeticError, LookupError, TypeError, ValueError):
         return None
 
 
-def _applied_to_all(operator: str, operands: list[Sequence[Any]]) -> list[Any]:
+def _applied_to_all(operator: str, operands: list[Sequence[Computed]]) -> list[Computed]:
+    """Apply one operator to columns. A column of one value stands for that value in every row."""
     count = max(map(len, operands), default=1)
     columns = [values if len(values) == count else [values[0]] * count for values in operands]
     rows = zip(*columns, strict=True)
     if operator == "?":
-        # A test that is not known, as of an open name, does not matter if both ways agree.
-        return [a if test or a == b else None if test is None else b for test, a, b in rows]
+        return list(map(_chosen, *columns))
     if operator in OPERATORS and all({int, bool}.issuperset(map(type, v)) for v in operands):
         with suppress(ArithmeticError, TypeError, ValueError):
-            return list(map(OPERATORS[operator], *columns))
+            return list(map(_FUNCTIONS[operator], *columns))
     return list(map(cache(partial(_applied, operator)), rows)) or [None]
+
+
+def _chosen(test: Computed, if_true: Computed, if_false: Computed) -> Computed:
+    """Evaluate `?:`. A test that is not known does not matter where both branches agree."""
+    if test or if_true == if_false:
+        return if_true
+    return None if test is None else if_false
 
 
 @dataclass(frozen=True)
 class Formula:
-    """The last step is the result. It is None where the source could not be read."""
+    """A computation over a class's parameters, whose last step is the result."""
 
     steps: tuple[Step, ...]
 
@@ -93,7 +115,8 @@ class Formula:
             elif step[0] == "parameter":
                 needs.append((step[1],))
             else:
-                needs.append(tuple({name: 0 for index in step[1:] for name in needs[index]}))
+                names = (name for index in step[1:] for name in needs[index])
+                needs.append(tuple(dict.fromkeys(names)))
         return needs
 
     @property
@@ -102,19 +125,20 @@ class Formula:
         return self._needs[-1]
 
     @cached_property
-    def _known(self) -> dict[tuple[Any, ...], Any]:
+    def _known(self) -> dict[tuple[Computed, ...], Computed]:
+        """The results so far, by a step's position and the arguments that it depends on."""
         return {}
 
     @cached_property
     def pieces(self) -> list[tuple[int, tuple[str, ...]]]:
         """The steps that a text is written from, each with the parameters that it needs."""
         last = self.steps[-1]
-        is_text = isinstance(last, tuple) and last[0] == "text"
-        indexes = last[1:] if isinstance(last, tuple) and is_text else (len(self.steps) - 1,)
-        return [(index, self._needs[index]) for index in indexes]
+        if isinstance(last, tuple) and last[0] == "text":
+            return [(index, self._needs[index]) for index in last[1:]]
+        return [(len(self.steps) - 1, self.parameters)]
 
-    def value(self, values: Values, inner: Callable[[str], str] = str, at: int = -1) -> Any:
-        """`inner` gives the type string of a kernel that is itself an argument."""
+    def value(self, values: Mapping[str, Computed], inner: Callable[[str], str] = str, at: int = -1) -> Computed:
+        """Evaluate a step. `inner` gives the type string of a kernel that is an argument."""
         step = self.steps[at]
         if not isinstance(step, tuple):
             return step
@@ -127,29 +151,31 @@ class Formula:
         return self._known[key]
 
     def _compute(
-        self, operator: str, operands: list[int], values: Values, inner: Callable[[str], str]
-    ) -> Any:
+        self, operator: str, operands: list[int], values: Mapping[str, Computed], inner: Callable[[str], str]
+    ) -> Computed:
         if operator == "?":
             test = self.value(values, inner, operands[0])
-            return None if test is None else self.value(values, inner, operands[1 if test else 2])
+            if test is None:
+                return None
+            return self.value(values, inner, operands[1] if test else operands[2])
         known = [self.value(values, inner, index) for index in operands]
         return _applied(operator, known, inner)
 
-    def column(self, columns: Mapping[str, Sequence[Any]], count: int) -> list[Any]:
-        """The result for many instances, whose arguments are given column by column."""
+    def column(self, columns: Mapping[str, Sequence[Computed]], count: int) -> list[Computed]:
+        """Evaluate for many instances, whose arguments are given column by column."""
         given = [name for name in self.parameters if name in columns]
         rows = list(zip(*map(columns.__getitem__, given), strict=True)) or [()] * count
         distinct = list(set(rows))
         arguments = dict(zip(given, zip(*distinct, strict=True), strict=False))
 
         @cache
-        def at(index: int) -> Sequence[Any]:
-            """One value for each distinct row, or a single one that they all share."""
+        def at(index: int) -> Sequence[Computed]:
+            """Give a step's value for each distinct row, or a single one that they all share."""
             step = self.steps[index]
             if not isinstance(step, tuple):
                 return (step,)
             if step[0] == "parameter":
-                values: Sequence[Any] = arguments.get(step[1], (None,))
+                values: Sequence[Computed] = arguments.get(step[1], (None,))
             elif step[0] == "?" and len(test := at(step[1])) == 1 and test[0] is not None:
                 return at(step[2 if test[0] else 3])
             else:
@@ -160,9 +186,9 @@ class Formula:
         return list(map(results.__getitem__, rows))
 
     def texts(
-        self, columns: Mapping[str, Sequence[Any]], count: int, inner: Callable[[str], str]
+        self, columns: Mapping[str, Sequence[Computed]], count: int, inner: Callable[[str], str]
     ) -> list[str]:
-        """The printed result for many instances, whose arguments are given column by column."""
+        """Print the result for many instances, whose arguments are given column by column."""
         parts: list[Sequence[str]] = []
         for index, needs in self.pieces:
             given = [name for name in needs if name in columns]
@@ -176,8 +202,8 @@ class Formula:
 
 
 def formula_of(steps: list[Any]) -> Formula:
-    """From its steps as JSON has them."""
-    return Formula(tuple([tuple(step) if isinstance(step, list) else step for step in steps]))
+    """Make a formula from its steps as JSON has them."""
+    return Formula(tuple([tuple(s) if isinstance(s, list) else typed(s) for s in steps]))
 
 
 TYPE, INT, BOOL = "typename", "int", "bool"
@@ -187,7 +213,7 @@ UNPLACED = "Unplaced"
 
 @dataclass(frozen=True)
 class Parameter:
-    """`type` is `typename`, `int`, `bool` or an enum's qualified name."""
+    """A template parameter. Its `type` is `typename`, `int`, `bool` or an enum's qualified name."""
 
     name: str
     type: str
@@ -214,7 +240,7 @@ class GridwiseTemplate:
 def launched_text(
     gridwise: Sequence[GridwiseTemplate], kernels: Mapping[str, tuple[str, ...]], lds: Formula
 ) -> str:
-    """What `KernelClass.launched` holds."""
+    """Write the JSON that `KernelClass.launched` holds."""
     templates = [
         (
             one.name,
@@ -233,6 +259,8 @@ def launched_text(
 
 @dataclass(frozen=True, eq=False)
 class KernelClass:
+    """A device operation's class template, as one version of CK declares it."""
+
     qualified: str
     header: str
     parameters: tuple[Parameter, ...] = field(repr=False)
@@ -291,14 +319,16 @@ class KernelClass:
         return not any(name.startswith(UNPLACED) for name in self.names)
 
     def default(self, parameter: Parameter, params: Mapping[str, Arg]) -> Arg | None:
-        """What the parameter would be if it were left out. None if it cannot be."""
-        value: Arg | None = parameter.formula.value(params) if parameter.formula else None
+        """Compute what a parameter would be if it were left out. None if it cannot be."""
+        value = parameter.formula.value(params) if parameter.formula else None
         if isinstance(value, int) and parameter.type in (INT, BOOL):
             return bool(value) if parameter.type == BOOL else int(value)
         return value
 
     def wrapped(self, argument: Arg) -> "tuple[KernelClass, tuple[Arg, ...]] | None":
-        """The class and the arguments of a kernel that is given as an argument."""
+        """Return the class and the arguments of a kernel that is given as an argument."""
+        if not self.inner:
+            return None
         name, arguments = decompose(str(argument))
         inner = self.inner.get(name)
         if inner is None or arguments is None or len(arguments) != len(inner.parameters):
@@ -306,6 +336,7 @@ class KernelClass:
         return inner, arguments
 
     def type_strings(self, rows: Sequence[tuple[Arg | None, ...]], wave_size: int = 0) -> list[str]:
+        """Compute what `GetTypeString()` returns for each row of arguments."""
         columns = dict(zip(self.names, zip(*rows, strict=True), strict=False))
         columns[WAVE_SIZE] = (wave_size or native_wave_size(instruction_of(self.name)),) * len(rows)
         return self.name_format.texts(columns, len(rows), self._inner_type_string)

@@ -24,7 +24,7 @@ _FACTS = ".facts.json"
 
 @dataclass(frozen=True)
 class Revision:
-    """`name` is that of its bundled catalogue, if it has one."""
+    """A known revision of CK. `name` is that of its bundled catalogue, if it has one."""
 
     name: str
 
@@ -43,19 +43,19 @@ class Revision:
         return dict(facts)
 
     def facts(self, name: str, header: str) -> Mapping[str, Arg]:
-        """Empty for a class that has no rules here."""
+        """Return the facts of a class, which are empty if it has no rules here."""
         return self._facts.get(f"{header.rpartition('/')[2]}:{name}", {})
 
 
 @cache
 def known_revisions() -> tuple[Revision, ...]:
-    """In the order of their names."""
+    """List the known revisions in the order of their names."""
     files = sorted(FOLDER.glob(f"*{_FACTS}"))
     return tuple(Revision(path.name.removesuffix(_FACTS)) for path in files)
 
 
 def known_revision(kernel_class: KernelClass) -> str:
-    """The revision whose source the class has, unchanged. Empty if there is none.
+    """Name the revision whose source the class has, unchanged. Empty if there is none.
 
     A class of a format 1 catalogue has no digests of its headers, so the facts that its
     support rules read, among them a digest of its checks, have to tell.
@@ -79,7 +79,7 @@ def _for_support(facts: Mapping[str, Arg]) -> dict[str, Arg]:
 
 
 def nearest_facts(kernel_class: KernelClass) -> Mapping[str, Arg]:
-    """The facts of the class in the known revision that is most like its own. Empty for none."""
+    """Return the class's facts in the known revision that is most like its own, if any."""
     own = _for_support(kernel_class.facts)
     if kernel_class.revision or not own or known_revision(kernel_class):
         return kernel_class.facts

@@ -47,8 +47,10 @@ class Operand(NamedTuple):
 
 
 def _operand(name: str, axis: str) -> Operand:
-    along = (f"{part}_{axis}" for part in Operand._fields[4:9])
-    own = (f"{part}_{name}" for part in Operand._fields[9:])
+    """Name an operand's roles. Those up to `cluster` end in its axis, and the rest in its name."""
+    first, cluster = Operand._fields.index("tile"), Operand._fields.index("cluster")
+    along = (f"{part}_{axis}" for part in Operand._fields[first:cluster])
+    own = (f"{part}_{name}" for part in Operand._fields[cluster:])
     return Operand(name.upper(), axis.upper(), f"{name}k1", f"{axis}_per_thread", *along, *own)
 
 
@@ -63,6 +65,7 @@ GRIDWISE_ROLES = frozenset(A[2:] + B[2:]) | {
 
 
 def _tensor(role: str, names: str) -> dict[str, str]:
+    """Write the patterns of one tensor's parameters, which begin with one of `names`."""
     return {
         f"{role}_layout": f"(?:{names})[Ll]ayout",
         f"{role}_type": f"(?:{names})DataType",
@@ -71,6 +74,7 @@ def _tensor(role: str, names: str) -> dict[str, str]:
 
 
 def _transfer(side: Operand) -> dict[str, str]:
+    """Write the patterns of the parameters that copy A or B to LDS."""
     start = f"{side.name}0?BlockTransfer"
     return {
         side.k1: f"{side.name}0?K1|ABK1|K1",
@@ -155,7 +159,7 @@ _ATOMIC = {
 
 @cache
 def roles_of(template: str, names: tuple[str, ...]) -> dict[str, str]:
-    """Each role that the class has, with the first parameter whose name fits it."""
+    """Map each role that the class has to the first parameter whose name fits it."""
     family = family_of(template)
     patterns = _OTHER
     if family.operation in ("conv", "gemm"):

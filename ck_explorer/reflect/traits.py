@@ -28,7 +28,7 @@ _SPECIALIZATIONS: dict[Direction, Any] = {
 
 
 def traits_of(template: str, table: Table, whole: bool = True) -> ConvTraits | GemmTraits | None:
-    """The traits from a table of one row. None for what is no convolution and no GEMM."""
+    """Make the traits from a table of one row. None for what is no convolution and no GEMM."""
     family = family_of(template)
     if family.operation not in ("conv", "gemm"):
         return None

@@ -35,7 +35,7 @@ def _names_note(resolution: Resolution, catalog: str) -> str:
     names = resolution.names
     subject = "This name" if len(names) == 1 else f"One of these {len(names)} names"
     if not len(resolution.rows):
-        if all(name.tile_kernel and not name.tile_kernel.is_classic for name in names):
+        if all(name.tile_kernel for name in names):
             return _CK_TILE
         return f"No instance of {catalog} prints this name."
     note = f"{subject} fits {counted(len(resolution.rows), 'instance')}"

@@ -6,7 +6,7 @@ import pytest
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import library_of
 from ck_explorer.description import glossary
-from ck_explorer.description.description import on_gpu
+from ck_explorer.api.describe import on_gpu
 from ck_explorer.reflect.instance import fields_of
 from tests.description.samples import NAME, first, of_every_class, square
 
@@ -38,10 +38,10 @@ def test_every_class_shows_each_parameter_with_its_meaning(name):
     catalog = ckx.load_catalog(name)
     for instance in of_every_class(catalog, 1):
         description = ckx.describe(instance, catalog)
-        page, explained = Page(description._repr_html_()), " ".join(description.explain().split())
+        page, explained = Page(description._repr_html_()), " ".join(description.explain(glossary=True).split())
         assert page.tags <= SAFE_TAGS and page.attributes <= {"style", "class", "title", "open"}
         for field in fields_of(instance):
-            assert re.search(rf"{field.name}( =|:) \S", page.text), (instance, field)
+            assert field.name in page.text, (instance, field)
             assert glossary.meaning(field) and glossary.meaning(field) in page.text
             assert glossary.meaning(field) in explained
         assert f"In {name} it is {instance.id}, defined at library/" in page.text
@@ -50,20 +50,21 @@ def test_every_class_shows_each_parameter_with_its_meaning(name):
 def test_only_values_that_differ_from_a_default_are_marked(old):
     assert "default is" not in Page(ckx.describe(square(old))._repr_html_()).text
     text = Page(ckx.describe(square(old).replace(NumGroupsToMerge=8))._repr_html_()).text
-    assert text.count("default is") == 1 and "NumGroupsToMerge = 8 default is 1" in text
+    assert text.count("default is") == 1 and "8NumGroupsToMerge default is 1" in text
     assert "No instance of 2026-05 or 2024-10 has these arguments" in text
 
 
 def test_the_header_and_line_come_first(new):
     text = Page(ckx.describe("dd6004f543de", new)._repr_html_()).text
-    assert "_V3Defined at device_grouped_conv_fwd_xdl_comp_instance.hpp:157In 2026-05" in text
+    assert "_V3Defined at device_grouped_conv_fwd_xdl_comp_instance.hpp:157Signature" in text
+    assert text.index("library/") > text.index("Block tile")
 
 
 def test_the_lds_is_that_of_the_chosen_gpu(new):
     description = ckx.describe("dd6004f543de", new)
     for gpu, size in (("MI300X", "65,536"), ("MI355X", "65,984")):
         text = Page(on_gpu(description, gpu)._repr_html_()).text
-        assert re.findall(r"LDS on (\w+) \(derived\): (\S+)", text) == [(gpu, size)]
+        assert re.findall(r"LDS on (\w+) \(derived\)(\S+)", text) == [(gpu, size)]
 
 
 def cells(instance):

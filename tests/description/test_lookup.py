@@ -6,8 +6,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import name_index_of
-from ck_explorer.description.description import ConvDescription, GemmDescription
-from ck_explorer.description.lookup import instances_of
+from ck_explorer.api.describe import ConvDescription, GemmDescription
 from ck_explorer.reflect.families import family_of, instruction_of
 from ck_explorer.reflect.names.logged_name import read_name
 from tests.description.samples import NAME, ROW, SIGNATURE, XDL, first, of_every_class, square
@@ -92,8 +91,8 @@ def test_a_pasted_row_is_labelled_and_its_open_names_are_shown_as_open(old):
     assert square(old).id in [place["id"] for place in kernel["defined"]]
     assert "Input Layout: open (ALayout)" in description.detailed()
     assert "Convolution specialization: open (ConvSpec)" in description.detailed()
-    assert all(f"  {name} = " in description.explain() for name in kernel["params"])
-    assert re.search(r"ALayout is open: those have .*NHWGC", str(description))
+    assert all(f"  {name} = " in description.explain(glossary=True) for name in kernel["params"])
+    assert re.search(r"ALayout is open: .* have .*NHWGC", str(description))
     assert ckx.describe(description.cpp(), old).detailed() == description.detailed()
     assert ckx.describe(ROW, old, **SIGNATURE, specialization="Default").instance == square(old)
 
@@ -146,7 +145,7 @@ def test_an_unknown_name_tells_its_fields_and_the_nearest(old):
     assert description.instances == () and description.catalogs == ()
     assert "Data tile size: 160×128×32" in description.detailed()
     assert f"Nearest, in 2024-10: {NAME}" in description.detailed()
-    for ask in (description.cpp, description.instance_string, lambda: instances_of("DeviceX<1>")):
+    for ask in (description.cpp, description.instance_string, lambda: ckx.lint("DeviceX<1>", "MI300X")):
         with pytest.raises(ckx.InputError, match="stands for no instances"):
             ask()
 
@@ -170,7 +169,6 @@ def test_the_nearest_are_of_the_same_family_and_instruction(name):
     [
         "grouped_conv_forward_fp16_2d_64x128x32_mem",
         "gemm_fp16_rcr_compv3_cshuffle_intrawave_128x128x32",
-        "moe_ck2stages_gemm2_256x32x128x128_1x4_TypeCast_v1",
         "DeviceGroupedConvBwdData_Dpp<256, 128, 128>",
     ],
 )

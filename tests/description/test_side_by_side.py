@@ -3,7 +3,7 @@ import re
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.description.side_by_side import side_by_side
+from ck_explorer.report.description.side_by_side import side_by_side
 from tests.description.samples import XDL, first, of_every_class, square
 from tests.description.test_html_tree import SAFE_TAGS, Page
 

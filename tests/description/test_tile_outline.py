@@ -4,7 +4,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.description import glossary
-from ck_explorer.description.description import subjects_of
+from ck_explorer.api.describe import kernels_of
 from tests.description.test_html_tree import SAFE_TAGS, Page
 from tests.outside import truth
 from tests.reflect.names.ck_tile.samples import (
@@ -20,7 +20,7 @@ def test_every_labelled_name_is_described():
     assert len(rows) == 26
     for row in rows:
         description = ckx.describe(row["name"])
-        text, kernel = description.detailed(), subjects_of(description)[0].tile_kernel
+        text, kernel = description.detailed(), kernels_of(description)[0].tile_kernel
         assert (kernel.kind, kernel.unknown) == (row["kind"], {})
         for key in ("tile", "warps", "warp_tile"):
             assert key not in row or f": {'×'.join(map(str, row[key]))}" in text, (row, key)
@@ -31,9 +31,9 @@ def test_every_labelled_name_is_described():
 @pytest.mark.parametrize("text", [*(name for name, *_ in NAMES), ATTENTION_SYMBOL, GEMM_SYMBOL])
 def test_each_field_is_shown_with_its_meaning(text):
     description = ckx.describe(text)
-    page, explained = Page(description._repr_html_()), " ".join(description.explain().split())
+    page, explained = Page(description._repr_html_()), " ".join(description.explain(glossary=True).split())
     assert page.tags <= SAFE_TAGS and description.instances == ()
-    for field in subjects_of(description)[0].fields:
+    for field in kernels_of(description)[0].fields:
         meaning = glossary.meaning(field)
         assert meaning and meaning in page.text and meaning in explained, field
         assert field.name in page.text

@@ -12,8 +12,9 @@ NO_SCALES, PER_TENSOR, PER_TOKEN, PER_1X32, PER_1X128 = range(5)
 
 _SIZE = r"([1-9]\d{0,5})"
 _TYPE = f"({'|'.join(DATA_TYPES)})"
+_HEAD = re.compile(rf"{PREFIX}([12])_{_SIZE}x{_SIZE}x{_SIZE}x{_SIZE}_{_SIZE}x{_SIZE}")
 _NAME = re.compile(
-    rf"{PREFIX}([12])_{_SIZE}x{_SIZE}x{_SIZE}x{_SIZE}_{_SIZE}x{_SIZE}_([A-Za-z][A-Za-z0-9]*)_v(\d)"
+    rf"{_HEAD.pattern}_([A-Za-z][A-Za-z0-9]*)_v(\d)"
     rf"_Nswizzle([01])_Quant(\d)_MulRoutedWeight([01])(?:_([a-z]+))?_{_TYPE}_{_TYPE}_{_TYPE}"
 )
 
@@ -73,6 +74,31 @@ class MoeName:
 def aiter_type(data_type: str) -> str:
     """Return aiter's spelling of one of our data types."""
     return next(theirs for theirs, ours in DATA_TYPES.items() if ours == data_type)
+
+
+def moe_fields(text: str) -> tuple[str, dict[str, int | str], list[str]] | None:
+    """Return a name's class, its fields by role and its unknown words, or None for another name.
+
+    Of a name that is cut or has new words, only the stage and the sizes are read.
+    """
+    head = _HEAD.match(text)
+    if not head:
+        return None
+    roles = ("stage", "block_size", "tile_m", "tile_n", "tile_k", "waves_m", "waves_n")
+    fields: dict[str, int | str] = dict(zip(roles, map(int, head.groups()), strict=True))
+    name = read_moe_name(text)
+    if name is None:
+        return "DeviceMoeGemm", fields, [word for word in text[head.end() :].split("_") if word]
+    fields |= {
+        "block_version": f"v{name.version}",
+        "input_type": name.data_type,
+        "weight_type": name.weight_type,
+        "output_type": name.output_type,
+        "output_op": name.operation,
+    }
+    if name.activation:
+        fields["activation"] = name.activation
+    return name.template, fields, []
 
 
 def read_moe_name(text: str) -> MoeName | None:

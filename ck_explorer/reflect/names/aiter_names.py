@@ -1,6 +1,6 @@
 """The names of aiter's builds of classic CK's GEMMs and mixture-of-experts kernels."""
 
-from ck_explorer.reflect.names.aiter_moe_names import MoeName, read_moe_name
+from ck_explorer.reflect.names.aiter_moe_names import moe_fields
 from ck_explorer.reflect.names.name_parts import Values, read_parts, sequence, sizes, word
 
 #: How such a name begins. Without a tile, the word is the name of a table or a folder.
@@ -35,20 +35,10 @@ _FORMATS = {
 }
 
 
-def _moe_fields(name: MoeName) -> Values:
-    return {
-        "block_size": name.block_size,
-        "tile_m": name.tile_m,
-        "tile_n": name.tile_n,
-        "tile_k": name.tile_k,
-        "block_version": f"v{name.version}",
-    }
-
-
 def read_aiter_name(text: str) -> tuple[str, Values, list[str]] | None:
     """Return the class, the fields by role and the unknown words, or None for another name."""
-    if moe := read_moe_name(text):
-        return moe.template, _moe_fields(moe), []
+    if moe := moe_fields(text):
+        return moe
     for prefix, (template, parts) in _FORMATS.items():
         if text.startswith(f"{prefix}_"):
             return template, *read_parts(text[len(prefix) + 1 :], (*parts, *_TAIL))

@@ -28,6 +28,7 @@ _ALIASES = {
     }.items()
     for spelling in spellings
 }
+#: Brackets with whatever they hold, up to the limit of nesting.
 _BRACKETS = r"[<(](?:[^<>()]++|" * MAX_NESTING + "(?!)" + rf"{REWIND})*+[>)]" * MAX_NESTING
 _ARGUMENT = re.compile(rf" ?((?:[^<>(),]++|{_BRACKETS}{REWIND})++)")
 _BRACKETED = re.compile(_BRACKETS)
@@ -36,7 +37,7 @@ _BUILT_IN = re.compile(r"(?:(?:un)?signed )?(?:char|short|__int128|_BitInt.*)")
 
 
 def demangle(text: str) -> str | None:
-    """The C++ of one whole symbol or `typeid` name, and None of any other text.
+    """Return the C++ of one whole symbol or `typeid` name, and None for any other text.
 
     >>> demangle("N2ck8SequenceIJLi4ELi64EEEE"), demangle("_Znot")
     ('ck::Sequence<4, 64>', None)
@@ -48,7 +49,7 @@ def demangle(text: str) -> str | None:
 
 
 def split_type(text: str) -> tuple[str, list[str] | None]:
-    """A demangled type's qualified name and its arguments, which are None if it is no template.
+    """Split a demangled type into its name and its arguments, which are None for no template.
 
     >>> split_type("ck::Tuple<_Float16, ck::Sequence<1, 2>>")
     ('ck::Tuple', ['_Float16', 'ck::Sequence<1, 2>'])
@@ -68,14 +69,15 @@ def split_type(text: str) -> tuple[str, list[str] | None]:
 
 
 def enum_value(text: str) -> tuple[str, int] | None:
-    """The enum and the number of an argument such as `(ck::LoopScheduler)1`."""
+    """Return the enum and the number of an argument such as `(ck::LoopScheduler)1`."""
     match = _NUMBER.fullmatch(text)
-    is_enum = match and match[1] and not _BUILT_IN.fullmatch(match[1])
-    return (match[1], int(match[2])) if match and is_enum else None
+    if match and match[1] and not _BUILT_IN.fullmatch(match[1]):
+        return match[1], int(match[2])
+    return None
 
 
 def spell(text: str, enums: Enums) -> Arg:
-    """A demangled argument in the short spelling. An enumerator that `enums` lacks is its number.
+    """Give a demangled argument its short spelling. An unknown enumerator stays its number.
 
     >>> spell("ck::Tuple<std::bfloat16_t, float const*, (ck::Mode)1, 8u>", {"ck::Mode": "AB"})
     'Tuple(bf16,fp32*,B,8)'
@@ -84,16 +86,18 @@ def spell(text: str, enums: Enums) -> Arg:
         return text == "true"
     if number := _NUMBER.fullmatch(text):
         names, value = enums.get(number[1], ()), int(number[2])
-        return (names[value] if 0 <= value < len(names) else "") or value
+        is_named = 0 <= value < len(names) and names[value]
+        return names[value] if is_named else value
     pointee, stars = _pointee(text)
     name, arguments = split_type(pointee)
-    if arguments is None:
-        return short_name(name) + stars
-    return compose(short_name(name), tuple(spell(each, enums) for each in arguments)) + stars
+    spelled = short_name(name)
+    if arguments is not None:
+        spelled = compose(spelled, tuple(spell(each, enums) for each in arguments))
+    return spelled + stars if stars else spelled
 
 
 def names_in(text: str) -> Iterator[str]:
-    """The qualified names of the types in a demangled argument."""
+    """Yield the qualified names of the types in a demangled argument."""
     if text not in ("true", "false") and not _NUMBER.fullmatch(text):
         name, arguments = split_type(_pointee(text)[0])
         yield name

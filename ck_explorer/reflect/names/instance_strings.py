@@ -22,12 +22,13 @@ _FIRST_ENTRY = "CShuffleBlockTransferScalarPerVector"
 
 
 def printed_name(template: str) -> str:
+    """Return a class's name as its instance string has it."""
     return template.removesuffix("_v1") if template.startswith(_BACKWARD_DATA) else template
 
 
 @lru_cache(maxsize=256)
 def printed_fields(kernel_class: KernelClass) -> tuple[str, ...]:
-    """The parameters that the string shows, in its order. One can come twice."""
+    """List the parameters that the string shows, in its order. One can come twice."""
     names = [name for name in kernel_class.names if not name.startswith("Unnamed")]
     if kernel_class.name.startswith(_BACKWARD_DATA):
         names = [name for name in names if name != "CShuffleDataType"]
@@ -40,6 +41,7 @@ def printed_fields(kernel_class: KernelClass) -> tuple[str, ...]:
 
 
 def printed_value(template: str, name: str, value: Arg) -> str:
+    """Spell one argument as the string does."""
     if isinstance(value, Open) or not template.startswith(_GROUPED):
         return text_of(value)
     if "BlockLds" in name:
@@ -61,7 +63,7 @@ def write_instance_string(instance: Instance) -> str:
 
 
 def read_instance_string(kernel_class: KernelClass, row: Row) -> Instance:
-    """What the string leaves out has its default, or else is open."""
+    """Read a string. What it leaves out has its default, or else is open."""
     names = printed_fields(kernel_class)
     parameters = dict(zip(kernel_class.names, kernel_class.parameters, strict=True))
     params: dict[str, Arg] = {}
@@ -83,7 +85,7 @@ def read_instance_string(kernel_class: KernelClass, row: Row) -> Instance:
 
 
 def _unknown_word(kernel_class: KernelClass, parameter: Parameter, word: Open, start: int) -> str:
-    """A string leaves nothing open. Only an operation may be new: CK keeps adding them."""
+    """Refuse an unknown word, unless it is an operation: CK keeps adding those."""
     name, vocabulary = parameter.name, kernel_class.vocabulary
     if "ElementwiseOp" in name and word.isidentifier():
         return str(word)
@@ -119,7 +121,7 @@ _ADDED: dict[str, tuple[tuple[Parameter, str | None], ...]] = {
 
 @lru_cache(maxsize=64)
 def later_versions(kernel_class: KernelClass) -> tuple[KernelClass, ...]:
-    """The class as it stood after each addition that it lacks."""
+    """Return the class as it stood after each addition that it lacks."""
     versions = []
     for parameter, before in _ADDED.get(kernel_class.name, ()):
         names, parameters = kernel_class.names, kernel_class.parameters

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any
 
 from ck_explorer.io.errors import InputError
+from ck_explorer.model.sequence import Seq
 from ck_explorer.reflect.columns import Table, columns
 from ck_explorer.reflect.names.aiter_names import read_aiter_name
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
@@ -46,7 +46,7 @@ _LABELLED = {
 }
 _LAYOUT_ROLES = "input_layout weight_layout output_layout"
 _WORD_ROLE = re.compile(
-    "specialization|gemm_padding|scheduler|version|layout|type|kind|instruction"
+    "specialization|gemm_padding|scheduler|version|layout|type|kind|instruction|_op$|activation"
 )
 _LIST_ROLE = re.compile("cluster|vector_c")
 _LARGEST_FIELD = 2**20
@@ -54,6 +54,8 @@ _LARGEST_FIELD = 2**20
 
 @dataclass(frozen=True)
 class LoggedName:
+    """A kernel's name as a log has it, and the fields that it states."""
+
     #: The name alone, without the line around it or a split-K suffix.
     text: str
     split_k: int | None
@@ -77,17 +79,20 @@ class LoggedName:
     def table(self) -> Table:
         """The fields in the form that `traits_of` and `columns` take."""
         table: Table = {role: (value,) for role, value in self.fields.items()}
-        return {**dict.fromkeys(("ak1", "bk1"), table["k1"]), **table} if "k1" in table else table
+        if "k1" in table:
+            table.setdefault("ak1", table["k1"])
+            table.setdefault("bk1", table["k1"])
+        return table
 
-    def columns(self) -> dict[str, Any]:
-        """The columns of `Catalog.instances` that the name alone settles."""
+    def columns(self) -> dict[str, str | int]:
+        """Return the columns of `Catalog.instances` that the name alone settles."""
         if not self.fields:
             return {}
         found = columns(self.template, self.table, 1, whole=False)
         return {name: values[0] for name, values in found.items() if values[0] is not None}
 
     def means(self, other: "LoggedName") -> bool:
-        """Whether two versions of CK can have written these names for one instance."""
+        """Tell whether two versions of CK can have written these names for one instance."""
         if self.template != other.template:
             return False
         if self.known_format and other.known_format:
@@ -99,13 +104,13 @@ class LoggedName:
 
 
 def squeezed(text: str) -> str:
-    """A name without its spaces, which people and mail programs change."""
+    """Return a name without its spaces, which people and mail programs change."""
     return "".join(text.split())
 
 
 @lru_cache(maxsize=1 << 15)
 def read_names(line: str) -> tuple[LoggedName, ...]:
-    """Each distinct kernel name in a line."""
+    """Read each distinct kernel name in a line."""
     if len(line) > MAX_NAME_LENGTH:
         raise InputError(f"A kernel's name has at most {MAX_NAME_LENGTH:,} characters.")
     spans: dict[str, NameSpan] = {}
@@ -118,7 +123,7 @@ def read_names(line: str) -> tuple[LoggedName, ...]:
 
 
 def read_name(line: str) -> LoggedName:
-    """The first kernel name in a line of a log or a database.
+    """Read the first kernel name in a line of a log or a database.
 
     >>> name = read_name("name: DeviceGroupedConvBwdWeight_Dl<256, 128, 64, 16, Default, 2>+4")
     >>> name.split_k, name.columns()["tile"]
@@ -134,6 +139,11 @@ def _read(text: str, split_k: int | None) -> LoggedName:
     if built := read_aiter_name(text):
         template, fields, unknown = built
         return LoggedName(text, split_k, template, (text,), plausible(fields), unknown=(*unknown,))
+    return _read_type_string(text, split_k)
+
+
+def _read_type_string(text: str, split_k: int | None) -> LoggedName:
+    """Read what `GetTypeString()` wrote. A field is known by its label, or by its position."""
     head, rest = _HEAD.findall(text)[0]
     values = _FIELD.findall(_LABEL.sub("", _LATER.sub("", _DERIVED.sub("", rest))))
     head = _SUFFIXES.sub("", head)
@@ -142,24 +152,26 @@ def _read(text: str, split_k: int | None) -> LoggedName:
     if "_DirectLoad" in head:
         fields["direct_load"] = True
     roles = field_roles(head, len(values)) or ()
-    told = dict(zip(roles, map(value_of, values), strict=False))
-    if plausible(told) != told:
-        told = {}
-    if told and head.startswith("DeviceConv") and "BwdData" in head:
-        told.setdefault("specialization", "Default")
-    labelled = {"tile_m", "vector_a", "block_version", "input_layout"} <= fields.keys()
-    return LoggedName(text, split_k, head, tuple(values), fields | told, bool(told) or labelled)
+    positional = dict(zip(roles, map(value_of, values), strict=False))
+    if plausible(positional) != positional:
+        positional = {}
+    if positional and head.startswith("DeviceConv") and "BwdData" in head:
+        positional.setdefault("specialization", "Default")
+    is_labelled = {"tile_m", "vector_a", "block_version", "input_layout"} <= fields.keys()
+    is_known = is_labelled or bool(positional)
+    return LoggedName(text, split_k, head, tuple(values), fields | positional, is_known)
 
 
 def plausible(fields: dict[str, Arg]) -> dict[str, Arg]:
-    """Without a number where a word belongs, or the reverse, and without impossible sizes."""
+    """Drop a number where a word belongs, a word where a number does, and impossible sizes."""
 
     def fits(role: str, value: Arg) -> bool:
         if _WORD_ROLE.search(role):
             return isinstance(value, str)
-        if _LIST_ROLE.search(role) and str(value).startswith("Seq("):
+        if _LIST_ROLE.search(role) and isinstance(value, Seq):
             return all(isinstance(one, int) and one <= _LARGEST_FIELD for one in elements(value))
-        return isinstance(value, int) and (0 if "in_lds" in role else 1) <= value <= _LARGEST_FIELD
+        least = 0 if "in_lds" in role else 1
+        return isinstance(value, int) and least <= value <= _LARGEST_FIELD
 
     return {role: value for role, value in fields.items() if fits(role, value)}
 

@@ -42,6 +42,8 @@ LABELS = {
     "spatial_dim": "NDimSpatial",
     "input_type": "InDataType",
     "weight_type": "WeiDataType",
+    "output_type": "OutDataType",
+    "output_op": "CDEElementOp",
     "warp_k": "KWarpTile",
     **{f"waves_{side}": f"{side.upper()}Warp" for side in "mnk"},
     **{f"scale_{side}": f"ScaleBlock{side.upper()}" for side in "mnk"},
@@ -57,55 +59,57 @@ RENAMED_CLASSES = {
     "DeviceGemmXdl_C_Shuffle": "DeviceGemm_Xdl_CShuffle",
 }
 
-_B = "block_size tile_m tile_n"
-_W = "warp_m warp_n repeat_m repeat_n"
-_R = "repeat_m repeat_n"
-_SH = "shuffle_m shuffle_n"
-_AB = "vector_a vector_b"
-_AABB = "vector_a lds_vector_a vector_b lds_vector_b"
-_P = "block_scheduler block_version"
-_L = "loop_scheduler gridwise_version"
-_T = "transpose_src transpose_dst"
-_FORWARD = f"{_B} tile_k specialization {_W} {_AB} vector_c {_SH}"
-_WEIGHT = f"specialization k1 {_R} {_AABB} {_SH} vector_c"
+# The runs of fields that many formats share.
+_TILE = "block_size tile_m tile_n"
+_WAVE_TILE = "warp_m warp_n repeat_m repeat_n"
+_REPEATS = "repeat_m repeat_n"
+_SHUFFLE = "shuffle_m shuffle_n"
+_LOADS = "vector_a vector_b"
+_COPIES = "vector_a lds_vector_a vector_b lds_vector_b"
+_BLOCK_PIPELINE = "block_scheduler block_version"
+_LOOP = "loop_scheduler gridwise_version"
+_TRANSPOSES = "transpose_src transpose_dst"
+_FORWARD = f"{_TILE} tile_k specialization {_WAVE_TILE} {_LOADS} vector_c {_SHUFFLE}"
+_WEIGHT = f"specialization k1 {_REPEATS} {_COPIES} {_SHUFFLE} vector_c"
 
 # `|` marks each place at which a version's list ends.
 _FORMATS = (
-    ("GroupedConvFwd.*_V3_Large_Tensor", f"{_B} specialization {_W} {_AB} vector_c {_SH}"),
-    ("GroupedConvFwd.*_V3", f"{_FORWARD} {_P} | groups_merged"),
+    ("GroupedConvFwd.*_V3_Large_Tensor", f"{_TILE} specialization {_WAVE_TILE} {_LOADS} vector_c {_SHUFFLE}"),
+    ("GroupedConvFwd.*_V3", f"{_FORWARD} {_BLOCK_PIPELINE} | groups_merged"),
     ("GroupedConvFwd.*_Xdl", f"{_FORWARD} | groups_merged"),
-    ("GroupedConvFwd.*_Xdl", f"{_B} tile_k specialization {_W} {_AB} {_SH}"),
-    ("GroupedConvFwd.*_Xdl", f"{_B} tile_k specialization"),
-    ("GroupedConvFwd.*_Wmma", f"{_B} tile_k specialization k1 {_W} in_lds_a in_lds_b {_AB}"),
-    ("GroupedConv(Fwd|BwdData).*_Wmma_CShuffle$", f"{_B} tile_k specialization k1 {_AB}"),
-    ("GroupedConv.*Dl", f"{_B} tile_k0 specialization k1"),
-    ("GroupedConvBwdData", f"{_B} tile_k ak1 bk1 specialization {_W} {_AB} {_SH} | {_T}"),
-    ("GroupedConvBwdWeightTwoStage", f"{_B} tile_k {_WEIGHT} {_P} | groups_merged | {_T}"),
-    ("GroupedConvBwdWeight.*V3", f"{_B} tile_k {_WEIGHT} | {_T}"),
-    ("GroupedConvBwdWeight.*_Xdl", f"{_B} tile_k0 {_WEIGHT} | {_T}"),
-    ("GroupedConvBwdWeight.*_Wmma", f"{_B} tile_k0 specialization k1 {_AABB} {_SH} vector_c"),
-    ("Conv2dFwdXdl_C_Shuffle_Bias", f"{_B} tile_k0 k1 {_W} {_AABB} {_SH} vector_c"),
-    ("Conv2dFwdXdl_C_Shuffle_Input", f"{_B} tile_k0 {_WEIGHT}"),
-    ("Conv2dFwdXdl_Input", f"{_B} tile_k0 specialization k1 {_W} {_AABB}"),
-    ("Conv.dBwdData.*Xdl", f"{_B} tile_k0 k1 {_R} {_AABB} | specialization"),
-    ("Conv.dBwdData.*Dl", f"{_B} tile_k0 k1 | specialization"),
-    ("Gemm_Xdl_CShuffle(V2)?$", f"gemm_padding {_B} tile_k ak1 bk1 {_W} {_AB} {_SH} | {_L}"),
-    ("Gemm_Xdl_CShuffle$", f"{_B} tile_k ak1 bk1"),
-    ("GemmXdl$", f"{_B} tile_k0 | k1 {_W} | {_AABB} prefetch {_L}"),
-    ("GemmDl$", f"{_B} tile_k0 k1 m_per_thread n_per_thread k_per_thread"),
+    ("GroupedConvFwd.*_Xdl", f"{_TILE} tile_k specialization {_WAVE_TILE} {_LOADS} {_SHUFFLE}"),
+    ("GroupedConvFwd.*_Xdl", f"{_TILE} tile_k specialization"),
+    ("GroupedConvFwd.*_Wmma", f"{_TILE} tile_k specialization k1 {_WAVE_TILE} in_lds_a in_lds_b {_LOADS}"),
+    ("GroupedConv(Fwd|BwdData).*_Wmma_CShuffle$", f"{_TILE} tile_k specialization k1 {_LOADS}"),
+    ("GroupedConv.*Dl", f"{_TILE} tile_k0 specialization k1"),
+    ("GroupedConvBwdData", f"{_TILE} tile_k ak1 bk1 specialization {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_TRANSPOSES}"),
+    ("GroupedConvBwdWeightTwoStage", f"{_TILE} tile_k {_WEIGHT} {_BLOCK_PIPELINE} | groups_merged | {_TRANSPOSES}"),
+    ("GroupedConvBwdWeight.*V3", f"{_TILE} tile_k {_WEIGHT} | {_TRANSPOSES}"),
+    ("GroupedConvBwdWeight.*_Xdl", f"{_TILE} tile_k0 {_WEIGHT} | {_TRANSPOSES}"),
+    ("GroupedConvBwdWeight.*_Wmma", f"{_TILE} tile_k0 specialization k1 {_COPIES} {_SHUFFLE} vector_c"),
+    ("Conv2dFwdXdl_C_Shuffle_Bias", f"{_TILE} tile_k0 k1 {_WAVE_TILE} {_COPIES} {_SHUFFLE} vector_c"),
+    ("Conv2dFwdXdl_C_Shuffle_Input", f"{_TILE} tile_k0 {_WEIGHT}"),
+    ("Conv2dFwdXdl_Input", f"{_TILE} tile_k0 specialization k1 {_WAVE_TILE} {_COPIES}"),
+    ("Conv.dBwdData.*Xdl", f"{_TILE} tile_k0 k1 {_REPEATS} {_COPIES} | specialization"),
+    ("Conv.dBwdData.*Dl", f"{_TILE} tile_k0 k1 | specialization"),
+    ("Gemm_Xdl_CShuffle(V2)?$", f"gemm_padding {_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_LOOP}"),
+    ("Gemm_Xdl_CShuffle$", f"{_TILE} tile_k ak1 bk1"),
+    ("GemmXdl$", f"{_TILE} tile_k0 | k1 {_WAVE_TILE} | {_COPIES} prefetch {_LOOP}"),
+    ("GemmDl$", f"{_TILE} tile_k0 k1 m_per_thread n_per_thread k_per_thread"),
     # This class prints its M repeat a second time where the N repeat belongs.
     (
         "GemmDpp$",
-        f"{_B} tile_k ak1 bk1 warp_m warp_n repeat_m again {_AABB} prefetch gridwise_version",
+        f"{_TILE} tile_k ak1 bk1 warp_m warp_n repeat_m again {_COPIES} prefetch gridwise_version",
     ),
-    ("GemmWmma_CShuffle$", f"{_B} tile_k k1 {_W} in_lds_a in_lds_b prefetch {_L}"),
-    ("GemmMultipleD_Xdl_CShuffle$", f"{_B} tile_k ak1 bk1 {_W} {_AB} {_SH} gemm_padding {_L}"),
-    ("BatchedGemmXdl$", f"{_B} tile_k0 k1 {_W} prefetch {_L}"),
+    ("GemmWmma_CShuffle$", f"{_TILE} tile_k k1 {_WAVE_TILE} in_lds_a in_lds_b prefetch {_LOOP}"),
+    ("GemmMultipleD_Xdl_CShuffle$", f"{_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} gemm_padding {_LOOP}"),
+    ("BatchedGemmXdl$", f"{_TILE} tile_k0 k1 {_WAVE_TILE} prefetch {_LOOP}"),
 )
 
 
 @cache
 def field_roles(head: str, count: int) -> tuple[str, ...] | None:
+    """Return the role of each field of a class's name, if some version prints so many fields."""
     for pattern, fields in _FORMATS:
         if re.match(f"Device{pattern}", head):
             roles: tuple[str, ...] = ()

@@ -61,6 +61,8 @@ _SPLIT_K = re.compile(
 
 @dataclass(frozen=True)
 class NameSpan:
+    """A kernel name that was found in a text."""
+
     #: The name alone, on one line, with `Device` in front and single spaces.
     text: str
     #: Where it begins in `plain_text` of the text.
@@ -77,7 +79,7 @@ class NameSpan:
 
 
 def find_names(text: str) -> Iterator[NameSpan]:
-    """The kernel names in a text, in order.
+    """Find the kernel names in a text, in order.
 
     >>> line = "**GroupedConvBwdWeight_Dl&lt;256, 128, 64, 16, Default, 2&gt;+4** took 0.31 ms."
     >>> [(name.text, name.split_k) for name in find_names(line)]
@@ -104,11 +106,8 @@ def _span(text: str, start: re.Match[str]) -> NameSpan | None:
     end = name.end()
     for line_end in ends:
         # A next line that only makes the last value longer is not part of the name.
-        if (
-            line_end < end
-            and ":" not in joined[line_end:end]
-            and _NAME.fullmatch(joined, 0, line_end)
-        ):
+        adds_no_label = line_end < end and ":" not in joined[line_end:end]
+        if adds_no_label and _NAME.fullmatch(joined, 0, line_end):
             end = line_end
     found = " ".join(joined[:end].split())
     if not re.match(f"Device|GroupedConvolution|{_PLAIN_GEMM}", found, re.I):
@@ -118,7 +117,7 @@ def _span(text: str, start: re.Match[str]) -> NameSpan | None:
 
 
 def _unwrapped(text: str, start: int) -> list[str]:
-    """The lines from `start` on, less a margin like that of the first, such as a quotation's."""
+    """Return the lines from `start` on, without the first one's margin, such as a quotation's."""
     before = text[max(start - _LONGEST_NAME, 0) : start].rpartition("\n")[2]
     margin = _MARGIN.match(before)
     marks = f" \t{margin[0] if margin else ''}"

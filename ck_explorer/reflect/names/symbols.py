@@ -12,6 +12,7 @@ from ck_explorer.io.regex import REWIND
 from ck_explorer.model.enums import Direction
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.names.ck_tile.symbols import read_kentry
+from ck_explorer.reflect.names.demangled_length import demangled_length
 from ck_explorer.reflect.names.demangling import demangle, spell, split_type
 
 #: CK's longest symbols have about 4,000 characters, and 30,000 when they are demangled.
@@ -41,6 +42,7 @@ _DIRECTIONS = {
     "bwd_data": Direction.BACKWARD_DATA,
     "bwd_weight": Direction.BACKWARD_WEIGHT,
 }
+_INSTRUCTION = re.compile(r"(xdl|wmma|dpp|(?<=_)dl(?![a-z]))", re.I)
 _FILTER_OF_3 = "ck::Embed<ck::Tuple<ck::integral_constant<int, 3>, int>"
 #: A cut name is closed after one of its last few whole arguments, at one of these depths.
 _CUT_TRIES, _CUT_DEPTHS = 8, range(1, 12)
@@ -57,6 +59,8 @@ class Window:
 
 @dataclass(frozen=True, eq=False)
 class Symbol:
+    """The name of a `__global__` function of CK, with the template arguments that it shows."""
+
     #: `ck` or `ck_tile`.
     library: str
     function: str
@@ -67,6 +71,22 @@ class Symbol:
     unclosed: int = 0
     #: CK Tile's kernel class, which a cut symbol can show with none of its arguments.
     head: str = ""
+    #: The length of the whole function name, which a mangled symbol states before it is cut.
+    function_length: int | None = None
+
+    def may_be(self, function: str) -> bool:
+        """Tell whether this can be a symbol of a function. Of a cut one, the name may be cut."""
+        if self.function_length is not None and len(function) != self.function_length:
+            return False
+        if self.is_cut and not self.arguments:
+            return function.startswith(self.function)
+        return function.removesuffix("_2lds") == self.function.removesuffix("_2lds")
+
+    @property
+    def instruction(self) -> str | None:
+        """The kind of instruction, where the function or the gridwise class names one."""
+        found = _INSTRUCTION.search(f"{self.function} {self.gridwise[:200]}")
+        return found[1].lower() if found else None
 
     @cached_property
     def classes(self) -> dict[str, list[str]]:
@@ -126,9 +146,10 @@ class Symbol:
 
     @cached_property
     def window(self) -> Window | None:
-        """None where the symbol has no descriptors of A and B."""
+        """The convolution's window, or None where the symbol has no descriptors of A and B."""
         descriptors = [a for a in self.arguments if a.startswith("ck::TensorDescriptor<")]
-        if len(descriptors) < 2 + self.is_cut:
+        # The last argument of a cut symbol may be incomplete.
+        if len(descriptors) < (3 if self.is_cut else 2):
             return None
         first, second = (next(iter(split_type(one)[1] or ()), "") for one in descriptors[:2])
         if pads := max(first.count("ck::Pad<"), second.count("ck::Pad<")):
@@ -137,18 +158,20 @@ class Symbol:
             return Window("strided", strides)
         # Only the forward transform keeps the axes of the image: it merges them with the batch.
         merged = re.search(r"ck::Merge\w*<ck::Tuple<((?:int, ){2,3})int>>", first)
-        is_told = merged and self.direction is Direction.FORWARD and "constant" not in merged[0]
-        return Window("plain", merged[1].count(",") if merged and is_told else None)
+        if merged and self.direction is Direction.FORWARD and "constant" not in merged[0]:
+            return Window("plain", merged[1].count(","))
+        return Window("plain", None)
 
     @cached_property
     def tile_kernel(self) -> TileKernel | None:
-        """None for a kernel of classic CK."""
-        is_tile = self.library == "ck_tile"
-        return read_kentry(self.arguments, self.unclosed, self.head) if is_tile else None
+        """What the symbol states of a CK Tile kernel, or None for one of classic CK."""
+        if self.library != "ck_tile":
+            return None
+        return read_kentry(self.arguments, self.unclosed, self.head)
 
 
 def read_symbol(text: str) -> Symbol | None:
-    """The first symbol of a CK kernel in a text. None if there is none, or a name comes first.
+    """Read the first symbol of a CK kernel in a text. None if there is none, or a name is first.
 
     >>> symbol = read_symbol('"_ZN2ck11kernel_demoINS_12GridwiseDemoILi256EfEELb1EEEvv.kd",12')
     >>> symbol.function, symbol.classes, symbol.role
@@ -167,17 +190,20 @@ def read_symbol(text: str) -> Symbol | None:
 def _read(text: str) -> Symbol | None:
     text = plain_text(text)
     start = _MANGLED.search(text) or _QUALIFIED.search(text) or _BARE.search(text)
-    before = len(text) if start and start.re is _BARE else start.start() if start else 0
-    if start is None or _DEVICE_CLASS.search(text, 0, before):
+    if start is None:
         return None
     if start.re is _BARE:
+        # A bare word is weak evidence, so any kernel name in the text goes before it.
+        if _DEVICE_CLASS.search(text):
+            return None
         return Symbol("ck_tile" if start[1] == "kentry" else "ck", start[1], is_cut=True)
+    if _DEVICE_CLASS.search(text, 0, start.start()):
+        return None
     symbol = _of_mangled(start[0]) if start.re is _MANGLED else _of_demangled(text, start)
     if symbol and symbol.is_cut and (head := _HEAD.search(text, start.start())):
         length = int(head["length"] or len(head["name"]))
-        return (
-            replace(symbol, head=head["name"][:length]) if length <= len(head["name"]) else symbol
-        )
+        if length <= len(head["name"]):
+            return replace(symbol, head=head["name"][:length])
     return symbol
 
 
@@ -187,20 +213,31 @@ def _of_mangled(lines: str) -> Symbol | None:
     if len(lines) > _LONGEST_MANGLED:
         raise InputError(f"A mangled symbol has at most {_LONGEST_MANGLED:,} characters.")
     name = lines.replace("\n", "")
+    if demangled_length(name) > 2 * MAX_SYMBOL_LENGTH:
+        raise InputError(
+            f"A kernel's symbol has at most {MAX_SYMBOL_LENGTH:,} characters once it is demangled."
+        )
     for is_cut, attempt in _completions(name, lines.partition("\n")[0]):
         # Only a function template ends in its parameters: a cut can leave a type that is whole.
         if (text := demangle(attempt)) and (start := _QUALIFIED.search(text)):
             return _of_demangled(text, start, is_cut or not text.endswith(")"))
-    named = re.search(r"(\d{1,3})(?=kernel_|kentry)", name)
+    return _of_function_name(name)
+
+
+def _of_function_name(name: str) -> Symbol | None:
+    """Read a mangled symbol that is cut before its first whole argument."""
+    # The anonymous namespace ends in a digit, which is no part of the length after it.
+    scopes = name.replace("12_GLOBAL__N_1", "")
+    named = re.search(r"(\d{1,3})(?=kernel_|kentry)", scopes)
     if named is None:
         return None
-    length = int(named[1][-2:]) if "GLOBAL__N_1" in name[: named.end()] else int(named[1])
-    function = name[named.end() :][:length]
-    return Symbol("ck_tile" if "7ck_tile" in name[:12] else "ck", function, is_cut=True)
+    length = int(named[1])
+    library = "ck_tile" if "7ck_tile" in name[:12] else "ck"
+    return Symbol(library, scopes[named.end() :][:length], is_cut=True, function_length=length)
 
 
 def _completions(name: str, first_line: str) -> Iterator[tuple[bool, str]]:
-    """The name itself, then its beginnings with their lists closed."""
+    """Yield the name itself, then its beginnings with their lists closed, each with "is cut"."""
     yield from ((False, one) for one in (name, first_line))
     end = len(name)
     for _ in range(_CUT_TRIES):
@@ -214,13 +251,18 @@ def _of_demangled(text: str, start: re.Match[str], is_cut: bool = False) -> Symb
     if not text.startswith("<", start.end()):
         return Symbol(library, function, is_cut=function != "flush_icache")
     rest = re.sub(r" (?=>)", "", " ".join(text[start.end() :].split()))
+    # `end` follows the last whole argument, at which `open_at_end` lists are still open.
     depth = end = open_at_end = 0
     for mark in re.finditer(r'[<>,]|\.\.\.|["…|]', rest):
         if mark[0] not in "<>,":
             break
-        depth += (mark[0] == "<") - (mark[0] == ">")
-        if mark[0] != "<":
-            end, open_at_end = mark.end() if mark[0] == ">" else mark.start(), depth
+        if mark[0] == "<":
+            depth += 1
+        elif mark[0] == ">":
+            depth -= 1
+            end, open_at_end = mark.end(), depth
+        else:
+            end, open_at_end = mark.start(), depth
         if not depth:
             break
     arguments = split_type(f"f{rest[:end]}{'>' * open_at_end}")[1] or ()

@@ -21,7 +21,7 @@ _STRUCTS = {printed: struct for struct, printed in PRINTED_NAMES.items()}
 
 
 def read_declaration(kernel_class: KernelClass, row: Row) -> Instance:
-    """The row as an instance of this class, with defaults for the arguments that it leaves out."""
+    """Read a row as an instance of this class, with defaults for the arguments it leaves out."""
     parameters, count = kernel_class.parameters, len(row.arguments)
     params: dict[str, Arg] = {}
     for parameter, node, start in zip(parameters, row.arguments, row.starts, strict=False):
@@ -46,6 +46,7 @@ def read_declaration(kernel_class: KernelClass, row: Row) -> Instance:
 
 
 def read_argument(kernel_class: KernelClass, parameter: Parameter, node: Node, start: int) -> Arg:
+    """Evaluate one argument, and check that it is of its parameter's kind."""
     try:
         value = converted(kernel_class, parameter, _read(kernel_class, node, start))
         if parameter.type == TYPE and not isinstance(value, Open):
@@ -59,7 +60,7 @@ def read_argument(kernel_class: KernelClass, parameter: Parameter, node: Node, s
 
 
 def _expect_kind(kernel_class: KernelClass, parameter: Parameter, value: str) -> None:
-    """An argument that is left out shifts the others, and this is where that shows first."""
+    """Check a type. An argument that is left out shifts the others, which shows here first."""
     name, entries = decompose(value)
     vocabulary = kernel_class.vocabulary
     is_layout = "::tensor_layout::" in vocabulary.words.get(name, "")
@@ -98,7 +99,9 @@ def _read(kernel_class: KernelClass, node: Node, start: int) -> Arg:
     values = tuple(_read(kernel_class, argument, start) for argument in inside)
     for enum, enumerators in vocabulary.enums.items():
         if enum.endswith(f"::{head.word}") and len(values) == 1:
-            return dict[Arg, str](enumerate(enumerators)).get(values[0], text_of(values[0]))
+            # A compiler prints an enumerator as a cast of its number.
+            by_number: dict[Arg, str] = dict(enumerate(enumerators))
+            return by_number.get(values[0], text_of(values[0]))
     text = compose(str(meaning), values)
     return Open(text) if any(isinstance(part, Open) for part in (meaning, *values)) else text
 
@@ -127,7 +130,7 @@ def _open_expression(node: Operation, values: list[Arg]) -> Open:
 
 
 def write_declarations(instances: Sequence[Instance]) -> str:
-    """C++ with the includes and one `using` for each instance, named after its id."""
+    """Write C++ with the includes and one `using` for each instance, named after its id."""
     headers = dict.fromkeys(header for instance in instances for header in _headers(instance))
     includes = "\n".join(f'#include "{header.removeprefix("include/")}"' for header in headers)
     return "\n\n".join([includes, *map(_using, dict.fromkeys(instances))]) + "\n"
@@ -147,6 +150,7 @@ def _headers(instance: Instance) -> Iterator[str]:
 
 def _using(instance: Instance) -> str:
     head = f"using Kernel_{instance.id} = {_type(instance, _INDENT)};"
+    # Each open name becomes a parameter of an alias template.
     opened = [(p, v) for p, v in _pairs(instance) if isinstance(v, Open)]
     if not opened:
         return head
@@ -162,6 +166,7 @@ def _using(instance: Instance) -> str:
 
 
 def _is_free(kernel_class: KernelClass, word: str) -> bool:
+    """Tell a name of the user's from one that CK defines."""
     return word not in (*kernel_class.vocabulary.types, "EmptyTuple", "true", "false")
 
 
@@ -173,7 +178,7 @@ def _type(instance: Instance, indent: str) -> str:
     kernel_class = class_of(instance)
     lines = []
     for number, (parameter, value) in enumerate(_pairs(instance), 1):
-        if wrapped := kernel_class.wrapped(value) if kernel_class.inner else None:
+        if wrapped := kernel_class.wrapped(value):
             text = _type(Instance(*wrapped), indent + _INDENT)
         else:
             text = _argument(kernel_class, parameter, value)
@@ -206,7 +211,7 @@ def _qualified(kernel_class: KernelClass, parameter: Parameter, value: str) -> s
 
 
 def _words(kernel_class: KernelClass, parameter: Parameter, value: str) -> Mapping[str, str]:
-    """`Max` is a reduction in one place and an element-wise operation in another."""
+    """Choose what a name means here: `Max` is a reduction, or an element-wise operation."""
     operation = f"ck::tensor_operation::element_wise::{value}"
     if "ElementwiseOp" in parameter.name and operation in kernel_class.vocabulary.headers:
         return {value: operation}

@@ -63,6 +63,8 @@ class Row:
 
 @dataclass(frozen=True)
 class _Definition:
+    """Where the value of an alias, a constant or a macro stands in the paste."""
+
     start: int
     stop: int
     parameters: tuple[str, ...] = ()
@@ -79,7 +81,7 @@ class _Head:
 
 @contextmanager
 def pointing_into(text: str) -> Iterator[None]:
-    """Turns what cannot be read into an `InputError` that shows the place."""
+    """Turn what cannot be read into an `InputError` that shows the place."""
     try:
         yield
     except CppError as error:
@@ -100,13 +102,15 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def code_of(text: str) -> str:
-    """The text with spaces for its comments. `strip_comments` alone would shorten the lines."""
+    """Blank out the comments. Unlike `strip_comments`, this keeps every position."""
     lines = _INVISIBLE.sub(_blank, _LONE_RETURN.sub("\n", text)).split("\n")
     stripped = strip_comments("\n".join(lines)).split("\n")
     return "\n".join(new.ljust(len(old)) for old, new in zip(lines, stripped, strict=True))
 
 
 class Paste:
+    """Pasted text. `code` is `text` without comments and directives, position for position."""
+
     def __init__(self, text: str) -> None:
         self.text = _LONE_RETURN.sub("\n", text)
         code = code_of(text)
@@ -168,13 +172,13 @@ class Paste:
         return Row(match[1], tuple(arguments), match.start(), tuple(starts), parser.start)
 
     def _template_parameters(self, position: int) -> tuple[str, ...]:
-        """Those of the alias template that begins at a position. A pack keeps its dots."""
+        """List the parameters of the alias template at a position. A pack keeps its dots."""
         before = bisect(self._heads, position, key=lambda head: head.end)
         head = self._heads[before - 1] if before else _Head(0, 0, ())
         return () if self.code[head.end : position].strip() else head.names
 
     def _open_names(self, position: int) -> dict[str, tuple[Node, ...]]:
-        """The parameters of every template around a position: an alias, a function, a class."""
+        """Bind the parameters of every template around a position to open names."""
         if position not in self._opened:
             around = (head for head in self._heads if head.end <= position < head.stop)
             names = (name.removeprefix("...") for head in around for name in head.names)
@@ -188,9 +192,13 @@ class Paste:
         while head := _TEMPLATE.search(self.code, position):
             if len(heads) == MAX_ROWS:
                 raise LimitError(f"a paste has at most {MAX_ROWS:,} templates", head.start())
-            parser, depth, start, names = Parser(self.code, head.end()), 1, head.end(), []
+            parser, start = Parser(self.code, head.end()), head.end()
+            depth, names = 1, []
             while depth and parser.token not in ("", ";"):
-                depth += (parser.token == "<") - (parser.token == ">")
+                if parser.token == "<":
+                    depth += 1
+                elif parser.token == ">":
+                    depth -= 1
                 if not depth or (depth == 1 and parser.token == ","):
                     if declared := _PARAMETER.search(self.code[start : parser.start][:200]):
                         names.append((declared[1] or "") + declared[2])
@@ -209,13 +217,15 @@ class Paste:
         for mark in re.finditer("[;{}]", self.code):
             if mark[0] == "{":
                 opened.append(mark.start())
+            elif mark[0] == "}" and opened:
+                closing[opened.pop()] = mark.start()
             else:
-                closing[opened.pop() if mark[0] == "}" and opened else mark.start()] = mark.start()
+                closing[mark.start()] = mark.start()
         return closing
 
     @cached_property
     def _definitions(self) -> dict[str, _Definition | None]:
-        """None for a name that is defined in two ways, as in the branches of an `#if`."""
+        """Each name's definition, or None if it has two, as in the branches of an `#if`."""
         found: list[tuple[str, _Definition]] = []
         for macro in self._macros:
             stop = self.code.find("\n", macro.end())
@@ -249,7 +259,10 @@ class Paste:
     def _expanded(
         self, node: Node, bound: Mapping[str, tuple[Node, ...]], chain: tuple[str, ...], depth: int
     ) -> tuple[Node, ...]:
-        """The node without the paste's aliases. A parameter pack makes several of it."""
+        """Replace the paste's aliases in a node. A parameter pack makes several nodes of it.
+
+        `bound` has the arguments of the alias being expanded, and `chain` the aliases on the way.
+        """
         self._spend(1, depth)
 
         def each(nodes: tuple[Node, ...]) -> tuple[Node, ...]:
@@ -283,7 +296,7 @@ class Paste:
         return self._expanded(self._value(definition), given, (*chain, word), depth + 1)
 
     def _copied(self, nodes: tuple[Node, ...], depth: int) -> tuple[Node, ...]:
-        """Nodes that are expanded already. Each use of them counts against the limits."""
+        """Reuse nodes that are expanded already. Each use counts against the limits."""
         level = nodes
         while level:
             depth += 1
@@ -309,22 +322,27 @@ def _is_dependent(qualifier: Name, bound: Mapping[str, tuple[Node, ...]]) -> boo
 def _children(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Operation):
         return node.operands
-    return (node.arguments or ()) if isinstance(node, Name | Call) else ()
+    if isinstance(node, Name | Call):
+        return node.arguments or ()
+    return ()
 
 
 def _bound(
     alias: str, parameters: tuple[str, ...], given: tuple[Node, ...]
 ) -> dict[str, tuple[Node, ...]]:
+    """Bind an alias template's parameters to the given arguments."""
     is_pack = bool(parameters) and parameters[-1].startswith("...")
     single = parameters[:-1] if is_pack else parameters
     if len(given) < len(single) or (len(given) > len(single) and not is_pack):
         raise CppError(f"expected {len(single)} arguments for {alias}, found {len(given)}")
     bound: dict[str, tuple[Node, ...]] = {name: (given[i],) for i, name in enumerate(single)}
-    return bound | ({parameters[-1].removeprefix("..."): given[len(single) :]} if is_pack else {})
+    if is_pack:
+        bound[parameters[-1].removeprefix("...")] = given[len(single) :]
+    return bound
 
 
 def _expect_closed(node: Node) -> None:
-    """A sequence without its `>` reads as a comparison, or swallows the arguments after it."""
+    """Refuse a sequence with no `>`, which reads as a comparison or swallows what follows."""
     if isinstance(node, Operation) and node.operator == "<":
         head = node.operands[0]
         if isinstance(head, Name) and (head.word in _SEQUENCES or head.word == "Tuple"):

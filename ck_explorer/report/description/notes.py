@@ -156,11 +156,7 @@ def _symbol_notes(symbol: Symbol, lookup: Lookup, search: Search) -> Iterator[st
 def kernel_notes(kernel: DescribedKernel) -> Iterator[str]:
     """Say what is unusual about a kernel: that no catalogue has it, or that names are open."""
     if tile := kernel.tile_kernel:
-        if tile.is_classic:
-            yield "This is one of aiter's MoE GEMMs, but the catalogue does not have it."
-        else:
-            yield "This is a CK Tile kernel, which no catalogue holds."
-        yield "The tree shows what its name states."
+        yield "This is a CK Tile kernel, which no catalogue holds. The tree shows what it states."
         yield from tile.notes
     if kernel.instance and kernel.catalogs and not kernel.places:
         names = " or ".join(catalog.name for catalog in kernel.catalogs)

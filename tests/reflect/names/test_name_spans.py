@@ -85,7 +85,7 @@ def test_several_names_keep_their_own_split_k(old):
     line = f"key=A:{NAME};B:{GEMM}, KBatch 4;C:{NAME}+2."
     assert [span.split_k for span in find_names(line)] == [None, 4, 2]
     assert len(old.find(line)) == 34 + len(old.find(GEMM)) > 34
-    assert f"also names {GEMM}" in repr(ckx.describe(line, old))
+    assert set(ckx.describe(line, old).instances) == set(old.find(line))
 
 
 def test_a_label_of_a_later_version_belongs_to_the_name():

@@ -9,7 +9,7 @@ from ck_explorer.reflect.spelling import text_of
 from tests.outside import shared, tree, truth
 from tests.rules.lint.bases import base, fixed
 
-COLUMNS = ["id", "severity", "rule", "reason", "fix", "type_string", "file", "line"]
+COLUMNS = ["id", "severity", "rule", "reason", "fix", "type_string", "file", "line", "basis"]
 
 
 @pytest.mark.parametrize("gpu", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"])
@@ -225,7 +225,7 @@ def test_the_fix_of_a_dl_tile_keeps_its_vectors_whole(old):
 def test_a_fix_leaves_threads_idle_before_it_narrows_vectors(old):
     edited = base(old, "conv").replace(MPerBlock=32, MXdlPerWave=1, NXdlPerWave=1)
     (fix,) = set(ckx.lint(edited, "MI300X")["fix"])
-    assert fix == "ABlockTransferThreadClusterLengths_AK0_M_AK1=(4,32,1)"
+    assert fix == "ABlockTransferThreadClusterLengths_AK0_M_AK1='Seq(4,32,1)'"
 
 
 @pytest.mark.parametrize(
@@ -251,8 +251,8 @@ def test_a_source_row_is_shown_once_and_the_frame_has_each_instance(old):
     rows = found.groupby(["file", "line"]).size()
     assert rows.max() > 10
     for (file, line), count in rows.items():
-        assert found.attrs["summary"].count(f"{file}:{line} ({count} instances):") == 1
-    assert found.attrs["summary"].count("[architecture]") == len(rows)
+        assert found.summary.count(f"{file}:{line} ({count} instances):") == 1
+    assert found.summary.count("[architecture]") == len(rows)
 
 
 @pytest.mark.parametrize("typo", ["DeviceGemm_Xdl_CShufleV3", "DevicGemm_Xdl_CShuffleV3"])
@@ -268,10 +268,10 @@ def test_a_paste_has_its_lines_and_a_skipped_row_is_reported(old, typo):
         ["not_checked", 3],
     ]
     assert f"Did you mean {sound.template}?" in found.loc[2, "reason"]
-    assert found.attrs["summary"].startswith(
+    assert found.summary.startswith(
         "Checked 3 of 4 rows for gfx942. 2 rows with an error."
     )
-    unsure = ckx.lint(header_row(sound) + misspelt, "MI300X").attrs["summary"]
+    unsure = ckx.lint(header_row(sound) + misspelt, "MI300X").summary
     assert "Checked 1 of 2 rows" in unsure
     assert "Nothing found" not in unsure
 
@@ -295,5 +295,5 @@ def test_a_wmma_operand_bypasses_lds_only_if_it_is_k_major_and_not_prefetched(ol
 
 
 def test_what_a_scan_could_not_read_is_not_passed_in_silence(old):
-    summary = ckx.lint(old.filter(template="DeviceGemmDl"), "MI300X").attrs["summary"]
+    summary = ckx.lint(old.filter(template="DeviceGemmDl"), "MI300X").summary
     assert "The scan could not read 2 places" in summary

@@ -19,21 +19,24 @@ _MASKS = {"mc": "causal", "mg": "generic", "mask": "yes"}
 
 
 def _padding(*axes: str) -> Part:
-    """`psskddv` pads all four axes. Backward, a head dimension can have its granularity: `pd8`."""
+    """Read the padding: `psskddv` pads all four axes, and `pd8` gives a granularity too."""
 
     def read(found: re.Match[str]) -> Values:
         given = dict(zip((_QUERIES, _KEYS, _HEAD_Q, _HEAD_V), found.groups(), strict=True))
-        return {
-            axis: int(digits) if (digits := (text or "").lower().lstrip("skdv")) else bool(text)
-            for axis, text in given.items()
-            if text or axis in axes
-        }
+        values: Values = {}
+        for axis, text in given.items():
+            if text:
+                granularity = text.lower().lstrip("skdv")
+                values[axis] = int(granularity) if granularity else True
+            elif axis in axes:
+                values[axis] = False
+        return values
 
     return Part(r"npad|p(?=[sd])(s)?(sk)?(d\d{0,3})?(dv\d{0,3})?", read)
 
 
 def unknown_in_pipeline(values: Values) -> list[str]:
-    """A forward pipeline's name reaches to V's layout, so it can have any word in it."""
+    """List the unknown words of a forward pipeline's name, which reaches up to V's layout."""
     first, *words = str(values.get("Pipeline", "")).split("_")
     return [one for one in words if first in ("qr", "qs") and not re.fullmatch(_STYLES, one)]
 

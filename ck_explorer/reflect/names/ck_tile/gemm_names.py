@@ -45,6 +45,15 @@ def _switches(found: re.Match[str]) -> Values | None:
     return dict(zip(names, given, strict=False)) if len(given) in (3, 4) else None
 
 
+def _d_tensors(found: re.Match[str]) -> Values:
+    """Read the number of D tensors, and the operations on A, B and D if they follow."""
+    values: Values = {"NumDTensor": int(found[1])}
+    for tensor, operation in zip("ABD", found.groups()[1:], strict=True):
+        if operation:
+            values[f"{tensor}Operation"] = operation
+    return values
+
+
 def _groups(side: str) -> str:
     return " ".join(f"{side}QuantGroup{axis}" for axis in "MNK")
 
@@ -91,13 +100,7 @@ ENGINE_GEMM = (
     word("Variant", "batched|grouped"),
     word("DOperation", "multid_([a-z0-9]+)", str),
     keyed("multiabd_a#_b#", "NumATensor|NumBTensor"),
-    Part(
-        r"d(\d{1,2})(?:_([a-z]+)_([a-z]+)_([a-z]+))?",
-        lambda found: (
-            {"NumDTensor": int(found[1])}
-            | {f"{x}Operation": op for x, op in zip("ABD", found.groups()[1:], strict=True) if op}
-        ),
-    ),
+    Part(r"d(\d{1,2})(?:_([a-z]+)_([a-z]+)_([a-z]+))?", _d_tensors),
     *_SHAPE,
 )
 #: The dispatcher's, and the short form of its sweeps.
@@ -165,20 +168,28 @@ def _pipeline(found: re.Match[str]) -> Values:
     values: Values = {"PipelineName": "mem" if name == "me" else name}
     if found[1]:
         values["QuantType"] = found[1].lower()
-    return values | {"Preshuffle": True} if found[3] else values
+    if found[3]:
+        values["Preshuffle"] = True
+    return values
+
+
+def _number_lists(pipeline: str, numbers: str) -> str:
+    """Choose the entry of `_PIPELINES` whose lists are most like these in length."""
+    lengths = [one.count("x") + 1 for one in numbers.lower().split("_")[1:]]
+
+    def likeness(lists: str) -> tuple[int, bool]:
+        expected = [len(names.split()) for names in lists.split("|")]
+        equal = sum(a == b for a, b in zip(lengths, expected, strict=False))
+        return equal, len(lengths) == len(expected)
+
+    known = [lists for name, lists in _PIPELINES if re.search(name, pipeline, re.I)]
+    return max(known, key=likeness, default="")
 
 
 def printed_parts(text: str, is_convolution: bool) -> tuple[Part, ...]:
-    """Of a kernel's `GetName()`, which has its pipeline's inside."""
+    """List the parts of a kernel's `GetName()`, which depend on the pipeline that it names."""
     found = re.search(rf"({_PIPELINE})((?:_\d+(?:x\d+)*)*)", text, re.I)
-    given = [one.count("x") + 1 for one in found[5].lower().split("_")[1:]] if found else []
-
-    def fit(lists: str) -> tuple[int, bool]:
-        wanted = [len(names.split()) for names in lists.split("|")]
-        return sum(map(int.__eq__, given, wanted)), len(given) == len(wanted)
-
-    known = [lists for name, lists in _PIPELINES if found and re.search(name, found[1], re.I)]
-    lists = max(known, key=fit) if known else ""
+    lists = _number_lists(found[1], found[5]) if found else ""
     if is_convolution:  # Its epilogue prints the width that it stores with.
         lists = lists.replace("VectorSizeC", "PipelineVectorSizeC")
     return (
@@ -212,38 +223,12 @@ AITER_PRESHUFFLE = (
 )
 AITER_DEEPGEMM = (sizes(f"{_BLOCK} {_TILE}"), sizes(_WARP_TILE), sizes("MWarp NWarp"))
 
-_AITER_TYPES = {
-    "f8": "fp8",
-    "b16": "bf16",
-    "f16": "fp16",
-    "f32": "fp32",
-    "i8": "int8",
-    "i4": "int4",
-}
-_AITER_TYPE = r"[FBI]\d{1,2}|FP4X2"
-#: `QuantType` in aiter_enum.h.
-_QUANT_TYPES = (
-    *("no", "per_tensor", "per_token", "per_1x32", "per_1x128"),
-    *("per_128x128", "per_256x128", "per_1024x128"),
-)
 _MOE = (
     number("Stage", "gemm#"),
     word("Activation", "silu|gelu|swiglu"),
-    word("MulRoutedWeight", "MulRoutedWeight([01]?)", "0".__ne__),
+    word("MulRoutedWeight", "MulRoutedWeight([01]?)", lambda digit: digit != "0"),
 )
 _MOE_SHAPE = (sizes(f"{_BLOCK} {_TILE}"), sizes("MWarp NWarp"))
-AITER_MOE = (
-    *_MOE,
-    word("CDEElementOp", "(?:TypeCast|MulABScale)[a-z0-9]*", str),
-    word("PipelineName", r"v\d"),
-    bit("Nswizzle", "Nswizzle"),
-    word("QuantType", "Quant([0-7])", lambda digit: _QUANT_TYPES[int(digit)]),
-    *(
-        word(f"{side}DataType", _AITER_TYPE, lambda t: _AITER_TYPES.get(t.lower(), t.lower()))
-        for side in "ABE"
-    ),
-    *_MOE_SHAPE,
-)
 #: The tuner's name for a choice among the kernels of `AITER_TILE_MOE`.
 AITER_TUNED_MOE = (keyed("a#w#", "ABits|BBits"), keyed("bm#", "MPerBlock"))
 AITER_TILE_MOE = (

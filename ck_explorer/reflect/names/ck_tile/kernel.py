@@ -49,7 +49,6 @@ KINDS = {
     "moe_sorting": ("MoE sorting", "MoeSortingKernel"),
     "grouped_flatmm": ("Grouped GEMM with preshuffled B", "GroupedFlatmmKernel"),
     "moe_flatmm": ("MoE GEMM", "MoeFlatmmKernel"),
-    "moe_gemm": ("MoE GEMM", "DeviceMoeGemm"),
 }
 #: Classes of the same kind as another, by how they begin.
 _KIN = {"UniversalGemmKernel": "GemmKernel", "MoeSorting": "MoeSortingKernel"}
@@ -105,7 +104,7 @@ _FORWARD = {"A": "input", "B": "weight", "E": "output"}
 
 @dataclass(frozen=True, eq=False)
 class TileKernel:
-    """A kernel of CK Tile. aiter's MoE GEMMs of classic CK are named, and read, in the same way."""
+    """A kernel of CK Tile, with the fields that its text states."""
 
     #: A key of `KINDS`, or else the kernel's class.
     kind: str
@@ -119,12 +118,8 @@ class TileKernel:
 
     @property
     def title(self) -> str:
-        """Empty for a convolution, whose traits give its title."""
+        """What it is. This is empty for a convolution, whose traits give its title."""
         return KINDS[self.kind][0] if self.kind in KINDS else "CK Tile"
-
-    @property
-    def is_classic(self) -> bool:
-        return self.template.startswith("Device")
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -135,7 +130,7 @@ class TileKernel:
     @property
     def by_role(self) -> dict[str, Arg]:
         known = {role: one.value for one in self.fields for role in one.roles}
-        return known | {"pipeline_kind": _TILE_PIPELINE} if known and not self.is_classic else known
+        return known | {"pipeline_kind": _TILE_PIPELINE} if known else {}
 
     @property
     def tile(self) -> tuple[int, ...]:
@@ -169,20 +164,23 @@ def unknown_note(words: Sequence[str]) -> str:
 def with_unknown(
     kind: str, template: str, values: Mapping[str, Arg], words: Sequence[str]
 ) -> TileKernel:
-    """`words` are the fields of its name or string that have no label."""
+    """Make a kernel whose name or string has these `words` with no label."""
     unknown = {f"Unknown field {at}": text for at, text in enumerate(words, 1)}
     return TileKernel(kind, template, values, unknown, (unknown_note(words),) if words else ())
 
 
 def kind_of(template: str) -> str:
+    """Return the key of `KINDS` for a kernel class, or else the class itself."""
     template = next((name for start, name in _KIN.items() if template.startswith(start)), template)
     return next((kind for kind, (_, name) in KINDS.items() if name == template), template)
 
 
 def roles_in(template: str, name: str) -> tuple[str, ...]:
-    """Only the fields of a GEMM or a convolution have the roles of classic CK's parameters."""
+    """Give a field the role of classic CK's parameter. Only GEMMs and convolutions have roles."""
     family = family_of(template)
-    role = _ROLES.get(name) or (family.operation == "gemm" and _GEMM_ROLES.get(name))
+    role = _ROLES.get(name)
+    if role is None and family.operation == "gemm":
+        role = _GEMM_ROLES.get(name)
     if not role or family.operation not in ("gemm", "conv"):
         return ()
     return (role.format(**_TENSORS.get(family.direction, _FORWARD)),)

@@ -61,11 +61,12 @@ _FORMATS: tuple[tuple[str, str, str, Sequence[Part] | None], ...] = (
     ("a8w8_blockscale(?:_bpreshuffle)?_cktile", "", "gemm_blockscale", gemm.AITER_BLOCKSCALE),
     ("a8w8_bpreshuffle_cktile", "", "gemm_bpreshuffle", gemm.AITER_PRESHUFFLE),
     ("deepgemm", r"\d+x", "grouped_flatmm", gemm.AITER_DEEPGEMM),
-    ("moe_ck2stages", _MOE, "moe_gemm", gemm.AITER_MOE),
     ("moe_cktile2stages", _MOE, "moe_flatmm", gemm.AITER_TILE_MOE),
     ("cktile", r"a\d+w\d+_bm\d", "moe_flatmm", gemm.AITER_TUNED_MOE),
 )
-_OPENINGS = [f"(?:{start}){'_' * bool(start)}(?={follows})" for start, follows, *_ in _FORMATS]
+_OPENINGS = [
+    f"(?:{start})_(?={follows})" if start else f"(?={follows})" for start, follows, *_ in _FORMATS
+]
 #: How such a name begins. The look-ahead spares most words of a long text the whole list.
 START = (
     "(?=fmha_|gemm_|m[ox][e_]|mixed_|batched_|grouped_|conv|streamk_|a8w8_|deepgemm_|cktile_|fp|bf)"
@@ -81,12 +82,10 @@ _VARIANTS = {
     "Preshuffle": "gemm_preshuffle",
 }
 _PADS = "At run time aiter also pads each axis that the tile does not divide."
-#: The classes of aiter's MoE wrappers, by their quantization.
-_MOE_CLASSES = {"per_1x128": "BlockScale", "per_1x32": "MX"}
 
 
 def read_tile_name(text: str) -> TileKernel | None:
-    """None if the text, which is one word, is no such name.
+    """Read a text of one word. The result is None if it is no such name.
 
     >>> kernel = read_tile_name("fmha_bwd_convert_dq_d64_fp16_b32x64_group_o2_ps_turbo")
     >>> kernel.kind, kernel.tile, kernel.values["kPadSeqLenQ"], list(kernel.unknown.values())
@@ -110,18 +109,18 @@ def _kernel(kind: str, text: str, parts: Sequence[Part]) -> TileKernel:
         values = {"ADataType": "fp8", "BDataType": "fp8", **values}
     if str(values.get("Pipeline")).endswith("trload_v3"):
         template = KINDS["fmha_fwd_v3"][1]
-    if kind == "moe_gemm":
-        template += _MOE_CLASSES.get(str(values.get("QuantType")), "")
     kernel = with_unknown(kind, template, values, [*unknown_in_pipeline(values), *unknown])
     return replace(kernel, notes=(*kernel.notes, _PADS)) if kind == "gemm_bpreshuffle" else kernel
 
 
 def _variant(kind: str, values: Values) -> str:
+    """Refine the kind `gemm` by the fields that only one variant has."""
     if kind == "gemm" and "Variant" in values:
         kind = f"{values['Variant']}_gemm"
     if kind == "grouped_gemm" and "QuantType" in values:
         return "grouped_gemm_quant"
     if kind == "gemm" and {"VectorSizeC", "MWarpTile"} <= values.keys():
         return "flatmm"  # No other pipeline prints these lists.
-    told = (variant for name, variant in _VARIANTS.items() if values.get(name))
-    return next(told, kind) if kind == "gemm" else kind
+    if kind != "gemm":
+        return kind
+    return next((variant for name, variant in _VARIANTS.items() if values.get(name)), kind)

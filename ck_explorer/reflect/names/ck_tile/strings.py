@@ -33,7 +33,7 @@ STRING_FORMATS = {
 
 
 def read_tile_string(row: Row) -> TileKernel:
-    """Fields after those of the longest format that fits are unknown: CK appends new ones."""
+    """Read an instance string. CK appends fields, so those after a known format are unknown."""
     direction = family_of(row.name).direction
     if direction is None:
         raise CppError("expected a Forward, BackwardData or BackwardWeight kernel", row.start)
@@ -43,7 +43,9 @@ def read_tile_string(row: Row) -> TileKernel:
         entries
         for entries in formats
         if len(entries) == len(given) or (len(entries) < len(given) and not _misfit(entries, given))
-    ] or [entries for entries in formats[-1:] if len(entries) < len(given)]
+    ]
+    if not fitting and len(formats[-1]) < len(given):
+        fitting = [formats[-1]]
     if not fitting:
         counts = " or ".join(str(len(entries)) for entries in formats)
         raise CppError(f"expected {counts} fields for {row.name}, found {len(given)}", row.end)
@@ -58,6 +60,7 @@ def read_tile_string(row: Row) -> TileKernel:
 
 
 def _misfit(entries: list[str], given: list[Arg]) -> list[int]:
+    """List the positions that have a word for a number, or a number for a word."""
     pairs = enumerate(zip(entries, given, strict=False))
     return [at for at, (entry, value) in pairs if entry.startswith("*") != isinstance(value, str)]
 

@@ -16,6 +16,7 @@ from ck_explorer.reflect.spelling import Arg, compose, elements, text_of
 #: A real symbol has about 20.
 _MOST_CLASSES = 200
 _CONTAINERS = ("sequence", "tuple", "constant", "integral_constant", "QuantGroupShape")
+#: The mark before a parameter in headers.toml, and the arguments that fit it.
 _MARKS = {
     "?": re.compile("true|false"),
     "#": re.compile(r"-?\d{1,7}[ul]*"),
@@ -39,7 +40,7 @@ def _enums() -> dict[str, list[str]]:
 
 
 def read_kentry(arguments: Sequence[str], unclosed: int = 0, head: str = "") -> TileKernel:
-    """From the function's demangled template arguments.
+    """Read a kernel from the function's demangled template arguments.
 
     Of a cut symbol, `unclosed` lists may lack their last arguments, and `head` is its class.
 
@@ -49,30 +50,29 @@ def read_kentry(arguments: Sequence[str], unclosed: int = 0, head: str = "") -> 
     """
     # The numbers, and before them perhaps a tag of the architecture, come before the kernel.
     numbers = [at for at, text in enumerate(arguments[:3]) if _MARKS["#"].fullmatch(text)]
-    first = numbers[-1] + 1 if numbers else 0
-    names = ("MaxThreadPerBlock", "MinBlockPerCu")[-len(numbers) :] if len(numbers) < 3 else ()
-    values = {name: _spelled(arguments[at]) for name, at in zip(names, numbers, strict=False)}
-    if unclosed and first == len(arguments) and not head:
-        values = {}
+    position = numbers[-1] + 1 if numbers else 0
+    values: dict[str, Arg] = {}
+    # A symbol that is cut after its first number does not show which of the two that is.
+    if not unclosed or position < len(arguments) or head:
+        values = _launch_bounds([arguments[at] for at in numbers])
     if numbers and (tag := re.fullmatch(r"ck_tile::(gfx\w+)_t", arguments[0])):
         values["Architecture"] = tag[1]
-    kernel = arguments[first] if first < len(arguments) else head or "kentry"
+    kernel = arguments[position] if position < len(arguments) else head or "kentry"
     template = _bare(split_type(kernel)[0])
+
     unknown, notes = {}, []
-    inside = unclosed - 1 if first == len(arguments) - 1 else 0
-    for name, given, is_short in islice(_classes(kernel, inside), _MOST_CLASSES):
-        if "Pipeline" in name and not re.search("Problem|Policy", name):
-            label = "PipelineName" if roles_in(template, "PipelineName") else "Pipeline"
-            values.setdefault(label, _pipeline(name))
-        elif name.endswith("Epilogue"):
-            values.setdefault("Epilogue", name.removesuffix("Epilogue").lower())
-        versions = [] if is_short else _versions(name)
-        fitting = next(filter(None, (_labelled(one, given) for one in versions)), None)
-        for label, value in (fitting or _block_tile(name, given[:-1])).items():
-            values[label if values.get(label, value) == value else f"{name}.{label}"] = value
-        if fitting is None and not is_short and (versions or not all(map(_is_class, given))):
+    unclosed_inside = unclosed - 1 if position == len(arguments) - 1 else 0
+    for name, given, is_cut in islice(_classes(kernel, unclosed_inside), _MOST_CLASSES):
+        _add_stage(values, template, name)
+        versions = [] if is_cut else _versions(name)
+        labelled = next(filter(None, (_labelled(version, given) for version in versions)), None)
+        for label, value in (labelled or _block_tile(name, given[:-1])).items():
+            contradicts = values.get(label, value) != value
+            values[f"{name}.{label}" if contradicts else label] = value
+        if labelled is None and not is_cut and (versions or not all(map(_is_class, given))):
             unknown[name] = ", ".join(map(_outlined, given))
             notes.append(_reason(name, len(given), versions))
+
     if sides := tuple(values.pop(name) for name in _TILE_SIDES if name in values):
         values["BlockTile"] = compose("Seq", sides)
     if "IsVLayoutRowMajor" in values:
@@ -80,18 +80,34 @@ def read_kentry(arguments: Sequence[str], unclosed: int = 0, head: str = "") -> 
     return TileKernel(kind_of(template), template, values, unknown, tuple(dict.fromkeys(notes)))
 
 
+def _launch_bounds(numbers: Sequence[str]) -> dict[str, Arg]:
+    """Label the numbers before the kernel. Recent versions have only the second."""
+    names = {1: ("MinBlockPerCu",), 2: ("MaxThreadPerBlock", "MinBlockPerCu")}.get(len(numbers), ())
+    return {name: _spelled(text) for name, text in zip(names, numbers, strict=False)}
+
+
+def _add_stage(values: dict[str, Arg], template: str, name: str) -> None:
+    """Note a class that is the kernel's pipeline or its epilogue. The outermost one counts."""
+    if "Pipeline" in name and not re.search("Problem|Policy", name):
+        label = "PipelineName" if roles_in(template, "PipelineName") else "Pipeline"
+        values.setdefault(label, _pipeline(name))
+    elif name.endswith("Epilogue"):
+        values.setdefault("Epilogue", name.removesuffix("Epilogue").lower())
+
+
 def _bare(name: str) -> str:
     return name.rpartition("::")[2]
 
 
 def _block_tile(name: str, given: list[str]) -> dict[str, Arg]:
-    """In every version of a shape class the tile comes first, whatever the rest are."""
-    versions = _versions(name) if name.endswith("Shape") else []
-    return (_labelled(versions[0][:1], given[:1]) if versions else None) or {}
+    """Read the tile of a shape class. It comes first in every version, whatever the rest are."""
+    if name.endswith("Shape") and (versions := _versions(name)):
+        return _labelled(versions[0][:1], given[:1]) or {}
+    return {}
 
 
 def _classes(kernel: str, unclosed: int) -> Iterator[tuple[str, list[str], bool]]:
-    """Each distinct class template in a type, outermost first, with its arguments.
+    """Yield each distinct class template in a type, outermost first, with its arguments.
 
     The flag marks the `unclosed` ones: the type, its last argument, the last of that, and so on.
     """
@@ -106,12 +122,13 @@ def _classes(kernel: str, unclosed: int) -> Iterator[tuple[str, list[str], bool]
 
 
 def _versions(name: str) -> list[list[str]]:
+    """List the parameters of each known header of a class."""
     lists = (v for pattern, v in headers()["classes"].items() if re.fullmatch(pattern, name))
     return [text.split() for text in next(lists, [])]
 
 
 def _labelled(parameters: list[str], given: list[str]) -> dict[str, Arg] | None:
-    """None unless the number of arguments fits, and each is of its parameter's kind."""
+    """Label the arguments, if their number fits and each is of its parameter's kind."""
     if len(parameters) != len(given):
         return None
     values: dict[str, Arg] = {}
@@ -137,13 +154,14 @@ def _spelled(text: str) -> Arg:
 
 
 def _is_class(text: str) -> bool:
-    """Whether an argument is a building block, and not a size, a switch or a scalar type."""
+    """Tell a building block from a size, a switch or a scalar type."""
     return text == "void" or (
         text.startswith("ck_tile::") and _bare(split_type(text)[0]) not in _CONTAINERS
     )
 
 
 def _outlined(text: str) -> str:
+    """Spell an unlabelled argument in short: a class without its own arguments."""
     if _is_class(text):
         return _bare(split_type(text)[0])
     value = _spelled(text)
