@@ -5,8 +5,8 @@ python benchmarks/lint.py
 
 import time
 
-from ck_explorer.catalog.catalog import load_catalog
 from ck_explorer.api.lint import lint
+from ck_explorer.catalog.catalog import load_catalog
 
 
 def main() -> None:

@@ -207,6 +207,8 @@ class KernelDescription(Description):
         return self._lookups[0].kernels[0]
 
     def brief(self) -> str:
+        if len(self.instances) > 1:  # They are too many to list.
+            return f"{len(self.instances):,} candidates: {brief(self._kernel)}"
         return brief(self._kernel)
 
     def explain(self, glossary: bool = False) -> str:

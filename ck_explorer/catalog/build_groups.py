@@ -48,7 +48,7 @@ def gemm_changes(changed: Sequence[str]) -> list[str]:
 
 
 def is_modelled(classes: Iterable[KernelClass], arch: str) -> bool:
-    """Tell whether LDS and lint have any answer for the architecture, in the CK of these classes."""
+    """Tell whether LDS and lint have any answer for an architecture, in these classes' CK."""
     known = knows((kernel_class.facts for kernel_class in classes), arch)
     return known and ARCHITECTURES[arch].instructions is not None
 

@@ -89,13 +89,13 @@ class Launcher:
         """Find the library's rows that agree with everything that the symbol shows."""
         own = self.kernel_class
         given = symbol.classes.get(symbol.gridwise, [])
-        fit = self._compare(given, np.arange(len(self.rows)), symbol.is_gridwise_cut)
+        fit = self.compare(given, np.arange(len(self.rows)), symbol.is_gridwise_cut)
         among, notes = fit.rows, list(fit.notes)
         if len(among):
             conditions = self._values(self.template.condition, among)
             among = among[[value is None or bool(value) for value in conditions]]
         if len(among) and own.name in symbol.classes and not symbol.is_cut:
-            whole = self._as_own_template._compare(symbol.classes[own.name], among)
+            whole = self._as_own_template.compare(symbol.classes[own.name], among)
             among = whole.rows
             notes += whole.notes
         among = self._with_function_arguments(symbol, among)
@@ -157,7 +157,7 @@ class Launcher:
             pairs[store] = pairs[store - 1] + 1
         return pairs
 
-    def _compare(self, texts: Sequence[str], among: Rows, is_cut: bool = False) -> SymbolFit:
+    def compare(self, texts: Sequence[str], among: Rows, is_cut: bool = False) -> SymbolFit:
         """Keep those of `among` that give the template these demangled arguments."""
         if is_cut:
             texts = texts[:-1]

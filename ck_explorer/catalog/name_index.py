@@ -16,7 +16,6 @@ from ck_explorer.catalog.aiter_kernels import AiterKernels
 from ck_explorer.catalog.launchers import NO_ROWS, Rows
 from ck_explorer.catalog.library import Library
 from ck_explorer.catalog.same_instances import same_instances, wrapping_instances
-from ck_explorer.catalog.selection import name_mask
 from ck_explorer.catalog.signature import Signature, fits
 from ck_explorer.catalog.symbol_index import SymbolIndex
 from ck_explorer.io.errors import InputError
@@ -24,7 +23,7 @@ from ck_explorer.model.gpus import RDNA_WAVE
 from ck_explorer.reflect.families import are_kin
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.names.logged_name import LoggedName, read_name, read_names, squeezed
+from ck_explorer.reflect.names.logged_name import LoggedName, read_name, squeezed
 from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES
 from ck_explorer.reflect.names.symbols import read_symbol
 

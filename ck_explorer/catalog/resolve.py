@@ -151,7 +151,7 @@ def resolve_in_each(
     has_types = _has_types(code)
     line = "" if has_types and len(text) > MAX_NAME_LENGTH else text
     by_name = [_resolve_names(line, index, keep) for index, keep in searches]
-    is_named = any(len(resolution.rows) for resolution in by_name)
+    is_named = any(len(each.rows) and not each.is_cut for each in by_name)
     if has_types and not is_named and (pasted := read_pasted_kernels(text, indexes)):
         return [_resolve_pasted(pasted, index, keep) for index, keep in searches]
     return by_name

@@ -32,7 +32,7 @@ from ck_explorer.reflect.spelling import Arg
 _MOST_ARGUMENTS = 200
 _MOST_REMEMBERED = 4096
 #: Gridwise classes that differ in one of these words have parameters that the others lack.
-_VARIANT = re.compile("moe|scale|mx|preshuffle|softmax|reduce|layernorm|gemmgemm|streamk")
+_VARIANT = re.compile("moe|scale|(?-i:MX)|preshuffle|softmax|reduce|layernorm|streamk", re.I)
 _NO_CLASS = "No class is known to launch such a kernel."
 
 
@@ -67,7 +67,7 @@ class _LaunchSite:
 
 
 def _variant(gridwise: str) -> set[str]:
-    return set(_VARIANT.findall(gridwise[:200].lower().replace("_", "")))
+    return {word.lower() for word in _VARIANT.findall(gridwise[:200])}
 
 
 class SymbolIndex:

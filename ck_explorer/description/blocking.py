@@ -64,7 +64,7 @@ def gpu_names(kernel: DescribedKernel) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class LdsUse:
-    """The LDS of one workgroup on a GPU, and the occupancy that it allows whatever the registers."""
+    """The LDS of one workgroup on a GPU, and an upper bound on the occupancy."""
 
     gpu: str
     size: int

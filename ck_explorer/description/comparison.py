@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from ck_explorer.description.kernel import DescribedKernel, shown_field
 from ck_explorer.description.outline import outline
@@ -61,8 +60,11 @@ def common_kernel(kernels: Sequence[DescribedKernel]) -> DescribedKernel:
         for one in first.fields
         if all((one.roles or one.name, one.value) in theirs for theirs in values)
     )
-    templates = sorted({kernel.template for kernel in kernels})
-    template = templates[0] if len(templates) == 1 else f"{commonprefix(templates)}..."
+    template = first.template
+    while not all(other.template.startswith(template) for other in others):
+        template = template[:-1]
+    if any(kernel.template != template for kernel in kernels):
+        template += "..."
     return DescribedKernel(template, parsed_fields=shared, split_k=first.split_k)
 
 

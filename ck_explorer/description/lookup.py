@@ -191,6 +191,8 @@ def _of_symbol(symbol: Symbol, search: Search) -> Lookup:
     elif symbol.direction:
         direction = symbol.direction.replace("_", " ").title()
         kernel = DescribedKernel(symbol.function, title=f"{direction} convolution")
+    elif len(templates := {instance.template for instance in found}) == 1:
+        kernel = DescribedKernel(templates.pop())
     else:
         kernel = DescribedKernel(symbol.function, title="CK")
     return Lookup(search, (kernel,), found, symbol_fits={catalog_name: fit})

@@ -15,7 +15,7 @@ from ck_explorer.model.traits import ConvTraits, GemmTraits
 from ck_explorer.reflect.columns import by_role
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
 from ck_explorer.reflect.roles import roles_of
-from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, elements, text_of
+from ck_explorer.reflect.spelling import Arg, Open, compose, text_of
 from ck_explorer.reflect.traits import traits_of
 
 _LARGEST_INDEX = 2**31 - 1

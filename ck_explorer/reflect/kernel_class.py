@@ -21,7 +21,15 @@ from ck_explorer.cpp.errors import MAX_LIST_LENGTH
 from ck_explorer.cpp.evaluator.symbols import OPERATORS
 from ck_explorer.model.sequence import Seq
 from ck_explorer.reflect.families import instruction_of
-from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Vocabulary, compose, decompose, elements, typed
+from ck_explorer.reflect.spelling import (
+    TYPE_BYTES,
+    Arg,
+    Vocabulary,
+    compose,
+    decompose,
+    elements,
+    typed,
+)
 from ck_explorer.reflect.waves import native_wave_size
 
 #: A parameter of every formula: the wave size of the GPU that the program runs on.
@@ -137,7 +145,9 @@ class Formula:
             return [(index, self._needs[index]) for index in last[1:]]
         return [(len(self.steps) - 1, self.parameters)]
 
-    def value(self, values: Mapping[str, Computed], inner: Callable[[str], str] = str, at: int = -1) -> Computed:
+    def value(
+        self, values: Mapping[str, Computed], inner: Callable[[str], str] = str, at: int = -1
+    ) -> Computed:
         """Evaluate a step. `inner` gives the type string of a kernel that is an argument."""
         step = self.steps[at]
         if not isinstance(step, tuple):
@@ -151,7 +161,11 @@ class Formula:
         return self._known[key]
 
     def _compute(
-        self, operator: str, operands: list[int], values: Mapping[str, Computed], inner: Callable[[str], str]
+        self,
+        operator: str,
+        operands: list[int],
+        values: Mapping[str, Computed],
+        inner: Callable[[str], str],
     ) -> Computed:
         if operator == "?":
             test = self.value(values, inner, operands[0])

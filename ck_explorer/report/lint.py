@@ -47,7 +47,9 @@ def catalog_answer(result: LintResult, catalog: Catalog) -> Answer:
 def rows_answer(result: LintResult, read_as: Sequence[Catalog]) -> Answer:
     """Write the answer for an instance or a paste, whose classes are those of `read_as`."""
     titles = " and ".join(map(title_of, read_as))
-    return _answer(result, "", [f"The arguments were read as those of CK {titles}."] if titles else [])
+    return _answer(
+        result, "", [f"The arguments were read as those of CK {titles}."] if titles else []
+    )
 
 
 def _answer(result: LintResult, of_catalog: str, notes: list[str]) -> Answer:
@@ -70,9 +72,7 @@ def _what_was_checked(result: LintResult, of_catalog: str) -> str:
     if coverage.assumed:
         which = "" if coverage.assumed == coverage.checked else f" for {len(coverage.assumed):,}"
         revisions = " and ".join(sorted(coverage.revisions))
-        sentence += (
-            f", but not against this CK's own source: the rules of CK {revisions} are assumed{which}"
-        )
+        sentence += f", but with the rules of another revision ({revisions}) assumed{which}"
     if coverage.skipped_rules:
         rules = counted(len(coverage.skipped_rules), "rule")
         instances = counted(len(coverage.partly_checked), "instance")

@@ -4,9 +4,9 @@ from html.parser import HTMLParser
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.api.describe import on_gpu
 from ck_explorer.catalog.catalog import library_of
 from ck_explorer.description import glossary
-from ck_explorer.api.describe import on_gpu
 from ck_explorer.reflect.instance import fields_of
 from tests.description.samples import NAME, first, of_every_class, square
 
@@ -38,7 +38,10 @@ def test_every_class_shows_each_parameter_with_its_meaning(name):
     catalog = ckx.load_catalog(name)
     for instance in of_every_class(catalog, 1):
         description = ckx.describe(instance, catalog)
-        page, explained = Page(description._repr_html_()), " ".join(description.explain(glossary=True).split())
+        page, explained = (
+            Page(description._repr_html_()),
+            " ".join(description.explain(glossary=True).split()),
+        )
         assert page.tags <= SAFE_TAGS and page.attributes <= {"style", "class", "title", "open"}
         for field in fields_of(instance):
             assert field.name in page.text, (instance, field)

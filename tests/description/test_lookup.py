@@ -5,8 +5,8 @@ import re
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.catalog.catalog import name_index_of
 from ck_explorer.api.describe import ConvDescription, GemmDescription
+from ck_explorer.catalog.catalog import name_index_of
 from ck_explorer.reflect.families import family_of, instruction_of
 from ck_explorer.reflect.names.logged_name import read_name
 from tests.description.samples import NAME, ROW, SIGNATURE, XDL, first, of_every_class, square
@@ -145,7 +145,11 @@ def test_an_unknown_name_tells_its_fields_and_the_nearest(old):
     assert description.instances == () and description.catalogs == ()
     assert "Data tile size: 160×128×32" in description.detailed()
     assert f"Nearest, in 2024-10: {NAME}" in description.detailed()
-    for ask in (description.cpp, description.instance_string, lambda: ckx.lint("DeviceX<1>", "MI300X")):
+    for ask in (
+        description.cpp,
+        description.instance_string,
+        lambda: ckx.lint("DeviceX<1>", "MI300X"),
+    ):
         with pytest.raises(ckx.InputError, match="stands for no instances"):
             ask()
 
@@ -227,7 +231,7 @@ def test_descriptions_are_plain_data(old):
         (("",), {}, "There is no kernel in ''"),
         (("hello",), {}, "There is no kernel in 'hello'. Give an Instance"),
         (("0123456789ab",), {}, "has the id 0123456789ab"),
-        ((NAME, 7), {}, "catalog must be a Catalog"),
+        ((NAME, 7), {}, "Give a Catalog"),
         ((NAME, "2019"), {}, "no catalogue '2019'"),
         ((NAME,), {"colour": 1}, "Unknown column 'colour'"),
         ((NAME,), {"data_type": "fp17"}, "Unknown data_type"),

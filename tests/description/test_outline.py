@@ -85,8 +85,8 @@ def test_dl_kernels_gemms_and_the_rest_have_trees_of_their_own(old):
     [
         ({}, "A step loads 16,384 bytes for 1,048,576 operations, 64.0 a byte."),
         ({}, "4 waves, 2 along M by 2 along N. Each computes 2×2 tiles of a 32×32 XDL"),
-        ({}, "Each thread keeps 64 sums"),
-        ({}, "On MI300X it declares 16,480 bytes, which leaves room for 3 workgroups a CU."),
+        ({}, "Each thread keeps 64 accumulators"),
+        ({}, "16,480 bytes, and its occupancy is at most 3 workgroups"),
         ({"BDataType": "fp8"}, "8 elements (16 bytes) of A, loads 8 elements (8 bytes) of B"),
         ({"GemmSpec": "MNPadding"}, "With no padding of K"),
         ({"MPerBlock": 256}, "that makes 512 threads, not 256"),

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.description import glossary
 from ck_explorer.api.describe import kernels_of
+from ck_explorer.description import glossary
 from tests.description.test_html_tree import SAFE_TAGS, Page
 from tests.outside import truth
 from tests.reflect.names.ck_tile.samples import (
@@ -31,7 +31,10 @@ def test_every_labelled_name_is_described():
 @pytest.mark.parametrize("text", [*(name for name, *_ in NAMES), ATTENTION_SYMBOL, GEMM_SYMBOL])
 def test_each_field_is_shown_with_its_meaning(text):
     description = ckx.describe(text)
-    page, explained = Page(description._repr_html_()), " ".join(description.explain(glossary=True).split())
+    page, explained = (
+        Page(description._repr_html_()),
+        " ".join(description.explain(glossary=True).split()),
+    )
     assert page.tags <= SAFE_TAGS and description.instances == ()
     for field in kernels_of(description)[0].fields:
         meaning = glossary.meaning(field)

@@ -74,25 +74,46 @@ _WEIGHT = f"specialization k1 {_REPEATS} {_COPIES} {_SHUFFLE} vector_c"
 
 # `|` marks each place at which a version's list ends.
 _FORMATS = (
-    ("GroupedConvFwd.*_V3_Large_Tensor", f"{_TILE} specialization {_WAVE_TILE} {_LOADS} vector_c {_SHUFFLE}"),
+    (
+        "GroupedConvFwd.*_V3_Large_Tensor",
+        f"{_TILE} specialization {_WAVE_TILE} {_LOADS} vector_c {_SHUFFLE}",
+    ),
     ("GroupedConvFwd.*_V3", f"{_FORWARD} {_BLOCK_PIPELINE} | groups_merged"),
     ("GroupedConvFwd.*_Xdl", f"{_FORWARD} | groups_merged"),
     ("GroupedConvFwd.*_Xdl", f"{_TILE} tile_k specialization {_WAVE_TILE} {_LOADS} {_SHUFFLE}"),
     ("GroupedConvFwd.*_Xdl", f"{_TILE} tile_k specialization"),
-    ("GroupedConvFwd.*_Wmma", f"{_TILE} tile_k specialization k1 {_WAVE_TILE} in_lds_a in_lds_b {_LOADS}"),
+    (
+        "GroupedConvFwd.*_Wmma",
+        f"{_TILE} tile_k specialization k1 {_WAVE_TILE} in_lds_a in_lds_b {_LOADS}",
+    ),
     ("GroupedConv(Fwd|BwdData).*_Wmma_CShuffle$", f"{_TILE} tile_k specialization k1 {_LOADS}"),
     ("GroupedConv.*Dl", f"{_TILE} tile_k0 specialization k1"),
-    ("GroupedConvBwdData", f"{_TILE} tile_k ak1 bk1 specialization {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_TRANSPOSES}"),
-    ("GroupedConvBwdWeightTwoStage", f"{_TILE} tile_k {_WEIGHT} {_BLOCK_PIPELINE} | groups_merged | {_TRANSPOSES}"),
+    (
+        "GroupedConvBwdData",
+        f"{_TILE} tile_k ak1 bk1 specialization {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_TRANSPOSES}",
+    ),
+    (
+        "GroupedConvBwdWeightTwoStage",
+        f"{_TILE} tile_k {_WEIGHT} {_BLOCK_PIPELINE} | groups_merged | {_TRANSPOSES}",
+    ),
     ("GroupedConvBwdWeight.*V3", f"{_TILE} tile_k {_WEIGHT} | {_TRANSPOSES}"),
     ("GroupedConvBwdWeight.*_Xdl", f"{_TILE} tile_k0 {_WEIGHT} | {_TRANSPOSES}"),
-    ("GroupedConvBwdWeight.*_Wmma", f"{_TILE} tile_k0 specialization k1 {_COPIES} {_SHUFFLE} vector_c"),
-    ("Conv2dFwdXdl_C_Shuffle_Bias", f"{_TILE} tile_k0 k1 {_WAVE_TILE} {_COPIES} {_SHUFFLE} vector_c"),
+    (
+        "GroupedConvBwdWeight.*_Wmma",
+        f"{_TILE} tile_k0 specialization k1 {_COPIES} {_SHUFFLE} vector_c",
+    ),
+    (
+        "Conv2dFwdXdl_C_Shuffle_Bias",
+        f"{_TILE} tile_k0 k1 {_WAVE_TILE} {_COPIES} {_SHUFFLE} vector_c",
+    ),
     ("Conv2dFwdXdl_C_Shuffle_Input", f"{_TILE} tile_k0 {_WEIGHT}"),
     ("Conv2dFwdXdl_Input", f"{_TILE} tile_k0 specialization k1 {_WAVE_TILE} {_COPIES}"),
     ("Conv.dBwdData.*Xdl", f"{_TILE} tile_k0 k1 {_REPEATS} {_COPIES} | specialization"),
     ("Conv.dBwdData.*Dl", f"{_TILE} tile_k0 k1 | specialization"),
-    ("Gemm_Xdl_CShuffle(V2)?$", f"gemm_padding {_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_LOOP}"),
+    (
+        "Gemm_Xdl_CShuffle(V2)?$",
+        f"gemm_padding {_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} | {_LOOP}",
+    ),
     ("Gemm_Xdl_CShuffle$", f"{_TILE} tile_k ak1 bk1"),
     ("GemmXdl$", f"{_TILE} tile_k0 | k1 {_WAVE_TILE} | {_COPIES} prefetch {_LOOP}"),
     ("GemmDl$", f"{_TILE} tile_k0 k1 m_per_thread n_per_thread k_per_thread"),
@@ -102,7 +123,10 @@ _FORMATS = (
         f"{_TILE} tile_k ak1 bk1 warp_m warp_n repeat_m again {_COPIES} prefetch gridwise_version",
     ),
     ("GemmWmma_CShuffle$", f"{_TILE} tile_k k1 {_WAVE_TILE} in_lds_a in_lds_b prefetch {_LOOP}"),
-    ("GemmMultipleD_Xdl_CShuffle$", f"{_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} gemm_padding {_LOOP}"),
+    (
+        "GemmMultipleD_Xdl_CShuffle$",
+        f"{_TILE} tile_k ak1 bk1 {_WAVE_TILE} {_LOADS} {_SHUFFLE} gemm_padding {_LOOP}",
+    ),
     ("BatchedGemmXdl$", f"{_TILE} tile_k0 k1 {_WAVE_TILE} prefetch {_LOOP}"),
 )
 

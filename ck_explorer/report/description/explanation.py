@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ck_explorer.description import glossary
 from ck_explorer.description.blocking import lds_use, wave_grid, wave_size
-from ck_explorer.description.outline import brief
-from ck_explorer.reflect.instance import Field
-from ck_explorer.report.description import tile_explanation
-from ck_explorer.report.description.notes import compiled_notes, twin_notes
-from ck_explorer.report.description.pipeline import Traits, pipeline, split_k, stored_type
 from ck_explorer.description.kernel import DescribedKernel, shown_field
+from ck_explorer.description.outline import brief
 from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import Direction
 from ck_explorer.model.traits import ConvTraits
+from ck_explorer.reflect.instance import Field
 from ck_explorer.reflect.spelling import TYPE_BYTES, elements
+from ck_explorer.report.description import tile_explanation
+from ck_explorer.report.description.notes import compiled_notes, twin_notes
+from ck_explorer.report.description.pipeline import Traits, pipeline, split_k, stored_type
 
 _WIDTH = 100
 _AS_GEMM = {
@@ -108,8 +108,7 @@ def _sizes(kernel: DescribedKernel, traits: Traits) -> list[int | None]:
     """Give the bytes of one element of A, B and C, or None where a byte packs several."""
     packed = r"pk|\D[46]$" if kernel.is_ck_tile else "pk"
     return [
-        None if re.search(packed, one) else TYPE_BYTES.get(one)
-        for one in _operands(kernel, traits)
+        None if re.search(packed, one) else TYPE_BYTES.get(one) for one in _operands(kernel, traits)
     ]
 
 

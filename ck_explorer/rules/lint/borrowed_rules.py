@@ -41,10 +41,10 @@ def _dropped_rules(kernel_class: KernelClass, gemm: KernelClass, arch: str) -> f
     numbers = [str(number) for number in range(len(arguments))]
     groups = [g for g in class_groups(kernel_class, numbers, arguments, True) if g.gemm is gemm]
     dropped: frozenset[str] = frozenset()
-    if groups and is_borrowed(ARCHITECTURE, groups[0]):
-        # A kernel for which the source declares LDS has a body on this architecture.
-        if any(lds_bytes(gemm, [group.rows[0] for group in groups], arch)):
-            dropped = frozenset({ARCHITECTURE})
+    # A kernel for which the source declares LDS has a body on this architecture.
+    rows = [group.rows[0] for group in groups if is_borrowed(ARCHITECTURE, group)]
+    if rows and any(lds_bytes(gemm, rows, arch)):
+        dropped = frozenset({ARCHITECTURE})
     # Without a rule that ended the pass, the later ones are reached and can be broken in turn.
     while broken := {name for group in groups for name in _broken_rules(group, arch, dropped)}:
         dropped |= broken

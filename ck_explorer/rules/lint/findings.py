@@ -109,7 +109,7 @@ def lint_instances(instances: Iterable[Instance], arch: str, coverage: Coverage)
 
 
 def lint_catalog(catalog: Catalog, arch: str, compiled: Catalog | None = None) -> LintResult:
-    """Check every instance. Borrowed rules are tried on `compiled`, by default its whole library."""
+    """Check every instance. Borrowed rules are tried on `compiled`, or its whole library."""
     coverage = Coverage()
     if is_modelled(library_of(catalog).classes, arch):
         groups = list(catalog_groups(catalog, borrow_rules=True))
@@ -136,7 +136,9 @@ def findings_frame(findings: Sequence[Finding], by_id: pd.DataFrame) -> pd.DataF
     return frame.astype(_COLUMN_TYPES).sort_values("severity", kind="stable", ignore_index=True)
 
 
-def _rule_findings(groups: Sequence[Group], arch: str, coverage: Coverage, compiled: Catalog | None = None) -> Iterator[Finding]:
+def _rule_findings(
+    groups: Sequence[Group], arch: str, coverage: Coverage, compiled: Catalog | None = None
+) -> Iterator[Finding]:
     examined = []
     for group in groups:
         if group.wired:
@@ -153,7 +155,9 @@ def _rule_findings(groups: Sequence[Group], arch: str, coverage: Coverage, compi
             yield from (Finding(instance_id, *finding[1:]) for finding in findings)
 
 
-def _group_findings(group: Group, outcome: Examination, arch: str, dropped: frozenset[str], always_fix: bool) -> list[Finding]:
+def _group_findings(
+    group: Group, outcome: Examination, arch: str, dropped: frozenset[str], always_fix: bool
+) -> list[Finding]:
     """List what holds for every instance of a group, with no id."""
     fix = None
     mendable = [violation for violation in outcome.findings if violation.fault.edits]
@@ -179,7 +183,9 @@ def _evaluated_lds(group: Group, arch: str) -> int | None:
     return lds_bytes(group.gemm, group.rows[:1], arch)[0]
 
 
-def _class_findings(groups: Sequence[Group], arch: str, coverage: Coverage, compiled: Catalog | None = None) -> Iterator[Finding]:
+def _class_findings(
+    groups: Sequence[Group], arch: str, coverage: Coverage, compiled: Catalog | None = None
+) -> Iterator[Finding]:
     """Report where the rules do not reach a class, and what its source yields in their place."""
     first = groups[0]
     if not first.rows:

@@ -4,6 +4,9 @@ import ast
 
 import pytest
 
+import ck_explorer as ckx
+from ck_explorer.rules.lint.rules import NOT_CHECKED, RULES
+
 FORWARD = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle"
 _USUAL = {"data_type": "fp16", "weight_type": "fp16", "fused_op": "PassThrough", "block_size": 256}
 _SQUARE = {**_USUAL, "tile_m": 128, "tile_n": 128}
@@ -43,3 +46,9 @@ def fixed(instance, fix):
     """As a user pastes it."""
     call = ast.parse(f"replace({fix})", mode="eval").body
     return instance.replace(**{each.arg: ast.literal_eval(each.value) for each in call.keywords})
+
+
+def faults(what, gpu, **keywords):
+    """Lint's findings on whether it compiles and runs, without the advice on its speed."""
+    found = ckx.lint(what, gpu, **keywords)
+    return found[found["rule"].isin([NOT_CHECKED, *(rule.name for rule in RULES)])]

@@ -131,7 +131,7 @@ def test_any_numbers_get_an_answer_and_a_fix_mends_its_fault(request, which):
         (None, "MI300X", {}, "an Instance, a Catalog or pasted text"),
         (b"DeviceGemmXdl<>", "MI300X", {}, "an Instance, a Catalog or pasted text"),
         ("DeviceGemmXdl<>", "H100", {}, "H100"),
-        ("DeviceGemmXdl<>", "MI300X", {"catalog": 3}, "must be a Catalog"),
+        ("DeviceGemmXdl<>", "MI300X", {"catalog": 3}, "Give a Catalog"),
         ("", "MI300X", {}, "no kernel"),
     ],
 )
@@ -268,9 +268,7 @@ def test_a_paste_has_its_lines_and_a_skipped_row_is_reported(old, typo):
         ["not_checked", 3],
     ]
     assert f"Did you mean {sound.template}?" in found.loc[2, "reason"]
-    assert found.summary.startswith(
-        "Checked 3 of 4 rows for gfx942. 2 rows with an error."
-    )
+    assert found.summary.startswith("Checked 3 of 4 rows for gfx942. 2 rows with an error.")
     unsure = ckx.lint(header_row(sound) + misspelt, "MI300X").summary
     assert "Checked 1 of 2 rows" in unsure
     assert "Nothing found" not in unsure

@@ -152,13 +152,6 @@ NAMES = [
     ),
     ("deepgemm_128x48x96x64_16x16x32_1x2", "grouped_flatmm", _TILE, {"NWarp": 2}),
     (
-        "moe_ck2stages_gemm1_128x48x96x64_1x2_MulABScale_v3_Nswizzle0_Quant2_MulRoutedWeight0_gelu_"
-        "F8_I4_B16",
-        "moe_gemm",
-        _TILE,
-        {"Stage": 1, "QuantType": "per_token", "MulRoutedWeight": False, "BDataType": "int4"},
-    ),
-    (
         "moe_cktile2stages_gemm2_128x48x96x64_1x2_16x16x32_2perCU_1x32_MulRoutedWeight_HasBias",
         "moe_flatmm",
         _TILE,
