@@ -16,11 +16,21 @@ _BINARY = re.compile(
 )
 _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _PIP_ROCM = "_rocm_sdk_*"
-# The roots that a folder can hold, most likely first: TheRock's, and those of a Python environment.
-_ROOTS = (
+#: Debian keeps its libraries in a folder for each processor architecture.
+_MULTIARCH = "*-linux-gnu"
+_BINARY_FOLDERS = ("lib", "lib64", "bin", f"lib/{_MULTIARCH}")
+_PACKAGE_FOLDERS = tuple(
+    f"{prefix}lib*/python*/{kind}-packages"
+    for prefix in ("", "local/", "usr/", "usr/local/")
+    for kind in ("site", "dist")
+)
+#: The roots of an install that a folder can hold, most likely first: itself or TheRock's, a
+#: system's own, those among Python packages, and those of a Python environment.
+_ROOT_PATTERNS = (
     (".", "core"),
+    ("usr",),
     (_PIP_ROCM, "torch"),
-    (f"lib/python*/site-packages/{_PIP_ROCM}", "lib/python*/site-packages/torch"),
+    tuple(f"{folder}/{name}" for folder in _PACKAGE_FOLDERS for name in (_PIP_ROCM, "torch")),
 )
 _LONGEST_VERSION_FILE = 1 << 16
 
@@ -36,7 +46,7 @@ class Install:
 
 
 def is_binary(path: Path) -> bool:
-    """Whether a file is compiled code, by its name or its first bytes."""
+    """Tell whether a file is compiled code, by its name or its first bytes."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -45,65 +55,77 @@ def is_binary(path: Path) -> bool:
 
 
 def install_of_file(path: Path) -> Install:
-    """One binary, with the headers and versions of the install or the build that it lies in."""
+    """Take one binary, with the headers and versions of the install or build that it lies in."""
     roots = [*path.absolute().parents[:3], *path.resolve().parents[:3]]
     return _install(path.name, {path.name: path}, _with_packages(roots))
 
 
 def install_in(folder: Path) -> Install | None:
-    """The binaries of an install's root, its `lib`, a Python package or a Python environment."""
+    """Find the binaries of an install's root, its `lib`, a Python package or an environment."""
     folder = folder.resolve()
-    for patterns in _ROOTS:
-        held = (sorted(folder.glob(each)) if each != "." else [folder] for each in patterns)
-        roots = [root for some in held for root in some]
+    for patterns in _ROOT_PATTERNS:
+        roots = [root for pattern in patterns for root in _matching(folder, pattern)]
         # A wheel that has no MIOpen of its own uses that of the pip ROCm beside it.
-        for searched in (roots, _with_packages(roots)):
-            if paths := _binaries(searched):
-                top = folder if all(p.is_relative_to(folder) for p in paths) else folder.parent
-                named = {path.relative_to(top).as_posix(): path for path in paths}
-                above = [folder.parent] * (folder.name in ("lib", "lib64", "bin"))
-                return _install(folder.name, named, _with_packages([*roots, *above]))
+        if paths := _binaries(roots) or _binaries(_with_packages(roots)):
+            is_within = all(path.is_relative_to(folder) for path in paths)
+            top = folder if is_within else folder.parent
+            named = {path.relative_to(top).as_posix(): path for path in paths}
+            return _install(folder.name, named, _with_packages([*roots, *_root_above(folder)]))
     return None
 
 
-def built_for(path: Path) -> str | None:
-    """The one architecture that a library's name gives, as `libMIOpenCKGroupedConv_gfx942.so`."""
+def architecture_in_name(path: Path) -> str | None:
+    """Read the architecture in a name such as `libMIOpenCKGroupedConv_gfx942.so`."""
     arch = path.name.partition(".")[0].rpartition("_")[2]
     return arch if arch in ARCHITECTURES else None
 
 
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    return [folder] if pattern == "." else sorted(folder.glob(pattern))
+
+
+def _root_above(folder: Path) -> list[Path]:
+    """Return the root of the install, if the folder is one of its folders of binaries."""
+    return [folder.parents[name.count("/")] for name in _BINARY_FOLDERS if folder.match(name)]
+
+
 def _with_packages(roots: list[Path]) -> list[Path]:
-    """A pip ROCm spreads its libraries, headers and version over several packages."""
-    packages = [
-        package
-        for root in roots
-        if root.match(_PIP_ROCM) or (root.name == "torch" and not _binaries([root]))
-        for package in sorted(root.parent.glob(_PIP_ROCM))
-    ]
+    """Add the other packages of a pip ROCm, which spreads its libraries, headers and version."""
+    packages = []
+    for root in roots:
+        if root.match(_PIP_ROCM) or (root.name == "torch" and not _binaries([root])):
+            packages += sorted(root.parent.glob(_PIP_ROCM))
     return list(dict.fromkeys([*roots, *packages]))
 
 
 def _binaries(roots: Iterable[Path]) -> list[Path]:
-    """A library that has several names counts once, under the shortest."""
-    paths = [
-        path
-        for root in roots
-        for folder in (root, root / "lib", root / "lib64", root / "bin")
-        for path in sorted(folder.glob("*"))
-        if _BINARY.fullmatch(path.name)
-    ]
-    distinct: dict[str, Path] = {}
-    for path in paths:
-        distinct.setdefault(os.path.realpath(path), path)
+    """List the binaries that can hold instances. One with several links counts under its first."""
+    distinct: dict[object, Path] = {}
+    for root in roots:
+        for pattern in (".", *_BINARY_FOLDERS):
+            for folder in _matching(root, pattern):
+                for path in sorted(folder.glob("*")):
+                    if _BINARY.fullmatch(path.name):
+                        distinct.setdefault(_identity(path), path)
     return list(distinct.values())
+
+
+def _identity(path: Path) -> object:
+    """Return what a file's hard and symbolic links have in common."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 def _install(name: str, binaries: dict[str, Path], roots: list[Path]) -> Install:
     headers = next((root for root in roots if (root / "include/ck").is_dir()), None)
     rocm = next(_rocm_versions(roots, binaries.values()), None)
     miopen = next(_miopen_versions(roots), None)
-    usual = MIOPEN_OF_ROCM.get(".".join(rocm.split(".")[:2])) if rocm else None
-    return Install(name, binaries, headers, Release(rocm, miopen or usual))
+    if rocm and not miopen:
+        miopen = MIOPEN_OF_ROCM.get(".".join(rocm.split(".")[:2]))
+    return Install(name, binaries, headers, Release(rocm, miopen))
 
 
 def _text(path: Path) -> str:

@@ -1,133 +1,102 @@
-"""The binaries of an install to a catalogue."""
+"""Scan the binaries of an install into a catalogue."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.library import categorical, instance_frame
-from ck_explorer.catalog.release import BUNDLED_RELEASES, Release
+from ck_explorer.catalog.resource_table import RESOURCES
 from ck_explorer.catalog.twins import IDLE
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.warning import warn
 from ck_explorer.io.wording import counted
-from ck_explorer.reflect.instance import identify
 from ck_explorer.reflect.instance_table import Rows, tabulate
 from ck_explorer.reflect.kernel_class import UNPLACED, KernelClass
-from ck_explorer.reflect.names.demangling import names_in, spell
-from ck_explorer.reflect.spelling import Arg, short_name, text_of
-from ck_explorer.scanner import placement
-from ck_explorer.scanner.assembly import build_library, reading_order, skipped_frame
-from ck_explorer.scanner.binaries import KernelType, Part, kernel_types, outermost, wrapped_types
-from ck_explorer.scanner.classes import Findings, Key, merge
+from ck_explorer.reflect.spelling import Arg
+from ck_explorer.scanner.assembly import Skipped, build_library, reading_order, skipped_frame
+from ck_explorer.scanner.binaries import KernelType, Types, outermost, read_binaries
+from ck_explorer.scanner.class_matching import ClassMatcher, MatchedClass, Matches, class_key
+from ck_explorer.scanner.compiled.device_code import DeviceCode
 from ck_explorer.scanner.headers import stored
-from ck_explorer.scanner.install import Install, built_for
-from ck_explorer.scanner.install_classes import ClassSet, HeaderReader, bundled_classes
-from ck_explorer.scanner.placement import Shape
+from ck_explorer.scanner.install import Install, architecture_in_name
+from ck_explorer.scanner.install_classes import HeaderReader
+from ck_explorer.scanner.install_resources import CompiledBinary, compiled_binary, resources_table
 from ck_explorer.scanner.specializations import idle_specializations
 
-#: A qualified class name, and the shape of its arguments.
-_Group = tuple[str, Shape]
-_Groups = dict[_Group, list[KernelType]]
-_Skipped = tuple[str, int | None, str]
-_SAMPLES = 50
 
-
-@dataclass(frozen=True)
-class _Placed:
-    """Types with their class, and their arguments in the short spelling."""
-
-    kernel_class: KernelClass
-    #: The bundled catalogue that lent the class, if one did.
-    lender: str
-    rows: dict[KernelType, tuple[Arg, ...]]
+@dataclass
+class _Binary:
+    #: Its instances, by their mangled names.
+    types: Types = field(default_factory=dict)
+    code: DeviceCode = field(default_factory=DeviceCode)
+    read_error: OSError | None = None
 
 
 def scan_install(install: Install, macros: Mapping[str, str]) -> Catalog:
+    """Read the instances of each binary, with their classes, registers and targets."""
     headers = HeaderReader(install.headers, macros) if install.headers else None
-    with closing(kernel_types(install.binaries)) as parts:
-        held, group_of, skipped = _read_binaries(parts, headers)
-    groups = _grouped((one for some in held.values() for one in some), group_of)
-    if not groups:
-        raise _no_instance(install, skipped)
-    kernels = [one for some in groups.values() for one in some]
-    inside = _grouped(wrapped_types(kernels), group_of)
-    own = ClassSet()
-    if headers:
-        texts = set().union(*(one.arguments for one in kernels))
-        own = headers.class_set({name for text in texts for name in names_in(text)})
-        skipped += dict.fromkeys((e.file or "", e.line, e.reason) for e in headers.errors)
-    lacking = {group: kernels for group, kernels in groups.items() if not _declared(own, *group)}
-    sources = [
-        own,
-        *sorted(_bundled(), key=partial(_nearness, lacking, install.release), reverse=True),
+    matcher = ClassMatcher(headers, install.release)
+    binaries = _read(install, matcher)
+    skipped: list[Skipped] = [
+        (file, None, f"cannot read the file: {binary.read_error.strerror}")
+        for file, binary in binaries.items()
+        if binary.read_error
     ]
-    placed, wrapped = (
-        _by_class(one for group in some.items() for one in _place(*group, sources))
-        for some in (groups, inside)
-    )
-    skipped += _unlabelled(placed, held)
-    lenders = [one.lender for one in sources[1:] if any(p.lender == one.lender for p in placed)]
-    if lenders:
-        warn(_borrowing(install, placed, " and ".join(lenders)))
-    release = replace(install.release, borrowed_from=" and ".join(lenders) or None)
-    rows, instance_of = _distinct(placed, _with_vocabulary(placed, wrapped, sources))
-    instances = instance_frame(tabulate(*group) for group in rows)
-    extras = release.as_extras()
-    if install.headers:
-        extras[IDLE] = idle_specializations(install.headers, (one for one, _ in rows))
-        extras |= stored(
-            install.headers, [p.kernel_class for p in (*placed, *wrapped) if not p.lender], macros
-        )
+    kernels = [kernel for binary in binaries.values() for kernel in binary.types.values()]
+    if not kernels:
+        raise _no_instance(install, skipped)
+
+    matches = matcher.match(kernels)
+    if headers:
+        skipped += dict.fromkeys((one.file or "", one.line, one.reason) for one in headers.errors)
+    skipped += _unlabelled(matches.classes, binaries)
+    if matches.lenders:
+        warn(_borrowing_warning(install, matches))
+    groups, row_of_type = _distinct_instances(matches.classes)
+    instances = instance_frame(tabulate(kernel_class, rows) for kernel_class, rows in groups)
+    library = build_library(groups, instances.index, _extras(install, matches, macros))
+
+    # Matching kernels by name needs a catalogue, though only its instances.
+    draft = Catalog(install.name, instances, pd.DataFrame(), pd.DataFrame(), library)
+    rows_held, compiled = {}, {}
+    for file, binary in binaries.items():
+        row_of = {name: row_of_type[kernel] for name, kernel in binary.types.items()}
+        rows_held[file] = sorted(set(row_of.values()))
+        compiled[file] = compiled_binary(draft, row_of, binary.code)
+        # A library such as a newer libMIOpen.so rightly has neither instances nor device code.
+        if binary.types or (binary.code.faults and not binary.read_error):
+            skipped += [(file, None, reason) for reason in compiled[file].faults]
+    resources = resources_table(instances.index, list(compiled.values()))
     return Catalog(
         install.name,
         instances,
-        _registrations(install, held, instance_of, instances.index),
+        _registrations(install, rows_held, compiled, instances.index),
         skipped_frame(skipped),
-        build_library(rows, instances.index, extras),
+        replace(library, extras={**library.extras, RESOURCES: resources}),
     )
 
 
-def _bundled() -> list[ClassSet]:
-    """The newest first, since of two that are equally near it is the likelier."""
-    return [bundled_classes(name) for name in reversed(BUNDLED_RELEASES)]
+def _read(install: Install, matcher: ClassMatcher) -> dict[str, _Binary]:
+    binaries = {file: _Binary() for file in install.binaries}
+    with closing(read_binaries(install.binaries)) as parts:
+        for file, part in parts:
+            if isinstance(part, OSError):
+                binaries[file].read_error = part
+            elif isinstance(part, DeviceCode):
+                binaries[file].code.add(part)
+            else:
+                binaries[file].types |= matcher.instances_among(part)
+    for binary in binaries.values():
+        binary.types = outermost(binary.types)
+    return binaries
 
 
-def _read_binaries(
-    parts: Iterable[Part], headers: HeaderReader | None
-) -> tuple[dict[str, list[KernelType]], dict[KernelType, _Group], list[_Skipped]]:
-    """Each binary's instances, and each type's group. A class is read when it is first met."""
-    held: dict[str, list[KernelType]] = defaultdict(list)
-    group_of: dict[KernelType, _Group] = {}
-    skipped: dict[_Skipped, None] = {}
-    kind_of = cache(placement.kind_of)
-
-    @cache
-    def instance_group(name: str, shape: Shape) -> _Group | None:
-        if not (placement.is_tuned(shape) or any(name in one.classes for one in _bundled())):
-            return None
-        if headers:
-            headers.read(name)
-        return name, shape
-
-    for file, kernels in parts:
-        if isinstance(kernels, OSError):
-            skipped[file, None, f"cannot read the file: {kernels.strerror}"] = None
-            continue
-        for kernel in (*kernels, *wrapped_types(kernels)):
-            if group := instance_group(kernel.qualified, tuple(map(kind_of, kernel.arguments))):
-                group_of[kernel] = group
-        held[file] += filter(group_of.__contains__, kernels)
-    return {file: outermost(kernels) for file, kernels in held.items()}, group_of, list(skipped)
-
-
-def _no_instance(install: Install, skipped: list[_Skipped]) -> InputError:
+def _no_instance(install: Install, skipped: list[Skipped]) -> InputError:
     unread = "".join(f" {file}: {reason}." for file, _, reason in skipped)
     return InputError(
         f"No CK instance is named in {', '.join(install.binaries)}.{unread} Give a CK checkout, "
@@ -136,164 +105,89 @@ def _no_instance(install: Install, skipped: list[_Skipped]) -> InputError:
     )
 
 
-def _grouped(kernels: Iterable[KernelType], group_of: Mapping[KernelType, _Group]) -> _Groups:
-    groups: _Groups = defaultdict(list)
-    for kernel in filter(group_of.__contains__, dict.fromkeys(kernels)):
-        groups[group_of[kernel]].append(kernel)
-    return groups
-
-
-def _declared(own: ClassSet, name: str, shape: Shape) -> bool:
-    return any(placement.places(shape, one, ()) for one in own.classes.get(name, ()))
-
-
-def _nearness(groups: _Groups, release: Release, lender: ClassSet) -> tuple[int, ...]:
-    """By the types that fit its classes, then its ROCm, then the instances that it shares."""
-    fitting = same = 0
-    for (name, shape), kernels in groups.items():
-        if any(shape in lender.shapes(one) for one in lender.classes.get(name, ())):
-            fitting += len(kernels)
-            for kernel in kernels[:: 1 + len(kernels) // _SAMPLES]:
-                spelled = (text_of(spell(text, lender.numbered)) for text in kernel.arguments)
-                same += identify(short_name(name), spelled) in lender.ids
-    versions = [
-        each.rocm.split(".") for each in (release, BUNDLED_RELEASES[lender.lender]) if each.rocm
-    ]
-    steps = [10 * int(major) + int(minor) for major, minor, *_ in versions]
-    return fitting, min(steps) - max(steps), same
-
-
-def _place(
-    group: _Group, kernels: list[KernelType], sources: Sequence[ClassSet]
-) -> Iterator[_Placed]:
-    """With the first class that fits, or else the one that places the most arguments."""
-    name, shape = group
-    options = [
-        (source, one, placement.places(shape, one, source.shapes(one)))
-        for source in (sources[:1] if _declared(sources[0], name, shape) else sources)
-        for one in source.classes.get(name, ())
-    ]
-    source, like, places = max(
-        (option for option in options if option[2]),
-        key=lambda option: (len(option[2]), len(option[1].names) == len(shape)),
-        default=(ClassSet(), None, {}),
-    )
-    spelled = cache(partial(spell, enums=source.numbered))
-    enums = [index for index, kind in enumerate(shape) if "::" in kind]
-    # An enumerator that the class's CK does not have stays a number, and gets no label.
-    variants: dict[tuple[int, ...], dict[KernelType, tuple[Arg, ...]]] = defaultdict(dict)
-    for kernel in kernels:
-        args = tuple(map(spelled, kernel.arguments))
-        variants[tuple(i for i in enums if isinstance(args[i], int))][kernel] = args
-    for numbers, rows in variants.items():
-        known = {ours: theirs for ours, theirs in places.items() if ours not in numbers}
-        if like and len(known) == len(shape) == len(like.names):
-            kernel_class = placement.borrowed(like) if source.lender else like
-        else:
-            kernel_class = placement.partly_known(
-                name, shape, next(iter(rows.values())), like, known
-            )
-        yield _Placed(kernel_class, source.lender, rows)
-
-
-def _by_class(placed: Iterable[_Placed]) -> list[_Placed]:
-    """Types of several shapes are of one class where a parameter takes a type or a tuple."""
-    merged: dict[object, _Placed] = {}
-    for one in placed:
-        own = one.kernel_class
-        key = one.lender, own.qualified, own.header, *((p.name, p.type) for p in own.parameters)
-        merged.setdefault(key, one).rows.update(one.rows)
-    return list(merged.values())
-
-
-def _key(placed: _Placed, number: int) -> Key:
-    return placed.kernel_class.qualified, f"{placed.kernel_class.header} {number}"
-
-
-def _with_vocabulary(
-    placed: list[_Placed], wrapped: list[_Placed], sources: Sequence[ClassSet]
-) -> list[KernelClass]:
-    """The classes of `placed`, with one vocabulary in which the install's own words count most."""
-    keyed = {_key(one, number): one for number, one in enumerate([*placed, *wrapped])}
-    used = {
-        key: [
-            {name for text in set(column) for name in names_in(text)}
-            for column in zip(*(kernel.arguments for kernel in one.rows), strict=True)
-        ]
-        for key, one in keyed.items()
-    }
-    lenders = {"", *(one.lender for one in keyed.values())}
-    vocabularies = [source.vocabulary for source in reversed(sources) if source.lender in lenders]
-    findings = Findings(
-        {key: one.kernel_class for key, one in keyed.items()},
-        used,
-        {name: header for each in vocabularies for name, header in each.headers.items()},
-        {name: values for each in vocabularies for name, values in each.enums.items()},
-        # An install has no instance lists to learn `F16` and `S` from, and a paste needs them.
-        {name: {value} for name, value in sources[1].vocabulary.aliases.items()},
-        set(),
-    )
-    return list(merge([findings]).values())[: len(placed)]
-
-
-def _distinct(
-    placed: list[_Placed], classes: list[KernelClass]
+def _distinct_instances(
+    classes: list[MatchedClass],
 ) -> tuple[list[tuple[KernelClass, Rows]], dict[KernelType, int]]:
-    """The instances class by class, and the row of each type among them all.
+    """Return the instances class by class, and the row of each type among them all.
 
     Two types can be one instance: fp8 is OCP's in one library, and FNUZ in the next.
     """
-    numbers: dict[tuple[str, tuple[Arg, ...]], int] = {}
+    row_of_instance: dict[tuple[str, tuple[Arg, ...]], int] = {}
+    row_of_type = {}
     groups: list[tuple[KernelClass, Rows]] = []
-    row_of = {}
-    for index in sorted(range(len(placed)), key=lambda i: reading_order(_key(placed[i], i))):
-        name, before = classes[index].name, len(numbers)
-        for kernel, args in placed[index].rows.items():
-            row_of[kernel] = numbers.setdefault((name, args), len(numbers))
-        if rows := [args for _, args in islice(numbers, before, None)]:
-            groups.append((classes[index], rows))
-    return groups, row_of
+    keyed = {class_key(matched, number): matched for number, matched in enumerate(classes)}
+    for key in sorted(keyed, key=reading_order):
+        kernel_class = keyed[key].kernel_class
+        new_rows = []
+        for kernel, args in keyed[key].arguments.items():
+            instance = kernel_class.name, args
+            if instance not in row_of_instance:
+                row_of_instance[instance] = len(row_of_instance)
+                new_rows.append(args)
+            row_of_type[kernel] = row_of_instance[instance]
+        if new_rows:
+            groups.append((kernel_class, new_rows))
+    return groups, row_of_type
 
 
-def _unlabelled(placed: list[_Placed], held: dict[str, list[KernelType]]) -> Iterator[_Skipped]:
-    for one in placed:
-        names = one.kernel_class.names
+def _extras(install: Install, matches: Matches, macros: Mapping[str, str]) -> dict[str, Any]:
+    release = replace(install.release, borrowed_from=" and ".join(matches.lenders) or None)
+    extras = release.as_extras()
+    if install.headers:
+        classes = [one.kernel_class for one in matches.classes]
+        extras[IDLE] = idle_specializations(install.headers, classes)
+        own = [one.kernel_class for one in (*matches.classes, *matches.wrapped) if not one.lender]
+        extras |= stored(install.headers, own, macros)
+    return extras
+
+
+def _unlabelled(classes: list[MatchedClass], binaries: dict[str, _Binary]) -> Iterator[Skipped]:
+    """Report each class that has arguments with no parameter name, at its first binary."""
+    for matched in classes:
+        names = matched.kernel_class.names
         if count := sum(name.startswith(UNPLACED) for name in names):
             file = next(
-                file for file, kernels in held.items() if not one.rows.keys().isdisjoint(kernels)
+                file
+                for file, binary in binaries.items()
+                if not matched.arguments.keys().isdisjoint(binary.types.values())
             )
-            yield (
-                file,
-                None,
-                f"{count} of the {len(names)} arguments of {one.kernel_class.name} fit no known "
-                f"parameter, and have no label in {counted(len(one.rows), 'instance')}",
+            instances = counted(len(matched.arguments), "instance")
+            reason = (
+                f"{count} of the {len(names)} arguments of {matched.kernel_class.name} fit no "
+                f"known parameter, and have no label in {instances}"
             )
+            yield file, None, reason
 
 
-def _borrowing(install: Install, placed: list[_Placed], lenders: str) -> str:
-    count = counted(sum(len(one.rows) for one in placed if one.lender), "instance")
+def _borrowing_warning(install: Install, matches: Matches) -> str:
+    count = counted(sum(len(one.arguments) for one in matches.classes if one.lender), "instance")
     lack = "headers that lack or differ from some classes" if install.headers else "no CK headers"
     return (
         f"{install.name} comes with {lack}, so the parameter names and logged names of {count} are "
-        f"borrowed from the bundled catalogue {lenders}, and its own checks cannot be run. For "
-        "exact answers, scan an install that has the matching include/ck, or a checkout."
+        f"borrowed from the bundled catalogue {' and '.join(matches.lenders)}, and its own checks "
+        "cannot be run. For exact answers, scan an install that has the matching include/ck, or a "
+        "checkout."
     )
 
 
 def _registrations(
     install: Install,
-    held: dict[str, list[KernelType]],
-    row_of: dict[KernelType, int],
+    rows_held: dict[str, list[int]],
+    compiled: dict[str, CompiledBinary],
     ids: "pd.Index[str]",
 ) -> pd.DataFrame:
-    """A row for each binary that holds an instance. What only source states is missing."""
-    rows = {file: sorted({row_of[k] for k in some if k in row_of}) for file, some in held.items()}
-    files = [file for file, some in rows.items() for _ in some]
-    archs = {file: built_for(path) for file, path in install.binaries.items()}
+    """Make a row for each binary that holds an instance. What only source states is missing."""
+    files: list[str] = []
+    built_for: list[str | None] = []
+    for file, rows in rows_held.items():
+        targets = compiled[file].built_for
+        by_name = architecture_in_name(install.binaries[file])
+        files += [file] * len(rows)
+        built_for += [",".join(targets[row]) if row in targets else by_name for row in rows]
     nothing = [None] * len(files)
     return pd.DataFrame(
         {
-            "id": ids.take([row for some in rows.values() for row in some]),
+            "id": ids.take([row for rows in rows_held.values() for row in rows]),
             "file": categorical(files),
             "function": categorical(nothing),
             "index": pd.array(nothing, dtype="Int64"),
@@ -301,9 +195,9 @@ def _registrations(
             "line": pd.array(nothing, dtype="Int64"),
             "devices": categorical(nothing),
             "in_cmake": np.ones(len(files), dtype=bool),
-            "built_for": categorical([archs[file] for file in files]),
+            "built_for": categorical(built_for),
             "offered": pd.array(nothing, dtype="boolean"),
-            "built_by_default": categorical([archs[file] for file in files]),
+            "built_by_default": categorical(built_for),
             "needs_option": categorical(nothing),
         }
     )

@@ -58,7 +58,7 @@ def _headers(root: Path) -> Iterator[tuple[str, str]]:
 
 
 @cache
-def _bundled(revision: Revision) -> _BundledClasses:
+def bundled_manifest(revision: Revision) -> _BundledClasses:
     """Read the classes of a revision's catalogue, which is absent while it is being built."""
     path = DATA / f"{revision.name}.ckcat"
     if not path.is_file():
@@ -116,7 +116,7 @@ class Comparison:
         """Return the bundled `KernelClass.launched` and its enums, if every header is the same."""
         if self._identical is None:
             return None
-        bundled = _bundled(self._identical)
+        bundled = bundled_manifest(self._identical)
         same_class = bundled.classes.get((kernel_class.qualified, kernel_class.header), {})
         launched = same_class.get("launched")
         if not launched:
@@ -167,7 +167,7 @@ def _sources_included(header: Source) -> set[Source]:
 
 
 def _has_same_gridwise_arguments(scanned: KernelClass, revision: Revision) -> bool:
-    bundled = _bundled(revision).classes.get((scanned.qualified, scanned.header), {})
+    bundled = bundled_manifest(revision).classes.get((scanned.qualified, scanned.header), {})
     names = tuple(parameter[0] for parameter in bundled.get("parameters", ()))
     known = replace(scanned, launched=bundled.get("launched", ""))
     return bool(scanned.gridwise) and names == scanned.names and known.gridwise == scanned.gridwise

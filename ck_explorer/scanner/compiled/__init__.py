@@ -1,0 +1,1 @@
+"""The device code of a compiled library: its kernels, their registers, and whose they are."""

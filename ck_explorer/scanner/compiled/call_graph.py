@@ -1,0 +1,67 @@
+"""The kernels that can be reached from each `Invoker`, in a graph of references in host code."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: The mangled name of an instance's nested `Invoker`. With an `E`, its group is the instance's.
+INVOKER_NAME = re.compile(rb"(N2ck16tensor_operation6device[\w$]*E)7InvokerE")
+
+
+class Trace(NamedTuple):
+    #: The names of each instance's kernels, by the instance's mangled type name.
+    launched: Mapping[str, set[str]]
+    #: The kernels whose handles were found. No trace can have reached any other.
+    with_handle: frozenset[str]
+
+
+NO_TRACE = Trace({}, frozenset())
+
+
+def reachable_kernels(
+    invokers: Mapping[int, re.Match[bytes]],
+    handles: Mapping[int, str],
+    sources: NDArray[np.int64],
+    targets: NDArray[np.int64],
+) -> Trace:
+    """Follow the edges from each `Invoker` to the kernels.
+
+    Nodes are numbers, and an edge leads from `sources[i]` to `targets[i]`. One with a negative end
+    is ignored. `invokers` has the node of each vtable, and `handles` that of each kernel.
+    """
+    successors: dict[int, set[int]] = defaultdict(set)
+    is_useful = leads_to(list(handles), sources, targets)
+    for source, target in zip(
+        sources[is_useful].tolist(), targets[is_useful].tolist(), strict=True
+    ):
+        successors[source].add(target)
+    launched = {}
+    for vtable, name in invokers.items():
+        reached, pending = {vtable}, [vtable]
+        while pending:
+            node = pending.pop()
+            if node not in handles:
+                new = successors[node] - reached
+                reached |= new
+                pending += new
+        launched[f"{name[1].decode()}E"] = {handles[node] for node in reached if node in handles}
+    return Trace(launched, frozenset(handles.values()))
+
+
+def leads_to(
+    goals: list[int], sources: NDArray[np.int64], targets: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    """Mark the edges that are on a path to one of the goals. Few are, and the rest can go."""
+    is_valid = (sources >= 0) & (targets >= 0)
+    size = max(sources.max(initial=0), targets.max(initial=0), *goals, 0) + 1
+    reaches_goal = np.zeros(size, dtype=bool)
+    reaches_goal[goals] = True
+    while True:
+        is_on_path = is_valid & reaches_goal[targets]
+        if reaches_goal[sources[is_on_path]].all():
+            return is_on_path
+        reaches_goal[sources[is_on_path]] = True

@@ -1,0 +1,301 @@
+"""Which kernels each instance of a linked x86-64 binary launches, even if it is stripped.
+
+Linking resolves the relocations that `relocations` follows, but what the program needs at run time
+is enough to find the same references again:
+
+1. The unwind table lists where each function starts.
+2. The type name of an `Invoker` is pointed to by its type information, and that by its vtable.
+3. At start-up each kernel is registered, by code that loads its handle and then its name.
+4. Calls and address loads have a 32-bit distance to their target. They are found by their opcode
+   bytes, and count only where the target is exactly a function's start or a handle.
+
+Decoding all instructions would take minutes, so step 4 does not, and about one call in 3,000 is
+really the middle of another instruction. The target of such a call has a true user as well. So only
+the calls that lead to a kernel through a function with several users are checked, by disassembling
+the caller.
+"""
+
+import re
+import sys
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+import capstone
+import numpy as np
+from numpy.typing import NDArray
+
+from ck_explorer.scanner.compiled.call_graph import (
+    INVOKER_NAME,
+    NO_TRACE,
+    Trace,
+    leads_to,
+    reachable_kernels,
+)
+from ck_explorer.scanner.compiled.elf import DYNSYM, RELA, RELOCATION, SYMBOL, X86_64, Elf
+
+Addresses = NDArray[np.int64]
+
+_WRITABLE, _EXECUTABLE = 1, 4
+#: The types of section with code or data, and with the addresses of start-up functions.
+_PROGBITS, _INIT_ARRAY = 1, 14
+_RELATIVE_RELOCATION = 8
+#: How every linker encodes the table of function starts in `.eh_frame_hdr`.
+_UNWIND_ENCODING = b"\x01\x1b\x03\x3b"
+_STUB_SECTIONS = (b".plt", b".plt.sec", b".plt.got")
+_CALL, _JUMP, _LEA, _MOV, _INDIRECT = 0xE8, 0xE9, 0x8D, 0x8B, 0xFF
+#: The byte after `lea` or `mov` that makes it load the second argument, `rsi`, from an address.
+_INTO_RSI = 0x35
+#: In the code that registers a kernel, its name is loaded within so many bytes of its handle.
+_REGISTRATION_BYTES = 32
+_LONGEST_NAME = 1 << 15
+_MOST_VIRTUAL_FUNCTIONS = 16
+_CHUNK = 1 << 23
+
+
+class _References(NamedTuple):
+    """Instructions that refer to an address, in the order of the code."""
+
+    sites: Addresses
+    targets: Addresses
+    loads_rsi: NDArray[np.bool_]
+
+
+class _Pointers:
+    """The 8-byte words of the writable sections, as they are once the binary is loaded."""
+
+    def __init__(self, elf: Elf) -> None:
+        slots, values = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
+        for index in _sections_with(elf, _WRITABLE):
+            words = elf.content(index).records(np.dtype("<i8"))
+            slots.append(elf.sections[index]["address"] + 8 * np.arange(len(words)))
+            values.append(words)
+        self.slots, self.values = np.concatenate(slots), np.concatenate(values)
+        for index in elf.of_type(RELA):
+            self._relocate(elf, index)
+
+    def _relocate(self, elf: Elf, table: int) -> None:
+        symbol_table = int(elf.sections[table]["link"])
+        if symbol_table not in elf.of_type(DYNSYM):
+            return
+        relocations = elf.content(table).records(RELOCATION)
+        symbols = elf.content(symbol_table).records(SYMBOL)
+        is_relative = relocations["type"] == _RELATIVE_RELOCATION
+        bases = np.where(is_relative, 0, symbols["value"][relocations["symbol"]])
+        positions = _positions_in(self.slots, relocations["offset"])
+        self.values[positions[positions >= 0]] = (bases + relocations["addend"])[positions >= 0]
+
+    def at(self, addresses: Addresses) -> Addresses:
+        """Return the word at each address, or 0 where there is none."""
+        positions = _positions_in(self.slots, addresses)
+        return np.where(positions >= 0, self.values[positions], 0)
+
+
+class _Strings:
+    """The read-only data, in which type names and kernel names end with a NUL."""
+
+    def __init__(self, elf: Elf, section: int) -> None:
+        self._content = elf.content(section)
+        self._start = int(elf.sections[section]["address"])
+
+    def holds(self, addresses: Addresses) -> NDArray[np.bool_]:
+        return (addresses >= self._start) & (addresses < self._start + self._content.size)
+
+    def at(self, address: int) -> bytes:
+        rest = self._content.rest(address - self._start)
+        text, end, _ = rest.head(4096).partition(b"\0")
+        return text if end else rest.head(_LONGEST_NAME).partition(b"\0")[0]
+
+
+def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
+    """Find which of the `kernels` each instance can launch."""
+    read_only, functions = elf.named(b".rodata"), _function_starts(elf)
+    if elf.machine != X86_64 or read_only is None or not len(functions):
+        return NO_TRACE
+    pointers, strings = _Pointers(elf), _Strings(elf, read_only)
+    invokers = _invoker_vtables(pointers, strings)
+    if not invokers:
+        return NO_TRACE
+    calls, loads = _references(elf, functions, pointers)
+    handles = _registered_handles(loads, pointers, strings, kernels)
+
+    # The nodes of the graph are the functions, the handles and the vtables, by address.
+    vtables = np.array(list(invokers), dtype=np.int64)
+    nodes = np.unique(np.concatenate([functions, np.array(list(handles), np.int64), vtables]))
+    callers = _function_around(functions, calls.sites)
+    virtual = list(_virtual_functions(vtables, pointers, functions))
+    sources = [callers, _function_around(functions, loads.sites), *(one for one, _ in virtual)]
+    targets = [calls.targets, loads.targets, *(one for _, one in virtual)]
+    source_nodes = _positions_in(nodes, np.concatenate(sources))
+    target_nodes = _positions_in(nodes, np.concatenate(targets))
+
+    def node_of(address: int) -> int:
+        return int(nodes.searchsorted(address))
+
+    handle_nodes = {node_of(address): name for address, name in handles.items()}
+    # The calls are the first edges.
+    on_path = np.flatnonzero(
+        leads_to(list(handle_nodes), source_nodes, target_nodes)[: len(callers)]
+    )
+    doubtful = on_path[_has_other_users(callers[on_path], calls.targets[on_path], pointers)]
+    is_real = _are_instructions(elf, callers[doubtful], calls.sites[doubtful])
+    source_nodes[doubtful[~is_real]] = -1
+    invoker_nodes = {node_of(address): name for address, name in invokers.items()}
+    return reachable_kernels(invoker_nodes, handle_nodes, source_nodes, target_nodes)
+
+
+def _function_around(functions: Addresses, sites: Addresses) -> Addresses:
+    return functions[np.searchsorted(functions, sites, side="right") - 1]
+
+
+def _has_other_users(
+    callers: Addresses, callees: Addresses, pointers: _Pointers
+) -> NDArray[np.bool_]:
+    """Tell for each call whether another function calls its target too, or data points to it."""
+    distinct_calls = np.unique(np.column_stack([callees, callers]), axis=0)
+    called, caller_counts = np.unique(distinct_calls[:, 0], return_counts=True)
+    return np.isin(callees, called[caller_counts > 1]) | np.isin(callees, pointers.values)
+
+
+def _are_instructions(elf: Elf, functions: Addresses, sites: Addresses) -> NDArray[np.bool_]:
+    """Tell whether an instruction starts at each site, by decoding from its function's start."""
+    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    sections = _sections_with(elf, _EXECUTABLE)
+    section_starts = elf.sections["address"][sections]
+    # The sites are in order, so each function keeps its last one.
+    last_sites = dict(zip(functions.tolist(), sites.tolist(), strict=True))
+    inside_others = set()
+    wanted = set(sites.tolist())
+    for start, last_site in last_sites.items():
+        index = int(section_starts.searchsorted(last_site, side="right")) - 1
+        code = elf.content(sections[index]).rest(max(start - int(section_starts[index]), 0))
+        instructions = decoder.disasm_lite(code.head(last_site - start + 16), start)
+        for address, size, _, _ in instructions:
+            inside_others |= wanted.intersection(range(address + 1, address + size))
+    return ~np.isin(sites, list(inside_others))
+
+
+def _positions_in(ordered: Addresses, wanted: Addresses) -> Addresses:
+    """Return the position of each wanted address among ordered ones, or -1."""
+    positions = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    return np.where(ordered[positions] == wanted, positions, -1)
+
+
+def _sections_with(elf: Elf, flag: int) -> list[int]:
+    """List the sections that have content and a flag, in the order of their addresses."""
+    with_content = elf.of_type(_PROGBITS) + elf.of_type(_INIT_ARRAY)
+    indexes = [index for index in with_content if elf.sections[index]["flags"] & flag]
+    return sorted(indexes, key=lambda index: elf.sections[index]["address"])
+
+
+def _function_starts(elf: Elf) -> Addresses:
+    """List where functions start, and the linker's stubs through which a library calls its own."""
+    header = elf.named(b".eh_frame_hdr")
+    if header is None or elf.content(header).head(4) != _UNWIND_ENCODING:
+        return np.zeros(0, np.int64)
+    pairs = elf.content(header).rest(12).records(np.dtype("<i4"))
+    starts = [elf.sections[header]["address"] + pairs[::2].astype(np.int64)]
+    for name in _STUB_SECTIONS:
+        if (index := elf.named(name)) is not None:
+            step = 8 if name == b".plt.got" else 16
+            offsets = np.arange(0, elf.content(index).size, step)
+            starts.append(elf.sections[index]["address"] + offsets)
+    return np.unique(np.concatenate(starts))
+
+
+def _invoker_vtables(pointers: _Pointers, strings: _Strings) -> dict[int, re.Match[bytes]]:
+    """Find the first function slot of each `Invoker`'s vtable, with the name of its type."""
+    to_text = strings.holds(pointers.values)
+    name_of_type = {}
+    for slot, text in zip(
+        pointers.slots[to_text].tolist(), pointers.values[to_text].tolist(), strict=True
+    ):
+        if name := INVOKER_NAME.fullmatch(strings.at(text)):
+            name_of_type[slot - 8] = name  # The name is the second word of type information.
+    to_type = np.isin(pointers.values, list(name_of_type))
+    slots, types = pointers.slots[to_type], pointers.values[to_type]
+    # A vtable is a zero, the type information and then the functions.
+    is_vtable = pointers.at(slots - 8) == 0
+    pairs = zip(slots[is_vtable].tolist(), types[is_vtable].tolist(), strict=True)
+    return {slot + 8: name_of_type[type_address] for slot, type_address in pairs}
+
+
+def _virtual_functions(
+    vtables: Addresses, pointers: _Pointers, functions: Addresses
+) -> Iterator[tuple[Addresses, Addresses]]:
+    """Yield vtables with their first function, then with their second, until each one ends."""
+    for slot in range(_MOST_VIRTUAL_FUNCTIONS):
+        values = pointers.at(vtables + 8 * slot)
+        is_function = _positions_in(functions, values) >= 0
+        vtables = vtables[is_function]
+        yield vtables, values[is_function]
+
+
+def _references(
+    elf: Elf, functions: Addresses, pointers: _Pointers
+) -> tuple[_References, _References]:
+    """Find the calls of functions, and the loads of addresses, in all the code."""
+    calls, loads = [], []
+    for index in _sections_with(elf, _EXECUTABLE):
+        section, address = elf.content(index), int(elf.sections[index]["address"])
+        for offset in range(0, section.size, _CHUNK):
+            # The extra bytes complete an instruction that starts at the end of the chunk.
+            code = section.rest(offset).head(_CHUNK + 8).ljust(16, b"\0")
+            size = min(_CHUNK, len(code) - 5)
+            calls.append(_calls_in(code, size, address + offset, functions))
+            loads.append(_loads_in(code, size, address + offset, pointers))
+    return _joined(calls), _joined(loads)
+
+
+def _joined(parts: list[_References]) -> _References:
+    return _References(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _targets_of(code: bytes, distance_offsets: Addresses, address: int) -> Addresses:
+    """Read 32-bit distances, each of which counts from its own end."""
+    unaligned: NDArray[np.int32] = np.ndarray((len(code) - 3,), "<i4", code, strides=(1,))
+    return address + distance_offsets + 4 + unaligned[distance_offsets]
+
+
+def _calls_in(code: bytes, size: int, address: int, functions: Addresses) -> _References:
+    opcodes = np.frombuffer(code, np.uint8, size)
+    offsets = np.flatnonzero((opcodes == _CALL) | (opcodes == _JUMP))
+    targets = _targets_of(code, offsets + 1, address)
+    is_call = _positions_in(functions, targets) >= 0
+    return _References(address + offsets[is_call], targets[is_call], np.zeros(is_call.sum(), bool))
+
+
+def _loads_in(code: bytes, size: int, address: int, pointers: _Pointers) -> _References:
+    """Find `lea`, which takes an address, and `mov`, `call` and `jmp` through a pointer."""
+    data = np.frombuffer(code, np.uint8)
+    # These bits of the byte after an opcode say that its operand is at a distance.
+    offsets = np.flatnonzero(data[1 : size + 1] & 0b11000111 == 0b101)
+    offsets = offsets[np.isin(data[offsets], (_LEA, _MOV, _INDIRECT))]
+    targets = _targets_of(code, offsets + 2, address)
+    targets = np.where(data[offsets] == _LEA, targets, pointers.at(targets))
+    loads_rsi = (data[offsets] != _INDIRECT) & (data[offsets + 1] == _INTO_RSI)
+    return _References(address + offsets, targets, loads_rsi)
+
+
+def _registered_handles(
+    loads: _References, pointers: _Pointers, strings: _Strings, kernels: Container[str]
+) -> dict[int, str]:
+    """Find each kernel's handle, from calls of `__hipRegisterFunction(module, handle, name)`."""
+    is_handle_place = _positions_in(pointers.slots, loads.targets) > 0
+    # Bytes that only look like a load can stand between the two, but have no such target.
+    is_plausible = strings.holds(loads.targets) | (loads.loads_rsi & is_handle_place)
+    loads = _References(*(column[is_plausible] for column in loads))
+    is_pair = (
+        loads.loads_rsi[:-1]
+        & ~strings.holds(loads.targets[:-1])
+        & strings.holds(loads.targets[1:])
+        & (np.diff(loads.sites) <= _REGISTRATION_BYTES)
+    )
+    pairs = zip(
+        loads.targets[:-1][is_pair].tolist(), loads.targets[1:][is_pair].tolist(), strict=True
+    )
+    handles = {}
+    for handle, text in dict.fromkeys(pairs):
+        name = strings.at(text).decode("latin-1").partition(".")[0]
+        if name in kernels:
+            handles[handle] = sys.intern(name)
+    return handles
