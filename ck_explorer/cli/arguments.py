@@ -50,7 +50,9 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--columns": {"metavar": "A,B", "help": "the columns to print"},
     "what": {"help": "an id, a logged name, an instance string or C++; - reads standard input"},
-    "--show": {"choices": ("brief", "detailed", "ascii", "explain", "cpp", "instance-string")},
+    "--show": {
+        "choices": ("brief", "detailed", "ascii", "explain", "glossary", "cpp", "instance-string")
+    },
     "kernels": {
         "nargs": "?",
         "help": "C++ or a name, a file of it, or -; else the whole catalogue",
