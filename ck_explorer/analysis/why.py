@@ -43,7 +43,7 @@ class Tally:
 
     @classmethod
     def of(cls, verdicts: pd.DataFrame) -> "Tally":
-        counts = Counter(verdicts["status"].value_counts().to_dict())
+        counts = Counter({str(name): n for name, n in verdicts["status"].value_counts().items()})
         return cls(
             runs=counts[Status.RUNS],
             unknown=counts[Status.UNKNOWN],

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import pandas as pd
 
@@ -203,10 +204,13 @@ def _instances_asked_about(
     catalog: CatalogInput | KernelInput | None, kernel: KernelInput | None, question: Question
 ) -> Catalog:
     """Return a catalogue of exactly the instances that the question is about."""
-    if isinstance(catalog, Catalog) or not _means_kernels(catalog):
+    source: CatalogInput | None = None
+    if isinstance(catalog, Catalog):
         source = catalog
+    elif not _means_kernels(catalog):
+        source = cast("CatalogInput | None", catalog)
     elif kernel is None:
-        source, kernel = None, catalog
+        kernel = catalog
     else:
         raise InputError("With kernel=, the first argument must be a catalogue, or None.")
     if kernel is None:

@@ -72,7 +72,7 @@ _MFMA_4 = _MFMA_3 | {"tf32": 8}
 _WMMA_3 = dict.fromkeys(("fp16", "bf16", "s8"), 16)
 _WMMA_4 = dict.fromkeys(("fp16", "bf16", "s8", "fp8", "bf8"), 8)
 
-_ROWS = (
+_ROWS: tuple[tuple[str, str, int, int, Simd | None, dict[str, int] | None, str | None], ...] = (
     # Names, generation, wave size, KiB of LDS, SIMD, matrix instructions, scanned as
     ("gfx803", "GCN3", 64, 64, _GCN, {}, None),
     ("gfx900 gfx902 gfx904 gfx909 gfx90c", "GCN5", 64, 64, _GCN, {}, None),

@@ -1,5 +1,6 @@
 """Charts of how many instances can run a problem."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -126,8 +127,8 @@ def funnel_panel(verdicts: pd.DataFrame) -> dict[str, Any]:
         left = left[left != rule]
         kept_ids.append(left.index.tolist())
     kept_bars, removed_bars = view.traces
-    kept_bars["customdata"], removed_bars["customdata"] = kept_ids, removed_ids
-    return panel(view, _FUNNEL_LAYOUT, view.remarks[0], 16)
+    traces = [{**kept_bars, "customdata": kept_ids}, {**removed_bars, "customdata": removed_ids}]
+    return panel(replace(view, traces=traces), _FUNNEL_LAYOUT, view.remarks[0], 16)
 
 
 def support_sweep(table: pd.DataFrame) -> go.Figure:

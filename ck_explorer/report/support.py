@@ -90,18 +90,18 @@ def support_notes(why: Why) -> list[Part]:
         if needs_option(str(status)):
             option = str(status).removeprefix("needs ")
             notes.append(
-                f"{counted(count, 'more instance')} would run it in a build with the CMake option "
+                f"{counted(count, 'more instance')} would run the problem with the CMake option "
                 f"{option}, which is off by default for {why.gpu.arch}."
             )
     if why.tally.faulty:
         notes.append(
-            f"CK's check does not refuse {counted(why.tally.faulty, 'instance')} without a working "
-            f"kernel on {why.gpu.arch}. No count includes such an instance as running."
+            f"{counted(why.tally.faulty, 'instance')} that CK's check does not refuse cannot run, "
+            f"for lack of a working kernel on {why.gpu.arch}."
         )
     if edited := int((~is_registered(why.catalog)).sum()):
         notes.append(
-            f"CK's library does not have {counted(edited, 'edited instance')} of these, so you "
-            "must compile that yourself."
+            f"The answer includes {counted(edited, 'edited instance')}, which you would have to "
+            "compile yourself."
         )
     estimates = verdicts.loc[verdicts["status"] == Status.UNKNOWN, "likely"].dropna()
     if len(estimates):
@@ -174,7 +174,7 @@ def _typed(value: object) -> str:
 
 
 def _change_sentence(change: Change) -> str:
-    return f"With {change.fix}, {counted(change.after, 'instance')} could run it."
+    return f"With {change.fix}, {counted(change.after, 'instance')} could run the problem."
 
 
 def _refusal_table(verdicts: pd.DataFrame) -> Table:

@@ -64,10 +64,10 @@ def unsafe(
     Above 2^31 elements a kernel must split the batch to fit, or cut the image. And a kernel that is
     compiled for stride 1 reads the wrong pixels where MIOpen drops the stride of a larger input.
     """
-    which, rows = np.broadcast_arrays(np.asarray(which), np.asarray(rows))
+    numbers, rows = np.broadcast_arrays(np.asarray(which, np.intp), np.asarray(rows, np.intp))
 
     def for_pairs(of_problems: ArrayLike) -> NDArray[np.bool_]:
-        return np.broadcast_to(np.asarray(of_problems, dtype=bool), len(problems))[which]
+        return np.broadcast_to(np.asarray(of_problems, dtype=bool), len(problems)).take(numbers)
 
     found = for_pairs(most_elements(problems) > MOST_ELEMENTS)
     if not isinstance(problems, ConvArray):
@@ -95,7 +95,8 @@ def _among(catalog: Catalog, name: str, values: list[str]) -> NDArray[np.bool_]:
     column = pd.Categorical(catalog.instances[name])
     is_wanted = [each in values for each in column.categories.tolist()]
     # A missing value has the code -1, which picks the last entry.
-    return np.array([*is_wanted, False])[column.codes]
+    found: NDArray[np.bool_] = np.array([*is_wanted, False])[column.codes]
+    return found
 
 
 def why_undecided(catalog: Catalog) -> str:

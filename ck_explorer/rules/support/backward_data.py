@@ -29,7 +29,7 @@ def gemm_m(shape: ConvArray, batch: Ints) -> Length:
 def _in_place(q: ConvQuestion) -> Mask:
     """Find the pointwise instances that read channels-first tensors with no transpose."""
     pointwise = q.args.among("specialization", "Filter1x1Stride1Pad0")
-    return pointwise & (q.args["vector_dim_a"] == 1) & q.shape.channels_first
+    return pointwise & np.equal(q.args["vector_dim_a"], 1) & q.shape.channels_first
 
 
 def _vectors(q: ConvQuestion, in_place: Truth) -> Checks:
@@ -75,7 +75,7 @@ def _gridwise(q: ConvQuestion, in_place: Truth = False) -> Checks:
 
         def whole(value: Ints) -> Mask:
             of_a, of_b = round_up(value, args["ak1"]), round_up(value, args["bk1"])
-            return (of_a == of_b) & (of_a % args.tile_k == 0)
+            return np.equal(of_a, of_b) & np.equal(of_a % args.tile_k, 0)
 
         k = conv.channels(shape, "K")
         failed = ~whole(k.value) & args.among("specialization", "Filter1x1Stride1Pad0")

@@ -260,9 +260,9 @@ class Length:
             return None
 
         def above() -> Ints:
-            now = self.value // self.factor
-            steps = np.arange(1, reach + 1)[:, None]
-            first: Ints = np.argmax(passes((now + steps) * self.factor), axis=0)
+            now: Ints = self.value // self.factor
+            steps: Ints = np.arange(1, reach + 1)[:, None]
+            first: Ints = np.argmax(passes(np.multiply(now + steps, self.factor)), axis=0)
             return now + 1 + first
 
         return Remedy(self.size, above)

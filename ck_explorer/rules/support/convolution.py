@@ -37,7 +37,8 @@ def pixels(shape: ConvArray, side: str, rule: str, width: Ints, what: str) -> Ch
 
 def _differs(shape: ConvArray, name: str, wanted: int) -> Mask:
     """Tell where some spatial axis has another filter, stride or padding than the wanted one."""
-    return reduce(np.logical_or, (getattr(axis, name) != wanted for axis in shape.axes))
+    differing: list[Mask] = [getattr(axis, name) != wanted for axis in shape.axes]
+    return reduce(np.logical_or, differing)
 
 
 def _per_axis(shape: ConvArray, *names: str) -> tuple[str, tuple[Ints, ...]]:

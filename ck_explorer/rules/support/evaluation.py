@@ -6,10 +6,11 @@ or `PASSES` if none does.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ck_explorer.model.gpus import knows
 from ck_explorer.model.problem_array import GemmArray
@@ -22,10 +23,13 @@ from ck_explorer.rules.support.checks import (
     Ints,
     Mask,
     NotModelledError,
+    Question,
 )
 from ck_explorer.rules.support.limits import TWO_GB
 
-Rules = Callable[[AnyQuestion], Checks]
+#: The rules of one class. Its signature settles whether they get convolutions or GEMMs.
+Rules = Callable[[Question[Any]], Checks]
+Codes = NDArray[np.int8]
 
 AUTOMATIC_SPLIT_K = -1
 NEEDS_OCCUPANCY = "an automatic split_k depends on the occupancy of the compiled kernel"
@@ -41,22 +45,22 @@ class Finding(NamedTuple):
     reason: str
 
 
-def is_refusal(codes: Ints) -> Mask:
+def is_refusal(codes: Codes) -> Mask:
     return codes < len(REFUSING)
 
 
-def is_unknown(codes: Ints) -> Mask:
-    return ~is_refusal(codes) & (codes != PASSES)
+def is_unknown(codes: Codes) -> Mask:
+    return (codes >= len(REFUSING)) & (codes < PASSES)
 
 
-def verdict_column(codes: Ints) -> pd.Categorical:
+def verdict_column(codes: Codes) -> pd.Categorical:
     verdicts = np.full(len(codes), VERDICTS.index("unknown"), dtype=np.int8)
     verdicts[is_refusal(codes)] = VERDICTS.index("no")
     verdicts[codes == PASSES] = VERDICTS.index("yes")
     return pd.Categorical.from_codes(verdicts, dtype=_VERDICT_TYPE, validate=False)
 
 
-def rule_column(codes: Ints) -> pd.Categorical:
+def rule_column(codes: Codes) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, dtype=_RULE_TYPE, validate=False)
 
 
@@ -100,7 +104,7 @@ def _all_checks(rules: Rules, question: AnyQuestion) -> list[Check]:
     return checks
 
 
-def first_rules(checks: list[Check], count: int) -> Ints:
+def first_rules(checks: list[Check], count: int) -> Codes:
     """Return the code of each row's verdict, given the checks that `failures` found."""
     codes = np.full(count, PASSES, dtype=np.int8)
     for check in reversed(checks):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ck_explorer.model.fix import Fix, FixValue
 from ck_explorer.model.problem_array import ConvArray, GemmArray, ProblemArray
-from ck_explorer.model.problems import ConvProblem, Problem, packed_strides
+from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem, packed_strides
 from ck_explorer.rules.support.checks import REFUSING, AnyQuestion, Check, Ints, Mask
 from ck_explorer.rules.support.evaluation import PASSES, Rules, failures, first_rules
 
@@ -78,7 +78,7 @@ def changed_sizes(problem: Problem, shape: ProblemArray) -> dict[str, FixValue]:
     else:
         m, n, k = (int(shape[size]) for size in "mnk")
         wanted = {"m": m, "n": n, "k": k}
-        if problem.strides:
+        if isinstance(problem, GemmProblem) and problem.strides:
             packed = packed_strides(replace(problem, m=m, n=n, k=k, strides=None))
             wanted["strides"] = tuple(map(max, problem.strides, packed))
     return {name: value for name, value in wanted.items() if value != getattr(problem, name)}
@@ -169,12 +169,13 @@ def _next_sizes(rules: Rules, question: AnyQuestion, upward: bool) -> tuple[dict
     stuck = np.zeros(len(question), dtype=bool)
     for check in failures(rules, question):
         remedy = check.remedy
-        if remedy and upward:
-            now = wanted.get(remedy.size, question.shape[remedy.size])
-            wanted[remedy.size] = np.where(check.failed, np.maximum(now, remedy.above()), now)
-        elif remedy and remedy.below:
-            now = wanted.get(remedy.size, question.shape[remedy.size])
-            wanted[remedy.size] = np.where(check.failed, np.clip(remedy.below(), 1, now), now)
+        if remedy and (upward or remedy.below):
+            now = wanted.setdefault(remedy.size, question.shape[remedy.size])
+            if remedy.below and not upward:
+                further = np.clip(remedy.below(), 1, now)
+            else:
+                further = np.maximum(now, remedy.above())
+            wanted[remedy.size] = np.where(check.failed, further, now)
         elif check.rule not in _TOO_LARGE:
             stuck |= check.failed
     return wanted, stuck

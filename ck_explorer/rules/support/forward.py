@@ -65,7 +65,7 @@ def _in_place(q: ConvQuestion) -> Truth:
     if not (q.shape.channels_first and q.says("reads_channels_first")):
         return np.False_
     pointwise = args.among("specialization", "Filter1x1Stride1Pad0")
-    return pointwise & (args["vector_dim_a"] == 1) & (args.get("groups_merged", 1) == 1)
+    return pointwise & np.equal(args["vector_dim_a"], 1) & np.equal(args.get("groups_merged", 1), 1)
 
 
 def _transposes(q: ConvQuestion, in_place: Truth) -> Checks:
@@ -222,7 +222,7 @@ def dl(q: ConvQuestion) -> Checks:
 
     def whole(value: Ints) -> Mask:
         reached = np.where(args.pads("K"), round_up(value, args["tile_k0"]), value)
-        return reached // args["ak1"] % args["tile_k0"] == 0
+        return np.equal(reached // args["ak1"] % args["tile_k0"], 0)
 
     check = multiple("tile_k", k, args.tile_k, "K0PerBlock × K1 =", ", and is padded only to {}")
     remedy = k.first_passing(whole, int(args.tile_k.max()))

@@ -28,7 +28,7 @@ from ck_explorer.reflect.lds import has_empty_kernel
 from ck_explorer.rules.lint.blockers import Blocker, blockers
 from ck_explorer.rules.lint.rules import ERROR, RULES
 from ck_explorer.rules.support.checks import Ints, Mask, Texts
-from ck_explorer.rules.support.evaluation import is_refusal, is_unknown
+from ck_explorer.rules.support.evaluation import Codes, is_refusal, is_unknown
 
 
 class Status(StrEnum):
@@ -159,12 +159,12 @@ def builds(catalog: Catalog, gpu: str | Gpu, rows: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame({"usable": build.usable(chosen), "status": statuses, "reason": reasons})
 
 
-def decide_runs(catalog: Catalog, arch: str, rows: Ints, codes: Ints) -> pd.arrays.BooleanArray:
+def decide_runs(catalog: Catalog, arch: str, rows: Ints, codes: Codes) -> pd.arrays.BooleanArray:
     """Tell whether each row runs, given the code of CK's verdict on it. Unknown is missing."""
     build, refused = build_of(catalog, arch), is_refusal(codes)
     build.examine(catalog, rows[~refused & ~build.absent[rows]])
     runs: pd.arrays.BooleanArray = pd.arrays.BooleanArray(~refused, is_unknown(codes))
-    return runs & build.usable(rows)  # type: ignore[operator, no-any-return]
+    return runs & build.usable(rows)
 
 
 def _why_unrecorded(catalog: Catalog, arch: str) -> str:

@@ -24,6 +24,7 @@ from ck_explorer.rules.support.evaluation import (
     NOT_MODELLED,
     OTHER_SIGNATURE,
     PASSES,
+    Codes,
     Finding,
     failures,
     findings,
@@ -171,7 +172,7 @@ def _decisive(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(each for each in found if each.rule in REFUSING) or found
 
 
-def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Ints) -> tuple[Texts, Texts]:
+def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Codes) -> tuple[Texts, Texts]:
     """Return the one word for each matching instance, and the build's reason where it has one."""
     build, accepted = build_of(catalog, gpu.arch), codes == PASSES
     # An option is worth naming only for an instance that would then run.

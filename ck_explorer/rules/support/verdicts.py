@@ -49,7 +49,8 @@ def runnable_rows(catalog: Catalog, problem: Problem, gpu: str | Gpu) -> Ints:
     """Return the `candidate_rows` without those that run no problem at all on the GPU."""
     build, rows = build_of(catalog, find_gpu(gpu).arch), candidate_rows(catalog, problem)
     build.examine(catalog, rows[~build.absent[rows]])
-    return rows[build.usable(rows).to_numpy(dtype=bool, na_value=True)]
+    not_ruled_out: Mask = build.usable(rows).to_numpy(dtype=bool, na_value=True)
+    return rows[not_ruled_out]
 
 
 def source_run(catalog: Catalog, problem: Problem) -> Mask:
