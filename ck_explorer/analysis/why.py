@@ -35,7 +35,7 @@ class Tally:
     runs: int
     unknown: int
     refused: int
-    #: CK does not refuse these, but their kernel is empty or unusable, or does not compile.
+    #: The kernel of each of these is empty or unusable, or does not compile.
     faulty: int
     #: These would run in a build with a CMake option that is off by default.
     optional: int

@@ -34,6 +34,7 @@ from ck_explorer.io.files import PathLike
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem
 from ck_explorer.reflect.instance import Instance, class_of
+from ck_explorer.reflect.spelling import Open
 from ck_explorer.report.support import funnel_answer, support_answer
 
 #: Instances, or text that means some: a name, an id, a symbol, C++, or a file that holds one.
@@ -225,18 +226,25 @@ def _instances_asked_about(
 
 
 def _means_kernels(given: object) -> bool:
-    """Tell instances, and text or files that hold some, from what `resolve_catalog` takes."""
+    """Tell instances, and text or files that hold some, from a catalogue's name or path."""
     if isinstance(given, os.PathLike) or (isinstance(given, str) and names_file(given)):
         return os.fspath(given).endswith(_CPP_SUFFIXES)
     if isinstance(given, str):
         return bool(_KERNEL_TEXT.search(given))
-    return isinstance(given, Instance | list | tuple | set)
+    return isinstance(given, Instance | Iterable)
 
 
 def _listed_instances(given: Instance | Iterable[Instance]) -> list[Instance]:
     instances = list(given) if isinstance(given, Iterable) else [given]
     if not instances or not all(isinstance(each, Instance) for each in instances):
         raise InputError(f"Give one Instance or a list of them, not {quoted(given)}.")
+    for instance in instances:
+        left_open = [arg for arg in instance.args if isinstance(arg, Open)]
+        if left_open:
+            raise InputError(
+                f"The arguments of {instance.template} leave {', '.join(left_open)} open, and the "
+                "verdict depends on their values. Write those out, or paste their definitions too."
+            )
     return instances
 
 
@@ -247,8 +255,11 @@ def _meant_by(text: str, catalog: Catalog) -> Catalog:
     from ck_explorer.report.resolution import resolution_note
 
     resolution = resolve(text, name_index_of(catalog))
+    for row in resolution.pasted:
+        if not row.is_known:
+            raise InputError(f"Line {row.line}: {row.name} is no kernel class of {catalog.name}.")
     if resolution.kind is TextKind.CPP and resolution.instances:
-        return catalog_of(resolution.instances, catalog)
+        return catalog_of(_listed_instances(resolution.instances), catalog)
     if not len(resolution.rows):
         note = resolution_note(resolution, catalog.name)
         raise InputError(f"No instance fits {quoted(text)}. {note}")

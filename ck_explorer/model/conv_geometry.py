@@ -1,31 +1,49 @@
 """The arithmetic of a convolution, for one problem or for numpy columns of many."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import gcd, prod
-from typing import Any
+from functools import reduce
+from math import gcd
+from operator import mul
+from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-# An int, or a numpy array of them.
-Size = Any
+#: A size of one problem, or a column with that size of many problems.
+Size = TypeVar("Size", int, NDArray[np.int64])
 
 
-def ceil_div(a: Size, b: Size) -> Size:
+def ceil_div(a: Size, b: Size | int) -> Size:
     return -(-a // b)
 
 
-def minimum(a: Size, b: Size) -> Size:
-    """As `np.minimum`, but Python's unbounded integers stay what they are."""
-    return min(a, b) if isinstance(a + b, int) else np.minimum(a, b)
+def minimum(a: Size, b: Size | int) -> Size:
+    """Do what `np.minimum` does, but keep Python's unbounded integers as they are."""
+    if isinstance(a, int) and isinstance(b, int):
+        return min(a, b)
+    smaller: Size = np.minimum(a, b)
+    return smaller
 
 
-def maximum(a: Size, b: Size) -> Size:
+def maximum(a: Size, b: Size | int) -> Size:
     return -minimum(-a, -b)
 
 
+def product(sizes: Iterable[Size]) -> Size:
+    """Multiply one or more sizes."""
+    return reduce(mul, sizes)
+
+
+def _where(condition: bool | NDArray[np.bool_], size: Size, otherwise: int) -> Size:
+    """Do what `np.where` does, but keep Python's unbounded integers as they are."""
+    if isinstance(size, int):
+        return size if condition else otherwise
+    return np.where(condition, size, otherwise)
+
+
 @dataclass(frozen=True)
-class Axis:
+class Axis(Generic[Size]):
     """One spatial dimension of the forward convolution.
 
     `cropped` positions at the input's end make no output, although the stride reaches them.
@@ -37,10 +55,11 @@ class Axis:
     dilation: Size
     left: Size
     right: Size
-    cropped: Size = 0
+    cropped: Size | int = 0
 
     @property
     def reach(self) -> Size:
+        """The input positions that the dilated filter spans."""
         return self.dilation * (self.filter - 1) + 1
 
     @property
@@ -50,8 +69,10 @@ class Axis:
     @property
     def phases(self) -> Size:
         """Backward data splits the filter's taps into this many sets (CK's YTilde)."""
-        common = gcd if isinstance(self.stride, int) else np.gcd
-        return self.stride // common(self.stride, self.dilation)
+        if isinstance(self.stride, int):
+            return self.stride // gcd(self.stride, self.dilation)
+        common: Size = np.gcd(self.stride, self.dilation)
+        return self.stride // common
 
     @property
     def phase_length(self) -> Size:
@@ -62,47 +83,51 @@ class Axis:
         return end - skipped // self.stride
 
 
-def miopen_axis(size: Size, taps: Size, stride: Size, dilation: Size, pad: Size) -> Axis:
+def miopen_axis(size: Size, taps: Size, stride: Size, dilation: Size, pad: Size) -> Axis[Size]:
     """Where a filter overhangs the padded input, MIOpen pads the right to compute one output."""
     overhang = dilation * (taps - 1) + 1 - size - pad
     return Axis(size, taps, stride, dilation, pad, maximum(pad, overhang))
 
 
-def adjusted(axis: Axis) -> Axis:
-    """What MIOpen passes to CK (`ProblemInterpreter` in problem_description_interpreter.hpp).
+def adjusted(axis: Axis[Size]) -> Axis[Size]:
+    """Return what MIOpen passes to CK (`ProblemInterpreter`, problem_description_interpreter.hpp).
 
     The stride is 1 where the output is 1, the dilation is 1 where the filter is 1, and the right
     padding is only what the last window needs.
     """
-    stride = 1 + (axis.stride - 1) * (axis.output > 1)
-    dilation = 1 + (axis.dilation - 1) * (axis.filter > 1)
+    stride = _where(axis.output > 1, axis.stride, 1)
+    dilation = _where(axis.filter > 1, axis.dilation, 1)
     needed = (axis.output - 1) * stride + axis.reach - axis.left - axis.input
-    right, cropped = maximum(needed, 0), maximum(-needed, 0) * (stride != axis.stride)
+    right = maximum(needed, 0)
+    cropped = _where(stride != axis.stride, maximum(-needed, 0), 0)
     return Axis(axis.input, axis.filter, stride, dilation, axis.left, right, cropped)
 
 
 def implicit_gemm(
-    direction: str, batch: Size, c: Size, k: Size, axes: Sequence[Axis]
+    direction: str, batch: Size, c: Size, k: Size, axes: Sequence[Axis[Size]]
 ) -> tuple[Size, Size, Size]:
-    """M, N and K of one group's GEMM. Of several in backward data, the one with the most K."""
+    """Return M, N and K of one group's GEMM. Of backward data's several, it has the most K."""
     if direction == "backward_data":
-        taps = prod(ceil_div(axis.filter, axis.phases) for axis in axes)
-        return batch * prod(axis.phase_length for axis in axes), c, k * taps
-    pixels, window = batch * prod(a.output for a in axes), c * prod(a.filter for a in axes)
+        taps = product(ceil_div(axis.filter, axis.phases) for axis in axes)
+        return batch * product(axis.phase_length for axis in axes), c, k * taps
+    pixels = batch * product(axis.output for axis in axes)
+    window = c * product(axis.filter for axis in axes)
     return (pixels, k, window) if direction == "forward" else (k, window, pixels)
 
 
-def gemms_per_group(direction: str, axes: Sequence[Axis]) -> Size:
-    """More than one only in strided backward data."""
-    return prod(minimum(a.phases, a.filter) for a in axes) if direction == "backward_data" else 1
+def gemms_per_group(direction: str, axes: Sequence[Axis[Size]]) -> Size | int:
+    """Count the GEMMs of one group. Only strided backward data takes more than one."""
+    if direction != "backward_data":
+        return 1
+    return product(minimum(axis.phases, axis.filter) for axis in axes)
 
 
 def tensor_elements(
-    batch: Size, groups: Size, c: Size, k: Size, axes: Sequence[Axis]
+    batch: Size, groups: Size, c: Size, k: Size, axes: Sequence[Axis[Size]]
 ) -> list[Size]:
-    """Of the input, the weights and the output. `c` and `k` are the channels of one group."""
+    """Count the elements of the input, weights and output. `c` and `k` are those of one group."""
     return [
-        groups * batch * c * prod(axis.input for axis in axes),
-        groups * k * c * prod(axis.filter for axis in axes),
-        groups * batch * k * prod(axis.output for axis in axes),
+        groups * batch * c * product(axis.input for axis in axes),
+        groups * k * c * product(axis.filter for axis in axes),
+        groups * batch * k * product(axis.output for axis in axes),
     ]

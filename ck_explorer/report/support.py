@@ -95,8 +95,8 @@ def support_notes(why: Why) -> list[Part]:
             )
     if why.tally.faulty:
         notes.append(
-            f"{counted(why.tally.faulty, 'instance')} that CK's check does not refuse cannot run, "
-            f"for lack of a working kernel on {why.gpu.arch}."
+            f"{counted(why.tally.faulty, 'instance')} would have no working kernel on "
+            f"{why.gpu.arch}, whatever CK's check says."
         )
     if edited := int((~is_registered(why.catalog)).sum()):
         notes.append(
@@ -164,8 +164,7 @@ def _none_match(why: Why, this: str, where: str) -> str:
         )
     name, count = why.catalog.name, len(why.catalog)
     if count < len(library_of(why.catalog).ids) or count <= _FEW_INSTANCES:
-        chosen = counted(count, "selected instance")
-        return f"The signature of {this} fits none of the {chosen} of {name}."
+        return f"No selected instance of {name} has the signature of {this}."
     return f"No instance of {name} has the signature of {this}."
 
 

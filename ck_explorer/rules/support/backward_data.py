@@ -1,9 +1,8 @@
 """The grouped backward-data classes. A is the output's gradient, and C the input's."""
 
-from math import prod
-
 import numpy as np
 
+from ck_explorer.model.conv_geometry import product
 from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support import convolution as conv
 from ck_explorer.rules.support import devices, gemm, limits, tiles
@@ -22,7 +21,7 @@ from ck_explorer.rules.support.checks import (
 
 
 def gemm_m(shape: ConvArray, batch: Ints) -> Length:
-    rows = prod(axis.phase_length for axis in shape.axes)
+    rows = product(axis.phase_length for axis in shape.axes)
     return Length("GEMM M (batch × pixels)", batch * rows, "batch", rows)
 
 
@@ -129,7 +128,7 @@ def wmma_v3(q: ConvQuestion) -> Checks:
     yield from conv.specialization(q)
     yield from _vectors(q, _in_place(q))
     batch = limits.batch_at_once(q, args.bytes("type_c"), args.bytes("type_a"), False)
-    taps = prod(np.maximum(axis.filter // axis.phases, 1) for axis in shape.axes)
+    taps = product(np.maximum(axis.filter // axis.phases, 1) for axis in shape.axes)
     k = Length("the shortest GEMM K (K × filter taps)", shape["k"] * taps, "k", taps)
     m = gemm_m(shape, batch).value
     m = np.where(args["pad_m"] == 1, round_up(m, args["tile_m"]), m)

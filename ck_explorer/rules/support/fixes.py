@@ -212,8 +212,7 @@ def _fixes_that_pass(
     rows = np.flatnonzero(_passes(rules, question))
     cases = list(zip(*(column[rows].tolist() for column in question.shape.columns), strict=True))
     distinct = {
-        case: Fix(changed_sizes(problem, replace(question.shape, columns=case)) | also)
-        for case in set(cases)
+        case: Fix(changed_sizes(problem, question.shape.single(case)) | also) for case in set(cases)
     }
     found: list[Fix | None] = [None] * len(question)
     for row, case in zip(rows.tolist(), cases, strict=True):

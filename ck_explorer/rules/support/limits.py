@@ -128,16 +128,17 @@ class _Extent(NamedTuple):
     left: int
 
 
-def _halves(axes: list[Axis], piece: list[_Extent]) -> tuple[list[_Extent], list[_Extent]]:
+def _halves(axes: list[Axis[Ints]], piece: list[_Extent]) -> tuple[list[_Extent], list[_Extent]]:
     """Cut a piece along the outermost axis that allows it. With none, both halves are the whole."""
     first, second = list(piece), list(piece)
     for place, (axis, extent) in enumerate(zip(axes, piece, strict=True)):
         half = extent.output // 2
-        second_start = half * axis.stride - extent.left
-        first_end = (half - 1) * axis.stride + axis.reach - extent.left
+        stride, reach = int(axis.stride), int(axis.reach)
+        second_start = half * stride - extent.left
+        first_end = (half - 1) * stride + reach - extent.left
         if extent.output != 1 and second_start > 0 and first_end <= extent.input:
             rest = extent.output - half
-            needed = (rest - 1) * axis.stride + axis.reach
+            needed = (rest - 1) * stride + reach
             first[place] = _Extent(first_end, half, extent.left)
             second[place] = _Extent(min(extent.input - second_start, needed), rest, 0)
             break
@@ -180,7 +181,7 @@ def pieces(q: ConvQuestion, batch: Ints, in_bytes: Ints, out_bytes: Ints) -> Che
         fits = {}
         for case in set(cases):
             images, in_size, out_size, *sizes = case
-            one = ConvArray(shape.like, tuple(sizes))
+            one = shape.single(sizes)
             fits[case] = _cuts_to_fit(one, images, in_size, out_size)
         failed[too_large] = [not fits[case] for case in cases]
     text = f"a tensor spans {{:,}} bytes, and CK cannot cut it into {MOST_PIECES} pieces of 2 GB"

@@ -5,7 +5,6 @@ conditions lead to the next sizes that could: `C % 8 == 0` with C 3 leads to C 8
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from math import gcd
 
@@ -42,7 +41,7 @@ def confirmed_fixes(
     @cache
     def sizes_after(fix: Fix) -> tuple[tuple[int, ...], int]:
         fixed, split_k = apply_fix(fix, problem, int(question.split_k))
-        return tuple(int(column[0]) for column in array_of([fixed]).columns), split_k
+        return array_of([fixed]).row(), split_k
 
     def keep_confirmed(tried: list[tuple[int, Fix]]) -> None:
         again = [
@@ -72,14 +71,14 @@ def _search(
     for _ in range(_MOST_RUNS):
         run = pending.pop()
         (outcome,) = run_checks(source, question.gpu, question.shape, [run], explain=True)
-        shape = replace(question.shape, columns=run.sizes)
+        shape = question.shape.single(run.sizes)
         if outcome.verdict:
             changes = changed_sizes(problem, shape)
             if run.split_k != given.split_k:
                 changes["split_k"] = run.split_k
             return Fix(changes)
         larger = list(_next_sizes(shape, outcome.refusal)) if outcome.refusal else []
-        pending += [run._replace(sizes=each.columns) for each in reversed(larger)]
+        pending += [run._replace(sizes=each.row()) for each in reversed(larger)]
         if not larger and run.split_k != 1:
             pending.append(given._replace(split_k=1))
         if not pending:
@@ -99,11 +98,11 @@ def _next_sizes(shape: ProblemArray, refusal: Refusal) -> Iterator[ProblemArray]
 def _padded_to_divide(shape: ProblemArray, length: int, width: int) -> Iterator[ProblemArray]:
     """Pad each size that the length may be made of, so that the width divides the length."""
     sizes = ("c", "k", "batch", "groups") if isinstance(shape, ConvArray) else ("k", "n", "m")
-    factors = [size for size in sizes if length % shape[size] == 0]
-    equal = [size for size in factors if shape[size] == length]
+    factors = [size for size in sizes if length % int(shape[size]) == 0]
+    equal = [size for size in factors if int(shape[size]) == length]
     for size in equal or factors:
-        step = width // gcd(width, length // shape[size])
-        yield shape.with_size(size, ceil_div(shape[size], step) * step)
+        step = width // gcd(width, length // int(shape[size]))
+        yield shape.with_size(size, ceil_div(int(shape[size]), step) * step)
 
 
 def _with_more_loops(
@@ -113,4 +112,4 @@ def _with_more_loops(
     wanted = {">": bound + 1, ">=": bound}.get(sign, 0)
     if wanted > max(loops, 0):
         size = _ALONG_K[str(shape.like.direction)] if isinstance(shape, ConvArray) else "k"
-        yield shape.with_size(size, ceil_div(shape[size] * wanted, max(loops, 1)))
+        yield shape.with_size(size, ceil_div(int(shape[size]) * wanted, max(loops, 1)))

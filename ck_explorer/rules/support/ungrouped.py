@@ -1,11 +1,10 @@
 """The older convolution classes, which have no groups and pad little."""
 
-from itertools import product
-from math import prod
+import itertools
 
 import numpy as np
 
-from ck_explorer.model.conv_geometry import ceil_div
+from ck_explorer.model.conv_geometry import ceil_div, product
 from ck_explorer.rules.support import convolution as conv
 from ck_explorer.rules.support import devices, limits, tiles
 from ck_explorer.rules.support.backward_data import gemm_m
@@ -48,7 +47,7 @@ def _backward_tiles(q: ConvQuestion) -> Checks:
         (ceil_div(x.filter, x.phases), np.maximum(x.filter // x.phases, 1)) for x in shape.axes
     ]
     reported = np.False_
-    for taps in map(prod, product(*counts)):
+    for taps in map(product, itertools.product(*counts)):
         ragged = shape["k"] // args["ak1"] * taps % args["tile_k0"] != 0
         length = Length("GEMM K (K × filter taps)", shape["k"] * taps, "k", taps)
         check = tiles.whole_tiles(q, "K", length)

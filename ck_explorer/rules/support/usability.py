@@ -66,7 +66,7 @@ class Obstacle(NamedTuple):
 
 
 _NO_OBSTACLE = Obstacle("", "")
-_LEAVE_KERNEL_EMPTY = {rule.name for rule in RULES if rule.final}
+_LEAVE_KERNEL_EMPTY = {rule.name for rule in RULES if rule.is_final}
 
 
 class Build:
@@ -81,8 +81,8 @@ class Build:
         #: The CMake option that would add an instance to the build, by the instance's row.
         self.options = needed_options(catalog, arch)
         # Whoever edits an instance compiles it too, so the library's build has no say in it.
-        registered = is_registered(catalog)
-        self.absent: Mask = registered & ~self.available.to_numpy(dtype=bool, na_value=True)
+        self.edited: Mask = ~is_registered(catalog)
+        self.absent: Mask = ~self.edited & ~self.available.to_numpy(dtype=bool, na_value=True)
         self._unrecorded: Mask = self.available.isna().to_numpy()
         self._unrecorded_reason = _why_unrecorded(catalog, arch)
         self._examined = np.zeros(len(catalog), dtype=bool)

@@ -175,18 +175,21 @@ def _decisive(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
 def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Codes) -> tuple[Texts, Texts]:
     """Return the one word for each matching instance, and the build's reason where it has one."""
     build, accepted = build_of(catalog, gpu.arch), codes == PASSES
-    # An option is worth naming only for an instance that would then run.
-    build.examine(catalog, rows[accepted & np.isin(rows, list(build.options))])
+    # An option is worth naming only for an instance that would then run. And whoever edits an
+    # instance needs to know that it does not compile, even if CK would refuse the problem.
+    is_optional, is_edited = np.isin(rows, list(build.options)), build.edited[rows]
+    build.examine(catalog, rows[(accepted & is_optional) | is_edited])
     statuses, reasons = build.obstacles(rows)
     unhindered = statuses == ""
     statuses[unhindered & accepted] = Status.RUNS.value
     statuses[unhindered & is_unknown(codes)] = Status.UNKNOWN.value
-    statuses[is_refusal(codes)] = Status.REFUSED.value
+    refused = is_refusal(codes) & (unhindered | ~is_edited)
+    statuses[refused] = Status.REFUSED.value
     would_run = accepted & np.array(list(map(needs_option, statuses)), dtype=bool)
     statuses[build.absent[rows] & ~would_run] = Status.NOT_BUILT.value
     statuses[codes == OTHER_SIGNATURE] = Status.OTHER_SIGNATURE.value
     # Whether a refused instance's kernel has been examined depends on earlier questions.
-    reasons[is_refusal(codes) & ~build.absent[rows]] = ""
+    reasons[refused & ~build.absent[rows]] = ""
     return statuses, reasons
 
 

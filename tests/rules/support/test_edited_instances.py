@@ -61,6 +61,19 @@ def test_an_edited_instance_of_a_scan_is_judged_by_that_source(tmp_path):
     assert (set(verdicts["basis"]), verdicts["fix"].iloc[1]) == ({"source"}, "k=128")
 
 
+def test_a_fault_of_an_edit_comes_before_a_refusal(widened):
+    row = ckx.support(widened.replace(KPerBlock=256), STEM, "MI300X").iloc[0]
+    assert (row["verdict"], row["rule"], row["status"]) == ("no", "vector_a", "does not compile")
+
+
+def test_a_paste_is_answered_whole_or_not_at_all(narrow):
+    cpp = ckx.describe(narrow).instance_string()
+    with pytest.raises(ckx.InputError, match="ConvSpec"):
+        ckx.support(cpp.replace("Default", "ConvSpec", 1), STEM, "MI300X")
+    with pytest.raises(ckx.InputError, match="DeviceMine"):
+        ckx.support(f"{cpp},\n{cpp.replace(narrow.template, 'DeviceMine')}", STEM, "MI300X")
+
+
 @pytest.mark.parametrize("given", [[], ["text"], "DeviceNoSuchKernel<1, 2>", "0123456789ab"])
 def test_what_means_no_instance_is_refused(given):
     with pytest.raises(ckx.InputError):

@@ -58,7 +58,7 @@ class _Runner:
         cases: dict[tuple[tuple[int, ...], int], Case] = {}
         for kernel_class, args, sizes, split_k in runs:
             if (sizes, split_k) not in cases:
-                cases[sizes, split_k] = Case(type(like)(like.like, sizes), split_k)
+                cases[sizes, split_k] = Case(like.single(sizes), split_k)
             yield self._checks.outcome(kernel_class, args, cases[sizes, split_k], explain)
 
 
@@ -69,7 +69,7 @@ def outcomes(
     source: StoredSource, gpu: Gpu, like: ProblemArray, runs: Sequence[Run], explain: bool
 ) -> list[Outcome]:
     """Return the outcome of each run. The problems differ from those of `like` only in size."""
-    runner, like = _runner(source, gpu), type(like)(like.like, ())
+    runner, like = _runner(source, gpu), like.single(())
     known = runner.remembered(like)
     # A refusal that was not traced is run again if its cause is wanted now.
     new = [
