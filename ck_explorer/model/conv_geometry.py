@@ -37,9 +37,10 @@ def product(sizes: Iterable[Size]) -> Size:
 
 def _where(condition: bool | NDArray[np.bool_], size: Size, otherwise: int) -> Size:
     """Do what `np.where` does, but keep Python's unbounded integers as they are."""
-    if isinstance(size, int):
+    if isinstance(size, int) and isinstance(condition, bool):
         return size if condition else otherwise
-    return np.where(condition, size, otherwise)
+    chosen: Size = np.where(condition, size, otherwise)
+    return chosen
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Axis(Generic[Size]):
     @property
     def reach(self) -> Size:
         """The input positions that the dilated filter spans."""
-        return self.dilation * (self.filter - 1) + 1
+        return (self.filter - 1) * self.dilation + 1
 
     @property
     def output(self) -> Size:
