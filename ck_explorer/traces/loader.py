@@ -1,158 +1,234 @@
 """The traces and problem lists under a user's paths, each with its reader, as one trace."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from math import isclose
 from typing import NamedTuple
 
 import numpy as np
 
-from ck_explorer.formats import aiter_log
-from ck_explorer.formats.command_spans import AITER_MISS, DRIVER
-from ck_explorer.formats.problem_text import Mention, find_problems
+from ck_explorer.formats.problems import Problem
+from ck_explorer.io.columns import TEXT, concat, typed
 from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.listing import ListedFile, list_files, printable
 from ck_explorer.io.source import Source
-from ck_explorer.io.wording import counted
-from ck_explorer.timings import schema
-from ck_explorer.timings.inputs import Found, input_files
-from ck_explorer.traces import aiter, pytorch, rocprof
-from ck_explorer.traces.trace import NoProblemError, Trace, event_frame
+from ck_explorer.traces import (
+    logs,
+    pytorch,
+    pytorch_events,
+    rocprof_databases,
+    rocprof_json,
+    rocprof_tables,
+    untuned_tables,
+)
+from ck_explorer.traces.trace import NoProblemError, Trace, check_problem_count
 
 MOST_BYTES = 2**34
 _MOST_LISTED = 3
 _KNOWN = (
-    "a PyTorch profiler trace, rocprofv3's kernel trace (CSV, JSON or rocpd), aiter's untuned "
-    "CSV, or UTF-8 text with MIOpenDriver or ckProfiler commands, MIOpen's keys or aiter's log"
+    "a PyTorch profiler trace, rocprof's kernel trace or totals (CSV, JSON, rocpd or rpd), aiter's "
+    "untuned CSV, or UTF-8 text with MIOpenDriver or ckProfiler commands, MIOpen's keys or aiter's "
+    "log"
 )
+_PROFILER_OF_SUFFIX = {
+    ".xplane.pb": "JAX's or TensorFlow's profiler",
+    ".pftrace": "Perfetto",
+    ".perfetto-trace": "Perfetto",
+    ".nsys-rep": "NVIDIA's Nsight Systems",
+    ".ncu-rep": "NVIDIA's Nsight Compute",
+    ".otf2": "OTF2",
+    ".hatchet": "Triton's Proton",
+}
 
 
-class Reader(NamedTuple):
+class _Reader(NamedTuple):
     recognises: Callable[[bytes], bool]
     read: Callable[[Source], Trace | None]
 
 
-class _Lines:
-    """A text's lines, noting those in which MIOpen logs a search, and a last one with no end."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self.searches, self.unended = source, set[int](), 0
-
-    def __iter__(self) -> Iterator[str]:
-        number = 0
-        for text in self._source.texts():
-            for line in text.splitlines():
-                number += 1
-                if "[LogCmdFind" in line:
-                    self.searches.add(number)
-                yield line
-            self.unended = number if text and not text.endswith("\n") else 0
-
-
-def _is_cut(last: Mention, before: Mention) -> bool:
-    """Whether it stops short of the direction, in the form that MIOpen logged just before."""
-    own, whole = (re.findall(r" (--?[A-Za-z]\w*)", each.text) for each in (last, before))
-    is_logged = {"-m", "-F"} <= set(whole) and last.kind == DRIVER and not last.other
-    return is_logged and "-F" not in own and own == whole[: len(own)]
-
-
-def _read_text(source: Source) -> Trace | None:
-    """None if the text holds no problem."""
-    calls: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
-    failed, others, misses = [], Counter[str](), set[str]()
-    lines, searched, before = _Lines(source), Counter[str](), None
-    for mention in find_problems(lines):
-        if before and mention.line == lines.unended and _is_cut(mention, before):
-            failed.append(("The file ends within the command.", mention.line))
-            continue
-        before = mention if mention.kind == DRIVER and mention.problems else before
-        counts = searched if mention.line in lines.searches else calls["key" not in mention.kind]
-        counts.update(map(str, mention.problems))
-        if mention.kind == AITER_MISS and mention.problems:
-            misses.add(mention.text)
-        if mention.other:
-            others[mention.operation] += 1
-        elif mention.error:
-            failed.append((mention.error, mention.line))
-    # A search for a solver is no call, and stands for one only where no call is logged.
-    calls[True].update({text: n for text, n in searched.items() if text not in calls[True]})
-    # A log repeats a key many times in one call, so keys count only where there is no command.
-    untimed = calls[True] or Counter(dict.fromkeys(calls[False], 1))
-    if failed and not untimed:
-        raise source.error(*failed[0])
-    if failed:
-        source.note(
-            f"Left out: {counted(len(failed), 'line')}, such as this. {failed[0][0]}", failed[0][1]
-        )
-    left = ", ".join(f"{name} ({counted(n, 'line')})" for name, n in sorted(others.items()))
-    if others and not untimed:
-        raise NoProblemError(f"It holds no convolution or GEMM that CK serves, only {left}.")
-    if others:
-        source.note(f"Left out, as no convolution or GEMM that CK serves: {left}.")
-    untuned = frozenset((family, str(shape)) for family, shape in map(aiter_log.read, misses))
-    return Trace(event_frame({}), untimed, untuned=untuned) if untimed else None
-
-
+_PROFILER_READERS = (
+    _Reader(rocprof_json.is_json, rocprof_json.read_json),
+    _Reader(rocprof_json.is_old_json, rocprof_json.read_old_json),
+    _Reader(pytorch_events.is_trace_event_json, pytorch.read),
+    _Reader(rocprof_databases.is_database, rocprof_databases.read_database),
+    _Reader(rocprof_tables.has_dispatches, rocprof_tables.read_dispatches),
+    _Reader(rocprof_tables.has_totals, rocprof_tables.read_totals),
+)
 _READERS = (
-    Reader(rocprof.is_json, rocprof.read_json),
-    Reader(pytorch.recognises, pytorch.read),
-    Reader(rocprof.is_rocpd, rocprof.read_rocpd),
-    Reader(rocprof.is_csv, rocprof.read_csv),
-    Reader(aiter.recognises, aiter.read),
-    Reader(lambda head: b"\0" not in head[:256] and not rocprof.is_statistics(head), _read_text),
+    *_PROFILER_READERS,
+    _Reader(untuned_tables.recognises, untuned_tables.read),
+    _Reader(logs.is_text, logs.read),
 )
 
 
-def _foreign(source: Source) -> InputError:
+class _Read(NamedTuple):
+    source: Source
+    trace: Trace
+
+    @property
+    def name(self) -> str:
+        return printable(self.source.path.name)
+
+
+def _source(file: ListedFile) -> Source:
+    return Source(file.path, most_bytes=MOST_BYTES, label=file.label)
+
+
+def _other_profiler(file: ListedFile) -> str | None:
+    for suffix, profiler in _PROFILER_OF_SUFFIX.items():
+        if file.path.name.endswith(suffix):
+            return profiler
+    return None
+
+
+def has_profiler_trace(paths: Iterable[object]) -> bool:
+    """Tell by their first bytes whether any of these files is a profiler's trace."""
+    for file in list_files(paths).files:
+        if _other_profiler(file):
+            return True
+        head = _source(file).head if file.path.is_file() else b""
+        # MIOpen's perf-db can be a database too.
+        if rocprof_databases.is_database(head) and b"rocpd_" not in head:
+            continue
+        if any(reader.recognises(head) for reader in _PROFILER_READERS):
+            return True
+    return False
+
+
+def _read_file(file: ListedFile, source: Source) -> Trace | None:
+    if profiler := _other_profiler(file):
+        raise NoProblemError(
+            f"It is a trace in the format of {profiler}, which is not read. Record the run with "
+            "rocprofv3 --kernel-trace, or with PyTorch's profiler."
+        )
+    for reader in _READERS:
+        if reader.recognises(source.head):
+            return reader.read(source)
+    return None
+
+
+def _unknown_format(source: Source) -> InputError:
     if cause := source.unreadable_as:
         return source.error(f"Cannot read it, since {cause}.")
-    if rocprof.is_statistics(source.head):
-        return source.error("It has totals, not dispatches. Give rocprofv3's *_kernel_trace.csv.")
-    cause = near_miss(source, (*rocprof.HEADERS, aiter.REQUIRED))
+    cause = near_miss(source, (*rocprof_tables.HEADERS, untuned_tables.GEMM_HEADER))
     since = f", since {cause}" if cause else ""
     return source.error(f"It holds no launch and no problem{since}. Give {_KNOWN}.")
 
 
+def _listing(names: list[str]) -> str:
+    text = ", ".join(names[:_MOST_LISTED])
+    if len(names) > _MOST_LISTED:
+        text += f" and {len(names) - _MOST_LISTED:,} more"
+    return text
+
+
 def read_traces(paths: Iterable[object]) -> Trace:
-    """A foreign file is an error if it was named, and is passed over in a folder or a glob."""
-    files = input_files(paths, found := Found())
-    if found.errors:
-        raise next(iter(found.errors.values()))
-    traces: dict[Path, Trace] = {}
-    formats: dict[tuple[int, float], Reader] = {}
-    notes, foreign = [], []
-    for path, named in files.items():
-        source = Source(path, most_bytes=MOST_BYTES)
-        reader = next((each for each in _READERS if each.recognises(source.head)), None)
+    """Read and sum the files. A foreign one is an error if it was named, and else passed over."""
+    listing = list_files(paths)
+    if listing.errors:
+        raise next(iter(listing.errors.values()))
+    read: list[_Read] = []
+    copies: list[_Read] = []
+    foreign: list[str] = []
+    refusals: list[InputError] = []
+    for file in listing.files:
+        source = _source(file)
+        if original := next((each for each in read if source.has_same_content(each.source)), None):
+            # The name of one of aiter's tables is part of what it says.
+            if not untuned_tables.recognises(source.head):
+                copies.append(_Read(source, original.trace))
+                continue
         try:
-            trace, why = reader.read(source) if reader else None, None
+            trace = _read_file(file, source)
         except NoProblemError as error:
-            trace, why = None, source.error(str(error))
-        if reader is None or trace is None:
-            if named or (why and len(files) == 1):
-                raise why or _foreign(source)
-            foreign.append(path.name)
-            continue
-        # rocprofv3 can write one run in several formats at once.
-        run = len(trace.events), round(trace.events["time_ms"].sum(), 6)
-        if run[0] and formats.setdefault(run, reader) != reader:
-            notes.append(f"{path.name} repeats another file's dispatches, and was left out.")
-            continue
-        traces[path] = trace
-        notes += [*source.notes, *trace.notes]
-    if not traces:
-        raise InputError(f"No file holds a launch or a problem. Give {_KNOWN}.")
+            refusals.append(source.error(str(error)))
+            if file.named:
+                raise refusals[-1] from error
+            trace = None
+        if trace is not None:
+            read.append(_Read(source, trace))
+        elif file.named:
+            raise _unknown_format(source)
+        else:
+            foreign.append(printable(file.path.name))
+    if not read:
+        raise refusals[0] if refusals else InputError(f"No file holds a launch or a problem. Give {_KNOWN}.")
+
+    kept, by_products = _without_by_products(read)
+    kept, repeats = _without_other_forms(kept)
+    notes = [note for each in kept for note in (*each.source.notes, *each.trace.notes)]
+    if names := [each.name for each in (*copies, *repeats)]:
+        notes.append(f"Left out as a repeat of another file: {_listing(names)}.")
+    if names := [each.name for each in by_products]:
+        notes.append(f"Left out as a graph capture or a tuning script: {_listing(names)}.")
     if foreign:
-        more = f" and {len(foreign) - _MOST_LISTED:,} more" * (len(foreign) > _MOST_LISTED)
-        notes.append(f"Passed over: {', '.join(foreign[:_MOST_LISTED])}{more}.")
+        notes.append(f"Passed over: {_listing(foreign)}.")
+    # An exported script that was left out may be exported again.
+    inputs = [*kept, *repeats, *copies, *(each for each in by_products if not each.trace.calls)]
+    return _combined(kept, notes, inputs)
+
+
+def _without_by_products(read: list[_Read]) -> tuple[list[_Read], list[_Read]]:
+    """A graph's capture and a tuning script count only where nothing else is given."""
+    main = [each for each in read if not each.trace.is_by_product]
+    if not main:
+        return read, []
+    return main, [each for each in read if each.trace.is_by_product]
+
+
+def _without_other_forms(read: list[_Read]) -> tuple[list[_Read], list[_Read]]:
+    """Keep the fullest of the forms in which rocprof wrote one run."""
+
+    def fullest_first(each: _Read) -> tuple[int, bool]:
+        return -len(each.trace.events), each.trace.form in (rocprof_tables.COUNTERS, rocprof_tables.TOTALS)
+
+    kept: list[_Read] = []
+    repeats: list[_Read] = []
+    for each in sorted(read, key=fullest_first):
+        is_repeat = any(_is_other_form(each.trace, other.trace) for other in kept)
+        (repeats if is_repeat else kept).append(each)
+    return sorted(kept, key=lambda each: each.source.name), repeats
+
+
+def _is_other_form(trace: Trace, fuller: Trace) -> bool:
+    if not trace.form or not fuller.form or trace.form == fuller.form or trace.events.empty:
+        return False
+    if trace.start_times is not None and fuller.start_times is not None:
+        if np.isin(trace.start_times, fuller.start_times).all():
+            return True
+    events, others = trace.events, fuller.events
+    is_same_count = events["calls"].sum() == others["calls"].sum()
+    return bool(is_same_count) and isclose(events["time_ms"].sum(), others["time_ms"].sum())
+
+
+def _combined(read: list[_Read], notes: list[str], inputs: list[_Read]) -> Trace:
+    traces = [each.trace for each in read]
     frames = [
-        trace.events.assign(source=schema.typed(str(path), schema.TEXT, len(trace.events)))
-        for path, trace in traces.items()
+        trace.events.assign(source=typed(source.name, TEXT, len(trace.events)))
+        for source, trace in read
     ]
-    if (timed := np.count_nonzero([len(frame) for frame in frames])) > 1:
-        notes.append(f"Times and calls are sums over {timed:,} traces.")
-    untimed = sum((trace.untimed for trace in traces.values()), Counter[str]())
-    gpus = dict.fromkeys(gpu for trace in traces.values() for gpu in trace.gpus)
-    untuned = frozenset(each for trace in traces.values() for each in trace.untuned)
-    return Trace(schema.concat(frames), untimed, tuple(gpus), tuple(dict.fromkeys(notes)), untuned)
+    timed = [trace for trace in traces if len(trace.events)]
+    if len(timed) > 1:
+        notes.append(f"Times and calls are sums over {len(timed):,} traces.")
+    problems: dict[str, Problem] = {}
+    calls: Counter[str] = Counter()
+    for trace in traces:
+        problems.update(trace.problems)
+        calls.update(trace.calls)
+    check_problem_count(len(problems))
+    # A log repeats a key many times in one call, so keys count only where there is no command.
+    if not calls:
+        calls.update({key: 1 for trace in traces for key in trace.keys})
+    steps = [trace.steps for trace in timed if trace.steps]
+    return Trace(
+        concat(frames),
+        problems,
+        attentions={text: each for trace in traces for text, each in trace.attentions.items()},
+        calls=calls,
+        aiter_shapes=frozenset(shape for trace in traces for shape in trace.aiter_shapes),
+        devices=tuple(dict.fromkeys(device for trace in traces for device in trace.devices)),
+        steps=sum(steps) if steps and len(steps) == len(timed) else None,
+        notes=tuple(dict.fromkeys(notes)),
+        files=tuple(each.source.path.resolve() for each in inputs),
+    )

@@ -1,285 +1,260 @@
-"""PyTorch profiler traces, read as a stream: GPU events, their runtime calls, and the operators."""
+"""PyTorch profiler traces: each GPU event, linked to the op that launched it and to its problem.
 
-import json
+A GPU event shares its `correlation` with a runtime call, and that call lies within the spans of
+nested ops on its thread. The event belongs to the outermost op that states a shape, or else to the
+innermost. So the kernel of a bias, in `aten::conv2d > aten::convolution > aten::add_`, counts for
+`aten::convolution`. The event's own `External id` would name only `aten::add_`.
+"""
+
 import re
-from codecs import BOM_UTF8
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import cache
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from math import ceil, prod
-from operator import itemgetter, truediv
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
+from ck_explorer.io.columns import LARGEST_WHOLE
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
-from ck_explorer.traces.kernel_names import CK, read_kernel_name, weight_gradient_start
-from ck_explorer.traces.operators import CONVOLUTIONS, Inputs, problems_of, states_problem
-from ck_explorer.traces.trace import Trace, event_frame, stated_gpu
+from ck_explorer.traces.devices import Device, likely_used, pytorch_device
+from ck_explorer.traces.kernel_names import moe_gemm_positions, weight_gradient_start
+from ck_explorer.traces.op_inputs import Inputs
+from ck_explorer.traces.operators import CONVOLUTIONS, UNKNOWN_FORM, OpShape, shape_of
+from ck_explorer.traces.pytorch_events import CpuSpan, Events, GpuEvent
+from ck_explorer.traces.trace import (
+    AiterShape,
+    NoProblemError,
+    Trace,
+    check_problem_count,
+    event_frame,
+)
 
-_PIECE = 2**20
-_LONGEST_PIECE = 2**30
-# The profiler starts its events with this key. Within a string, the quotes would be escaped.
-_BETWEEN_EVENTS = re.compile(rb'\}\s*,\s*(?=\{\s*"ph"\s*:)')
-# The Trace Event Format also allows a bare array, which is what `jq .traceEvents` leaves.
-_EVENTS_ALONE = re.compile(rb'[^\w{]*\[\s*\{.*?"ph"\s*:', re.DOTALL)
-_GPU_WORK = {"kernel": True, "gpu_memset": False, "gpu_memcpy": False}
-_RUNTIME = ("cuda_runtime", "cuda_driver")
-#: The categories as PyTorch 1 spells them.
-_EARLIER = {
-    **{"Kernel": "kernel", "Memset": "gpu_memset", "Memcpy": "gpu_memcpy"},
-    **{"Runtime": "cuda_runtime", "Operator": "cpu_op"},
-}
-# These calls take their grid in threads, and the other launches in workgroups.
+# These calls take their grid in threads, and the others in workgroups.
 _GRID_IN_THREADS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _GRID_IN_WORKGROUPS = ("hipLaunchKernel", "hipModuleLaunchKernel", "hipExtLaunchKernel")
-_WHOLE_GRIDS = 0.9
-_OPENING = b'{"traceEvents":'
-_EMPTY = msgspec.Raw(b"{}")
-
-
-class _Event(msgspec.Struct, gc=False):
-    """Most events are of no interest, so their names and arguments stay undecoded."""
-
-    cat: str | None = None
-    name: msgspec.Raw = msgspec.Raw(b'""')
-    pid: int | str | None = None
-    tid: int | str | None = None
-    ts: float | None = None
-    dur: float | None = None
-    args: msgspec.Raw = _EMPTY
-
-
-class _Arguments(msgspec.Struct, gc=False, frozen=True):
-    correlation: int | None = None
-    device: int | None = None
-    grid: tuple[int, ...] = ()
-    block: tuple[int, ...] = ()
-    lds: int | None = msgspec.field(name="shared memory", default=None)
-    registers: int | None = msgspec.field(name="registers per thread", default=None)
-
-
-class _Device(msgspec.Struct, rename="camel"):
-    id: int = 0
-    name: str = ""
-    compute_major: int = 0
-    compute_minor: int = 0
-    num_sms: int | None = None
-
-
-class _Document(msgspec.Struct, rename="camel"):
-    trace_events: list[_Event]
-    device_properties: list[_Device] = []
-
-
-class _Span(NamedTuple):
-    """An operator, with its inputs if they state a problem, or a runtime call with its launch."""
-
-    start: float
-    end: float
-    name: str
-    inputs: bytes | None = None
-    launch: _Arguments | None = None
-
-
-_NO_CALL = _Span(0, 0, "")
-_DOCUMENT = msgspec.json.Decoder(_Document, strict=False)
-_ARGUMENTS = msgspec.json.Decoder(_Arguments, strict=False)
+#: If fewer of the grids in threads than this divide by their block, they are not in threads.
+_LEAST_WHOLE_GRIDS = 0.9
+_XLA_MARKS = re.compile(rb'"/(host:CPU|device:[GT]PU:\d)|"hlo_(op|module)"')
+_CAPTURE_FILE = re.compile(r"graph_capture|^capture_traces/")
 _INPUTS = msgspec.json.Decoder(Inputs, strict=False)
 
 
-def recognises(head: bytes) -> bool:
-    document = rb'\W*\{.*"(traceEvents|deviceProperties|schemaVersion)"\s*:'
-    return bool(re.match(document, head, re.DOTALL) or _EVENTS_ALONE.match(head))
+class _Caller(NamedTuple):
+    runtime_call: CpuSpan | None = None
+    op: CpuSpan | None = None
 
 
-def _pieces(source: Source) -> Iterator[bytes]:
-    """Whole JSON documents, each with the next run of events, so that memory stays small."""
-    start, end = (_OPENING, b"}") if _EVENTS_ALONE.match(source.head) else (b"", b"")
-    pending, searched = bytearray(start), 0
-    for at, block in enumerate(source.blocks()):
-        pending += block if at else block.removeprefix(BOM_UTF8)
-        if len(pending) < searched + _PIECE:
-            continue
-        searched = len(pending)
-        if cut := _BETWEEN_EVENTS.search(pending, searched - _PIECE // 8):
-            yield bytes(pending[: cut.start() + 1] + b"]}")
-            pending, searched = bytearray(_OPENING + b"[") + pending[cut.end() :], 0
-        elif searched > _LONGEST_PIECE:
-            raise source.error(f"No event starts within {_LONGEST_PIECE:,} bytes. Export it again.")
-    yield bytes(pending + end)
+def _in_nesting_order(spans: list[CpuSpan]) -> list[CpuSpan]:
+    return sorted(spans, key=lambda span: (span.start, -span.end))
 
 
-class _Records:
-    """What is kept of the events."""
-
-    def __init__(self, source: Source) -> None:
-        self.devices: list[_Device] = []
-        self.work: list[tuple[float, float, str, bool, _Arguments]] = []
-        self.threads: dict[tuple[object, object], list[_Span]] = defaultdict(list)
-        self._name = cache(lambda raw: str(json.loads(raw.decode(errors="replace"))))
-        self._states_problem = cache(states_problem)
-        self._source = source
-        try:
-            for piece in _pieces(source):
-                document = _DOCUMENT.decode(piece)
-                self.devices += document.device_properties
-                self._keep(document.trace_events)
-        except msgspec.ValidationError as error:
-            raise source.error(f"It is not a PyTorch profiler trace: {error}.") from error
-        except (msgspec.DecodeError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
-            raise source.error(
-                "The trace is cut short or damaged. Copy it again, or let the profiler finish "
-                "writing it."
-            ) from error
-
-    def _keep(self, events: list[_Event]) -> None:
-        for event in events:
-            kind, start, duration = event.cat, event.ts, event.dur
-            if kind == "python_function" or start is None or duration is None:
+def _callers(events: Events, source: Source) -> dict[int | None, _Caller]:
+    """Map each correlation to its runtime call and its op."""
+    callers: dict[int | None, _Caller] = {}
+    process_of: dict[int | None, object] = {}
+    for (process, _), spans in events.threads.items():
+        open_ops: list[CpuSpan] = []
+        for span in _in_nesting_order(spans):
+            while open_ops and open_ops[-1].end < span.start:
+                open_ops.pop()
+            if span.launch is None:
+                open_ops.append(span)
                 continue
-            kind = _EARLIER.get(kind or "", kind)
-            if kind == "cpu_op":
-                name = self._name(bytes(event.name))
-                inputs = bytes(event.args) if self._states_problem(name) else None
-                self.threads[event.pid, event.tid].append(
-                    _Span(start, start + duration, name, inputs)
+            correlation = span.launch.correlation
+            if process_of.setdefault(correlation, process) != process:
+                raise source.error(
+                    "It merges several processes that number their launches alike, so a "
+                    "kernel's op cannot be told. Give each rank's own trace; they are summed."
                 )
-            elif kind in _GPU_WORK:
-                name, arguments = self._name(bytes(event.name)), _ARGUMENTS.decode(event.args)
-                self.work.append((start, duration, name, _GPU_WORK[kind], arguments))
-            elif kind in _RUNTIME:
-                name = self._name(bytes(event.name))
-                if "Launch" in name or "Mem" in name:
-                    launch = _ARGUMENTS.decode(event.args)
-                    if launch.correlation is not None:
-                        call = _Span(start, start, name, None, launch)
-                        self.threads[event.pid, event.tid].append(call)
-
-    def callers(self) -> dict[int | None, tuple[_Span, _Span | None]]:
-        """By correlation: the runtime call, and the operator that it ran under.
-
-        That is the outermost one that states a problem, or else the innermost. A kernel's own
-        `External id` names only the innermost, and so would miss a convolution's bias.
-        """
-        found: dict[int | None, tuple[_Span, _Span | None]] = {}
-        processes: dict[int | None, object] = {}
-        for (process, _), spans in self.threads.items():
-            stack: list[_Span] = []
-            for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-                while stack and stack[-1].end < span.start:
-                    stack.pop()
-                if span.launch is None:
-                    stack.append(span)
-                    continue
-                if processes.setdefault(span.launch.correlation, process) != process:
-                    raise self._source.error(
-                        "It merges several processes that number their launches alike, so a "
-                        "kernel's op cannot be told. Give each rank's own trace; they are summed."
-                    )
-                around = [op for op in stack if op.end >= span.start]
-                stating = [op for op in around if op.inputs is not None]
-                stating.sort(key=lambda op: op.name not in CONVOLUTIONS)
-                found[span.launch.correlation] = span, next(iter(stating or around[::-1]), None)
-        return found
-
-    def convolutions(self) -> Iterator[_Span]:
-        """The outermost ones."""
-        for spans in self.threads.values():
-            end = float("-inf")
-            own = (span for span in spans if span.name in CONVOLUTIONS)
-            for span in sorted(own, key=lambda span: (span.start, -span.end)):
-                if span.start >= end:
-                    end = span.end
-                    yield span
+            callers[correlation] = _Caller(span, _owning_op(span, open_ops))
+    return callers
 
 
-class _Problems:
-    """Each operator's problems as text. `failures` counts the operators that state none."""
+def _owning_op(runtime_call: CpuSpan, open_ops: list[CpuSpan]) -> CpuSpan | None:
+    # A replay runs the kernels of many ops, of which the trace has no record.
+    if not open_ops or "GraphLaunch" in runtime_call.name:
+        return None
+    for op in open_ops:
+        if op.inputs is not None and op.end >= runtime_call.start:
+            return op
+    return open_ops[-1]
+
+
+class _Shapes:
+    """Reads each distinct shape once, and counts the calls whose shape cannot be read, by cause."""
 
     def __init__(self) -> None:
         self.failures: Counter[str] = Counter()
-        self._texts = cache(lambda name, inputs: [str(p) for p in problems_of(name, inputs)])
+        self.known: dict[tuple[str, Inputs], tuple[OpShape, list[str]]] = {}
 
-    def of(self, op: _Span) -> list[str]:
-        try:
-            return self._texts(op.name, _INPUTS.decode(op.inputs or b"{}"))
-        except msgspec.DecodeError:
-            self.failures["Its arguments are of an unknown form."] += 1
-        except InputError as error:
-            self.failures[str(error)] += 1
-        return []
+    def of(self, op: CpuSpan) -> tuple[OpShape, list[str]]:
+        """Return the op's shape, and the text of each of its problems."""
+        if op.inputs is not None:
+            try:
+                key = (op.name, _INPUTS.decode(op.inputs))
+                if key not in self.known:
+                    shape = shape_of(*key)
+                    self.known[key] = shape, [str(problem) for problem in shape.problems]
+                return self.known[key]
+            except (msgspec.DecodeError, UnicodeError):
+                self.failures[UNKNOWN_FORM] += 1
+            except InputError as error:
+                self.failures[str(error)] += 1
+        return OpShape(), []
+
+    def divide(self, shape: OpShape, problems: list[str], names: list[str]) -> list[str | None]:
+        """Give each launch of one call its problem. A backward or an MoE op has two in a row."""
+        if len(problems) < 2:
+            return [problems[0] if problems else None for _ in names]
+        if shape.family is None:
+            second = weight_gradient_start(names)
+        else:
+            gemms = moe_gemm_positions(names)
+            if len(gemms) != 2:
+                self.failures["Its MoE layer does not run as one kernel for each stage."] += 1
+                return [None for _ in names]
+            second = gemms[0] + 1
+        return [problems[0] if at < second else problems[1] for at in range(len(names))]
 
 
-def _workgroups(calls: list[_Span], kernels: list[_Arguments]) -> list[int | None]:
-    """By the runtime call's grid where it has one, since profilers differ on the kernel's unit."""
-    counts: list[int | None] = [None] * len(calls)
-    threads: dict[int, list[float]] = {}
-    for row, (call, kernel) in enumerate(zip(calls, kernels, strict=True)):
-        launch = call.launch if call.launch and call.launch.grid else kernel
-        if not launch.grid or prod(launch.grid) <= 0:
+def _op_columns(
+    work: Sequence[GpuEvent], ops: Sequence[CpuSpan | None], shapes: _Shapes
+) -> dict[str, object]:
+    rows_of_call: dict[int, list[int]] = {}
+    for row, op in enumerate(ops):
+        if op is not None:
+            rows_of_call.setdefault(id(op), []).append(row)
+    numbers: list[int | None] = [None] * len(work)
+    problems: list[str | None] = [None] * len(work)
+    attentions: list[str | None] = [None] * len(work)
+    for number, rows in enumerate(rows_of_call.values()):
+        for row in rows:
+            numbers[row] = number
+        op = ops[rows[0]]
+        if op is None or op.inputs is None:
+            continue
+        shape, texts = shapes.of(op)
+        divided = shapes.divide(shape, texts, [work[row].name for row in rows])
+        attention = str(shape.attention) if shape.attention else None
+        for row, problem in zip(rows, divided, strict=True):
+            problems[row] = problem
+            attentions[row] = attention
+    names = [op.name if op else None for op in ops]
+    return {"op": names, "op_call": numbers, "problem": problems, "attention": attentions}
+
+
+def _ops_without_launches(events: Events, ops: Sequence[CpuSpan | None]) -> Iterator[CpuSpan]:
+    """Yield the outermost convolutions that launched nothing, and GEMMs too if nothing ran at all."""
+    launching = set(map(id, ops))
+    for spans in events.threads.values():
+        end = float("-inf")
+        for span in _in_nesting_order([each for each in spans if each.inputs is not None]):
+            if span.start < end:
+                continue
+            end = span.end
+            if id(span) not in launching and (span.name in CONVOLUTIONS or not events.gpu_events):
+                yield span
+
+
+def _workgroups(work: Sequence[GpuEvent], callers: Sequence[_Caller]) -> list[int | None]:
+    """Count by the runtime call's grid where it has one, since profilers differ on the kernel's."""
+    counts: list[int | None] = [None] * len(work)
+    quotients: dict[int, list[float]] = {}
+    for row, (event, (call, _)) in enumerate(zip(work, callers, strict=True)):
+        if call is None:
+            continue
+        launch = call.launch if call.launch and call.launch.grid else event.launch
+        if not launch.grid or 0 in launch.grid:
             continue
         if call.name.removesuffix("_spt") in _GRID_IN_WORKGROUPS:
             counts[row] = prod(launch.grid)
-        elif call.name in _GRID_IN_THREADS and launch.block and prod(launch.block) > 0:
-            threads[row] = list(map(truediv, launch.grid, launch.block))
-    whole = sum(all(map(float.is_integer, axes)) for axes in threads.values())
-    # If many do not divide, the profiler has changed their unit, and none can be trusted.
-    if whole >= _WHOLE_GRIDS * len(threads):
-        for row, axes in threads.items():
+        elif call.name in _GRID_IN_THREADS and launch.block and 0 not in launch.block:
+            axes = zip(launch.grid, launch.block, strict=False)
+            quotients[row] = [threads / block for threads, block in axes]
+    whole = sum(all(map(float.is_integer, axes)) for axes in quotients.values())
+    if whole >= _LEAST_WHOLE_GRIDS * len(quotients):
+        for row, axes in quotients.items():
             counts[row] = prod(map(ceil, axes))
     return counts
 
 
-def read(source: Source) -> Trace:
-    records, problems = _Records(source), _Problems()
-    work, callers = sorted(records.work, key=itemgetter(0)), records.callers()
-    names, arguments = [each[2] for each in work], [each[4] for each in work]
-    calls = [callers.get(each.correlation, (_NO_CALL, None)) for each in arguments]
-    under: dict[_Span, list[int]] = defaultdict(list)
-    for row, (_, op) in enumerate(calls):
-        if op and op.inputs is not None:
-            under[op].append(row)
-
-    problem: list[Any] = [None] * len(work)
-    number: list[Any] = [None] * len(work)
-    for at, (op, rows) in enumerate(under.items()):
-        own = [names[row] for row in rows]
-        # A GEMM is a layer only where CK serves it.
-        is_layer = op.name in CONVOLUTIONS or any(read_kernel_name(n).library in CK for n in own)
-        if is_layer and (texts := problems.of(op)):
-            second = weight_gradient_start(own) if len(texts) > 1 else len(rows)
-            for rank, row in enumerate(rows):
-                problem[row], number[row] = texts[rank >= second], at
-    idle = (op for op in records.convolutions() if op not in under)
-    untimed = Counter(text for op in idle for text in problems.of(op))
-
-    events = {
-        "correlation": [each.correlation for each in arguments],
-        "kernel": names,
-        "time_ms": [each[1] / 1000 for each in work],
-        "is_kernel": [each[3] for each in work],
-        "op": [op and op.name for _, op in calls],
-        "problem": problem,
-        "call": number,
-        "workgroups": _workgroups([call for call, _ in calls], arguments),
-        "block_size": [prod(each.block) or None if each.block else None for each in arguments],
-        "lds_bytes": [each.lds for each in arguments],
-        "vgprs": [each.registers for each in arguments],
+def _launch_columns(
+    work: Sequence[GpuEvent], callers: Sequence[_Caller], source: Source
+) -> dict[str, object]:
+    launches = [event.launch for event in work]
+    workgroups = _workgroups(work, callers)
+    block_sizes = [prod(each.block or (0,)) or None for each in launches]
+    if max(filter(None, [*workgroups, *block_sizes]), default=0) > LARGEST_WHOLE:
+        raise source.error("A kernel's grid or block is larger than any GPU's. Record it again.")
+    return {
+        "correlation": [each.correlation for each in launches],
+        "kernel": [event.name for event in work],
+        "time_ms": [event.microseconds / 1000 for event in work],
+        "is_kernel": [event.is_kernel for event in work],
+        "workgroups": workgroups,
+        "block_size": block_sizes,
+        "lds_bytes": [each.lds for each in launches],
+        "vgprs": [each.registers for each in launches],
     }
-    used = {each.device for each in arguments}
-    devices = [each for each in records.devices if each.id in used] or records.devices
-    gpus = (
-        stated_gpu(d.name, f"gfx{d.compute_major}{d.compute_minor}", d.num_sms) for d in devices
-    )
-    notes = [
-        f"No problem is known for {counted(count, 'op')}. {cause}"
-        for cause, count in problems.failures.most_common(3)
+
+
+def _devices(events: Events) -> tuple[Device, ...]:
+    ids = {event.launch.device for event in events.gpu_events}
+    used = [each for each in events.devices if each.id in ids]
+    devices = [
+        pytorch_device(each.name, each.compute_major, each.compute_minor, each.num_sms)
+        for each in used or events.devices
     ]
-    if not work:
-        notes.append("The trace has no GPU events. Record with ProfilerActivity.CUDA as well.")
-    elif not any(op for _, op in calls):
-        notes.append("No kernel has an op. Record with ProfilerActivity.CPU, and without graphs.")
-    return Trace(event_frame(events), untimed, tuple(filter(None, gpus)), tuple(notes))
+    return likely_used(devices)
+
+
+def _notes(events: Events, ops: Sequence[CpuSpan | None], shapes: _Shapes) -> Iterator[str]:
+    for cause, count in shapes.failures.most_common():
+        yield f"No layer is known for {counted(count, 'op call')}. {cause}"
+    if not events.gpu_events and not events.untimed:
+        yield "The trace has no GPU events. Record with ProfilerActivity.CUDA as well."
+    elif events.gpu_events and not any(ops):
+        yield "No kernel has an op. Record with ProfilerActivity.CPU, and without graphs."
+
+
+def read(source: Source) -> Trace:
+    events = Events(source)
+    if events.is_empty:
+        profiler = "JAX's or TensorFlow's" if _XLA_MARKS.search(source.head) else "another"
+        raise NoProblemError(
+            f"It is a trace of {profiler} profiler, which is not read. Record the run with "
+            "rocprofv3 --kernel-trace, or with PyTorch's profiler."
+        )
+    if events.untimed:
+        left_out = counted(events.untimed, "GPU event")
+        source.note(f"Left out: {left_out} whose duration is missing or negative.")
+    work = sorted(events.gpu_events, key=attrgetter("start"))
+    by_correlation, nobody = _callers(events, source), _Caller()
+    callers = [by_correlation.get(event.launch.correlation, nobody) for event in work]
+    ops = [caller.op for caller in callers]
+    shapes = _Shapes()
+    columns = _launch_columns(work, callers, source) | _op_columns(work, ops, shapes)
+    calls = Counter(text for op in _ops_without_launches(events, ops) for text in shapes.of(op)[1])
+
+    problems, aiter_shapes = {}, set()
+    for shape, texts in shapes.known.values():
+        problems.update(zip(texts, shape.problems, strict=True))
+        if shape.family:
+            aiter_shapes.update(AiterShape(shape.family, text, "launched") for text in texts)
+    check_problem_count(len(problems))
+    attentions = [shape.attention for shape, _ in shapes.known.values() if shape.attention]
+    place = f"{source.path.parent.name}/{source.path.name}"
+    return Trace(
+        event_frame(columns),
+        problems,
+        attentions={str(each): each for each in attentions},
+        calls=calls,
+        aiter_shapes=frozenset(aiter_shapes),
+        devices=_devices(events),
+        steps=events.steps,
+        notes=tuple(_notes(events, ops, shapes)),
+        is_by_product=events.only_captures_graphs or bool(_CAPTURE_FILE.search(place)),
+    )
