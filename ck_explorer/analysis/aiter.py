@@ -1,6 +1,7 @@
 """What aiter would launch for a problem, whether that can run, and what else wins there."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,7 @@ from ck_explorer.catalog.catalog import (
 )
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.aiter import Family, family_of_name, family_of_problem
+from ck_explorer.formats.aiter_tables import TUNED
 from ck_explorer.io.wording import percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import Problem
@@ -32,14 +34,25 @@ def _bundled() -> Catalog:
 
 
 def catalog_for(catalog: Catalog | None) -> Catalog:
-    """The given catalogue if it is of aiter, and otherwise the bundled one that is."""
+    """Return the given catalogue if it is of aiter, and otherwise the bundled one that is."""
     return catalog if catalog is not None and is_aiter(library_of(catalog)) else _bundled()
+
+
+def catalog_with_tables(catalog: Catalog | None) -> Catalog:
+    """Return `catalog_for`, unless that was saved before scans kept aiter's tuned tables."""
+    own = catalog_for(catalog)
+    return own if TUNED in library_of(own).extras else _bundled()
+
+
+def tuned_rows(catalog: Catalog | None) -> pd.DataFrame:
+    """Return the keys of the tuned tables of this aiter, or else of the bundled one."""
+    return library_of(catalog_with_tables(catalog)).extras[TUNED]
 
 
 def launched_rows(
     catalog: Catalog, problems: Sequence[Problem], names: Iterable[str], split_k: int = 1
 ) -> dict[str, NDArray[np.intp]]:
-    """By name, the row that is launched for each problem, or -1. The problems are of one kind."""
+    """Map each name to the row that it launches for each problem of one kind, or to -1."""
     kernels, signature = name_index_of(catalog).aiter, Signature.of(problems[0])
     shape = np.array([problem.gemm_shape for problem in problems], dtype=float).T
     paddings, found = catalog.instances["gemm_padding"].array, {}
@@ -53,14 +66,14 @@ def launched_rows(
 
 
 def tuned_names(catalog: Catalog, family: Family) -> list[str]:
-    """The classic kernels that the family's tuner tries."""
+    """List the classic kernels that the family's tuner tries."""
     return [name for name in name_index_of(catalog).aiter.timed if family_of_name(name) == family]
 
 
 def verdicts_by_name(
     catalog: Catalog, problem: Problem, gpu: str | Gpu, names: Iterable[str], split_k: int = 1
 ) -> pd.DataFrame:
-    """By aiter's name: the `id` that it launches, and that instance's `verdict` and `reason`.
+    """Give each of aiter's names the `id` that it launches, with its `verdict` and `reason`.
 
     >>> problem = family_of_name("a8w8_bpreshuffle_").problem(32, 1000, 7168, data_type="fp8")
     >>> names = tuned_names(_bundled(), family_of_problem(problem))
@@ -77,9 +90,50 @@ def verdicts_by_name(
     frame = pd.DataFrame({"id": None, "verdict": "unknown", "reason": reasons}, index, dtype=object)
     if len(held := rows[rows >= 0]):
         judged = judge(catalog, [problem], 0, held, gpu, split_k, reasons=True)
-        judged = judged.assign(id=catalog.instances.index[held])
+        # CK's checks also accept instances that are not built or do not compile.
+        runs = judged["runs"].map({True: "yes", False: "no"}).astype("string").fillna("unknown")
+        judged = judged.assign(id=catalog.instances.index[held], verdict=runs)
         frame.loc[rows >= 0] = judged[frame.columns].to_numpy(dtype=object)
     return frame.astype("string")
+
+
+@dataclass(frozen=True)
+class BackendWins:
+    """How many of a family's tuned shapes each back end other than CK wins, the most first."""
+
+    family: Family
+    #: The architecture that was counted, or None for all.
+    arch: str | None
+    shapes: int
+    others: dict[str, int]
+
+    @property
+    def share(self) -> float:
+        return sum(self.others.values()) / self.shapes
+
+
+def backend_wins(catalog: Catalog, problem: Problem, gpu: Gpu | None) -> BackendWins | None:
+    """Count the other back ends' wins, if they take most tuned shapes of the problem's family.
+
+    >>> fp4 = family_of_name("a4w4_blockscale_").problem(8, 512, 512)
+    >>> wins = backend_wins(_bundled(), fp4, None)
+    >>> wins.shapes, wins.others
+    (1532, {'asm': 1414})
+    """
+    family = family_of_problem(problem)
+    if family is None:
+        return None
+    table = library_of(catalog).extras[BACKENDS]
+    table = table[table["family"] == family.prefix]
+    arch = None
+    if gpu and (table["arch"] == gpu.arch).any():
+        arch = gpu.arch
+        table = table[table["arch"] == arch]
+    wins = table.groupby("backend")["wins"].sum().sort_values(ascending=False)
+    others = {str(name): int(count) for name, count in wins.items() if name not in _CK_BACKENDS}
+    if 2 * sum(others.values()) <= wins.sum():
+        return None
+    return BackendWins(family, arch, int(wins.sum()), others)
 
 
 def other_backends(catalog: Catalog, problem: Problem, gpu: Gpu | None) -> str:

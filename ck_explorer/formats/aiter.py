@@ -8,19 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ck_explorer.formats import aiter_moe
 from ck_explorer.io.errors import InputError, quoted
-from ck_explorer.model.problems import GemmProblem, Problem
+from ck_explorer.model.problems import GemmProblem, MoeProblem, Problem
 
 _PADDINGS = ("Default", *(f"{axes}Padding" for axes in ("M", "N", "MN", "K", "MK", "NK", "MNK")))
 # The specialization for each set of edges that the tile does not divide: M is 1, N is 2, K is 4.
 _PER_AXIS, _ALL_OR_NONE, _NEVER = _PADDINGS, ("Default", *["MNKPadding"] * 7), ("Default",) * 8
 _TORCH_TYPES = {"float8_e4m3": "fp8", "float8_e5m2": "bf8", "int8": "s8"}
 _PRESHUFFLED = re.compile(r"(?<!no)(?<!no[_-])(?<!non[_-])(?<!un)(?<![a-z])b?preshuffle")
-#: The key of a row of the MoE tables, after the GPU. `token` is the M that aiter rounds.
-MOE_COLUMNS = (
-    *("token", "model_dim", "inter_dim", "expert", "topk", "act_type", "dtype"),
-    *("q_dtype_a", "q_dtype_w", "q_type", "use_g1u1", "doweight_stage1"),
-)
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ class Family:
     def columns(self) -> tuple[str, ...]:
         """The header of its untuned table, which with the GPU is the key of its tuned one."""
         if self.is_moe:
-            return MOE_COLUMNS
+            return aiter_moe.KEY_COLUMNS
         if self.is_batched:
             return ("B", "M", "N", "K")
         if self.data_type is None:
@@ -250,17 +246,9 @@ def weight_type(q_dtype_w: str | None) -> str | None:
     return None
 
 
-def _torch_type(data_type: str, arch: str | None) -> str:
-    """Return PyTorch's name for an 8-bit type. gfx942 has its own encoding of 8-bit floats."""
-    if data_type == "s8":
-        return "torch.int8"
-    if arch is None:
-        raise InputError(
-            f'PyTorch\'s name for {data_type} depends on the GPU. Name it, as in gpu="MI300X".'
-        )
-    if data_type == "fp8":
-        return "torch.float8_e4m3fnuz" if arch == "gfx942" else "torch.float8_e4m3fn"
-    return "torch.float8_e5m2fnuz" if arch == "gfx942" else "torch.float8_e5m2"
+def tuning_family(problem: Problem) -> Family | None:
+    """Return the family, dense or MoE, whose tables and tuner take a problem."""
+    return MOE if isinstance(problem, MoeProblem) else family_of_problem(problem)
 
 
 def stated_problem(
@@ -283,10 +271,12 @@ def is_assembly_only(family: Family, q_dtype_w: str | None) -> bool:
 
 def table_cells(family: Family, problem: Problem, arch: str | None) -> dict[str, str]:
     """Spell a problem as aiter does in the family's tables, under `family.columns`."""
+    if isinstance(problem, MoeProblem):
+        return aiter_moe.write_key(problem, arch)
     assert isinstance(problem, GemmProblem)
     cells = {"B": str(problem.batch), "M": str(problem.m), "N": str(problem.n), "K": str(problem.k)}
     if "q_dtype_w" in family.columns:
-        cells["q_dtype_w"] = _torch_type(problem.data_type, arch)
+        cells["q_dtype_w"] = aiter_moe._torch_name(problem.data_type, arch)
     return {name: cells[name] for name in family.columns}
 
 
@@ -335,7 +325,7 @@ def tuner_rows(
 def untuned_csv(problems: Iterable[Problem], arch: str | None, family: Family | None = None) -> str:
     """Write the tuner's input for problems of one family."""
     problems = list(problems)
-    family = family or family_of_problem(problems[0])
+    family = family or tuning_family(problems[0])
     assert family is not None
     lines = [family.columns, *(row.values() for row in tuner_rows(family, problems, arch))]
     return "".join(f"{','.join(cells)}\n" for cells in lines)

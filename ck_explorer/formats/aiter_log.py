@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from ck_explorer.formats import aiter_moe
 from ck_explorer.formats.aiter import (
     FAMILY_BY_PREFIX,
+    MOE,
     Family,
     family_of_file,
     is_assembly_only,
@@ -19,6 +21,7 @@ from ck_explorer.model.problems import GemmProblem, Problem
 MISS = (
     r"shape is (?=[BM]:(?:(?!shape is ).){0,300}?not found tuned)"
     r"|\bgemm_(?=a8w8\w{0,30} failed for shape M=)"
+    r"|\[fused_moe\] using (?=\dstage )"
 )
 #: Every line with such a message holds one of these, in lower case.
 HINT = r"not found tuned|failed for shape|\[fused_moe\] using"
@@ -37,7 +40,9 @@ _FAILURE = re.compile(
     r"(?P<prefix>a8w8\w*) failed for shape M=(?P<m>\w++), N=(?P<n>\w++), K=(?P<k>\w++),"
     r"(?: dtype=torch\.(?P<output>\w++))?"
 )
+_MOE = re.compile(r"\dstage (?:xbf16 )?(?P<kernels>.*?) for \((?P<key>[^()]*)\)")
 _ANY_SHAPE = re.compile(r"shape (?:is )?(?:B:\d++, )?M:(\d{1,15}), N:(\d{1,15}), K:(\d{1,15})\b")
+_CUS = re.compile("[0-9]{1,4}")
 _WEIGHTS = re.compile(r"q_dtype_w: ?([\w.]+)")
 # These words mark the operations that aiter serves with other libraries than CK.
 _WITHOUT_CK = {
@@ -95,6 +100,8 @@ def read_message(message: str) -> Message:
     >>> print(*read_message(line).problems)
     gemm m=3 n=512 k=7168 data_type=fp8 layout=RCR variant=blockscale
     """
+    if re.match(r"\dstage ", message):
+        return _moe_look_up(message)
     if operation := without_ck(message):
         raise InputError(f"The line is of {operation}, which has no CK kernel.")
     if found := _FAILURE.match(message):
@@ -104,11 +111,6 @@ def read_message(message: str) -> Message:
     if found := _HIT.search(message):
         return _look_up(found, "hit")
     raise InputError(f"Expected whole numbers for M, N and K in {quoted(message)}.")
-
-
-def read(message: str) -> tuple[Family, Problem]:
-    found = read_message(message)
-    return found.family, found.problems[0]
 
 
 def _sizes(found: re.Match[str], names: str) -> list[int]:
@@ -147,6 +149,22 @@ def _family(found: re.Match[str]) -> Family:
         f"aiter's line names {quoted(name)}, which does not tell the kind of GEMM. In the log, "
         "replace that with the name of aiter's own table, such as a8w8_blockscale_tuned_gemm.csv."
     )
+
+
+def _moe_look_up(message: str) -> Message:
+    """Read the tuple at the line's end. Earlier versions start it without the architecture."""
+    found = _MOE.match(message)
+    # A cell is a number, a quoted name, or an enumerator such as `<ActivationType.Silu: 0>`.
+    cells = re.findall(r"[\w.]+", re.sub(r": ?-?\d+>", "", found["key"])) if found else []
+    arch = cells.pop(0) if cells and cells[0].startswith("gfx") else None
+    if not found or len(cells) != len(aiter_moe.KEY_COLUMNS) + 1 or not _CUS.fullmatch(cells[0]):
+        raise InputError(
+            "aiter's MoE line is cut short or of an unknown form. Its key must be the GPU and "
+            f"{', '.join(aiter_moe.KEY_COLUMNS)}."
+        )
+    stages = aiter_moe.read_key(dict(zip(aiter_moe.KEY_COLUMNS, cells[1:], strict=True)))
+    outcome: Outcome = "miss" if found["kernels"] == "default" else "hit"
+    return Message(MOE, stages, outcome, arch, int(cells[0]))
 
 
 def _failure(found: re.Match[str]) -> Message:

@@ -19,7 +19,7 @@ from ck_explorer.formats.aiter import (
     Family,
     family_of_file,
     family_of_name,
-    family_of_problem,
+    tuning_family,
     rounded_ms,
     table_cells,
 )
@@ -167,7 +167,7 @@ class TunedShapes:
 
     def find(self, problem: Problem, gpu: Gpu, family: Family | None = None) -> int | None:
         """Return the M of the row that aiter would use, or None if it would run a default."""
-        family = family or family_of_problem(problem)
+        family = family or tuning_family(problem)
         if family is None:
             return None
         cells = table_cells(family, problem, gpu.arch)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ck_explorer.model.problems import ConvProblem, Problem
+from ck_explorer.model.problems import ConvProblem, MoeProblem, Problem
 
 _DIRECTIONS = {"forward": "fwd", "backward_data": "bwd data", "backward_weight": "bwd weight"}
 
@@ -20,6 +20,9 @@ def short_label(problem: Problem) -> str:
     """
     if isinstance(problem, ConvProblem):
         return _convolution_label(problem)
+    if isinstance(problem, MoeProblem):
+        widths = sizes_text((problem.token, problem.model_dim, problem.inter_dim))
+        return f"MoE stage {problem.stage}, {widths}, {problem.topk} of {problem.expert} experts"
     if problem.batch > 1:
         return f"GEMM {sizes_text((problem.batch, *problem.gemm_shape))}"
     return f"GEMM {sizes_text(problem.gemm_shape)}"

@@ -77,6 +77,10 @@ class Attention:
         return flop * _BACKWARD_WORK if self.is_backward else flop
 
     def __str__(self) -> str:
+        return f"{self.sizes_text}, {self.data_type}"
+
+    @property
+    def sizes_text(self) -> str:
         if self.batch is None:
             sizes = f"{self.queries} tokens"
         else:
@@ -89,7 +93,7 @@ class Attention:
             parts.append("causal")
         if self.is_backward:
             parts.append("backward")
-        return ", ".join([*parts, self.data_type])
+        return ", ".join(parts)
 
 
 def attention_of(name: str, inputs: Inputs) -> Attention:

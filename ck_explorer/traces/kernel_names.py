@@ -102,7 +102,8 @@ def read_kernel_name(name: str) -> KernelName:
         if symbol := read_symbol(name):
             if kernel := symbol.tile_kernel:
                 tile = kernel.tile if len(kernel.tile) == 3 else None
-                return KernelName(symbol.library, COMPUTE, kernel.template, tile, kernel)
+                role = "sort" if "Sorting" in kernel.template else COMPUTE
+                return KernelName(symbol.library, role, kernel.template, tile, kernel)
             role = {"main": COMPUTE, "clear": "fill"}.get(symbol.role, symbol.role)
             return KernelName(symbol.library, role, symbol.function)
         if name.startswith("_Z"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ck_explorer.formats.problems import Problem
+from ck_explorer.model.problems import Problem
 from ck_explorer.io.columns import TEXT, concat, typed
 from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 
-from ck_explorer.formats.aiter import FAMILY_BY_PREFIX, Family
-from ck_explorer.formats.problems import ConvProblem, GemmProblem, Problem
+from ck_explorer.formats.aiter import FAMILY_BY_PREFIX, MOE, Family
+from ck_explorer.model.problems import MOE_ACTIVATIONS, MOE_VARIANTS, ConvProblem, GemmProblem, MoeProblem, Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.enums import Direction
 from ck_explorer.traces.attention import SIGNATURES, Attention, attention_of
@@ -49,6 +49,7 @@ _AITER_OPS = {
 }
 #: The position of `isBpreshuffled` in both forms of the block-scale op that have it.
 _IS_PRESHUFFLED = 5
+_FUSED_MOE = "aiter::fused_moe_"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class OpShape:
 @lru_cache(maxsize=4096)
 def has_shape(name: str) -> bool:
     """Tell whether `shape_of` reads the inputs of this op."""
-    if any(name in ops for ops in (CONVOLUTIONS, _GEMMS, _LINEAR_LAYERS, SIGNATURES)):
+    if name == _FUSED_MOE or any(name in ops for ops in (CONVOLUTIONS, _GEMMS, _LINEAR_LAYERS, SIGNATURES)):
         return True
     found = _AITER_GEMM.fullmatch(name)
     return found is not None and found["op"] in _AITER_OPS
@@ -85,6 +86,8 @@ def shape_of(name: str, inputs: Inputs) -> OpShape:
 def _read_shape(name: str, inputs: Inputs) -> OpShape:
     if name in SIGNATURES:
         return OpShape(attention=attention_of(name, inputs))
+    if name == _FUSED_MOE:
+        return OpShape(_moe_stages(inputs), MOE)
     if name in _LINEAR_LAYERS:
         return OpShape((_linear_layer(name, inputs),))
     if found := _AITER_GEMM.fullmatch(name):
@@ -179,6 +182,33 @@ def _linear_layer(name: str, inputs: Inputs) -> GemmProblem:
     activations, weights = _LINEAR_LAYERS[name]
     *rows, k = inputs.dims[activations]
     return GemmProblem(prod(rows), inputs.dims[weights][0], k, inputs.data_type(activations))
+
+
+def _moe_stages(inputs: Inputs) -> tuple[MoeProblem, MoeProblem]:
+    """Derive the key of aiter's look-up from the arguments, as `fused_moe_` does."""
+    _, gate_and_up, down, _, (tokens, topk) = inputs.dims[:5]
+    experts, model_dim, packed_inter_dim = down
+    # Four-bit weights are packed along their last axis.
+    inter_dim = packed_inter_dim * (model_dim // gate_and_up[-1])
+    activation = MOE_ACTIVATIONS[int(inputs.values[6])]
+    variant = (None, *MOE_VARIANTS)[int(inputs.values[7])]
+    if variant == "per_128x128":
+        variant = "per_1x128"
+    weight_type = data_type = inputs.data_type(1)
+    if weight_type == "s4" and variant == "per_1x32":
+        data_type = "bf16"
+    elif weight_type == "fp4" and activation in ("swiglu", "situv2"):
+        raise InputError("aiter's settings decide how this MoE op quantizes, and no trace has them.")
+    first = MoeProblem(
+        tokens, model_dim, inter_dim, experts, topk, 1, data_type,
+        weight_type=weight_type,
+        output_type=inputs.dtype_argument(16) or inputs.data_type(0),
+        variant=variant,
+        activation=activation,
+        use_g1u1=gate_and_up[1] != inter_dim,
+        doweight_stage1=inputs.value(8) == "True",
+    )  # fmt: skip
+    return first, replace(first, stage=2)
 
 
 def _aiter_gemm(op: str, backend: str | None, inputs: Inputs) -> OpShape:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
+from ck_explorer.formats import aiter_moe
 from ck_explorer.formats.aiter import (
     FAMILIES,
+    MOE,
     Family,
     family_of_file,
     is_assembly_only,
     stated_problem,
 )
 from ck_explorer.formats.problem_text import find_problems
-from ck_explorer.formats.problems import Problem
+from ck_explorer.model.problems import Problem
 from ck_explorer.io.delimited import Table, find_header, read_table
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
@@ -24,6 +26,8 @@ _WEIGHT_STEP = 16
 
 def recognises(head: bytes) -> bool:
     """A table that also spells its problems out is not one of these, and is read as text."""
+    if find_header(head, aiter_moe.SIZE_COLUMNS):
+        return True
     has_sizes = find_header(head, GEMM_HEADER) is not None
     return has_sizes and not any(find_problems(head.decode(errors="replace")))
 
@@ -81,16 +85,33 @@ def _dense_problems(table: Table, family: Family) -> Iterator[Problem]:
         table.source.note(f"Left out: {rows} of aiter's int8 assembly GEMM, which has no CK kernel.")
 
 
+def _moe_problems(table: Table) -> Iterator[Problem]:
+    columns = {}
+    for name in aiter_moe.KEY_COLUMNS:
+        if name not in table:
+            raise table.source.error(f"It lacks the column {name} of aiter's MoE table.")
+        is_size = name in aiter_moe.SIZE_COLUMNS
+        cells = table.whole(name, needed=True) if is_size else table.text(name).fillna("")
+        columns[name] = cells.tolist()
+    for row, values in enumerate(zip(*columns.values(), strict=True)):
+        try:
+            yield from aiter_moe.read_key(dict(zip(columns, values, strict=True)))
+        except InputError as error:
+            raise table.error(str(error), row) from error
+
+
 def read(source: Source) -> Trace:
-    table = read_table(source, GEMM_HEADER)
+    is_moe = find_header(source.head, aiter_moe.SIZE_COLUMNS) is not None
+    table = read_table(source, aiter_moe.SIZE_COLUMNS if is_moe else GEMM_HEADER)
     if "us" in table:
         raise NoProblemError(
             "It has tuned shapes. Read their times with ckx.read_timings(), or check the table "
             "with ckx.audit()."
         )
-    family = _dense_family(table)
+    family = MOE if is_moe else _dense_family(table)
+    listed = _moe_problems(table) if is_moe else _dense_problems(_without_cut_row(table), family)
     problems = {}
-    for problem in _dense_problems(_without_cut_row(table), family):
+    for problem in listed:
         problems[str(problem)] = problem
         check_problem_count(len(problems))
     if not problems:

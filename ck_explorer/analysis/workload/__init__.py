@@ -1,11 +1,4 @@
-"""A model's GPU time by layer, the kernels that served each, and what to do about it."""
+"""A model's GPU time by op and by layer, the kernels that served them, and what to do about it.
 
-from ck_explorer.analysis.workload.result import (
-    Workload,
-    breakdown_of,
-    code_of,
-    load_workload,
-    read_workload,
-)
-
-__all__ = ["Workload", "breakdown_of", "code_of", "load_workload", "read_workload"]
+`breakdown` ties the other modules together for one trace, and `comparison` sets two side by side.
+"""

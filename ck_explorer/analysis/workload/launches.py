@@ -1,58 +1,41 @@
 """Each launch's library, role and tile, and the catalogue's instances that a CK kernel can be."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import compress
-from typing import Any
 
 import pandas as pd
 
-from ck_explorer.catalog.availability import available
-from ck_explorer.catalog.catalog import (
-    AITER,
-    Catalog,
-    bundled_catalogs,
-    load_catalog,
-    name_index_of,
-)
+from ck_explorer.catalog.catalog import AITER, Catalog, bundled_catalogs, load_catalog, name_index_of
 from ck_explorer.catalog.name_index import Match
 from ck_explorer.catalog.signature import Signature
-from ck_explorer.formats.problem_text import parse_problem
+from ck_explorer.io.columns import TEXT, WHOLE, typed
 from ck_explorer.model.gpus import Gpu
-from ck_explorer.model.problems import Problem
+from ck_explorer.model.problems import MoeProblem, Problem
 from ck_explorer.reflect.names.symbols import read_symbol
 from ck_explorer.rules.support import judge
-from ck_explorer.timings import schema
 from ck_explorer.timings.groups import distinct
 from ck_explorer.traces.kernel_names import COMPUTE, KernelName, read_kernel_name
+from ck_explorer.traces.trace import Trace
 
-# A launch does not state its split-K.
+#: A launch does not state its split-K, so these are tried.
 _SPLITS = (1, 2, 8, 32)
 _TILE = ("tile_m", "tile_n", "tile_k")
 _COLUMNS = [
     *("correlation", "kernel", "time_ms", "library", "role", "op", "problem", *_TILE, "id"),
-    *(
-        "workgroups",
-        "block_size",
-        "lds_bytes",
-        "scratch_bytes",
-        "vgprs",
-        "agprs",
-        "sgprs",
-        "source",
-        "kind",
-        "tile",
-    ),
+    *("workgroups", "block_size", "lds_bytes", "scratch_bytes", "vgprs", "agprs", "sgprs"),
+    *("source", "kind", "tile", "calls"),
 ]
+#: A kernel's name, and the text of the problem that it ran, if that is known.
+KernelUse = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
 class Matches:
-    """The ids for each CK kernel and problem. `inexact` kernels are of another version of CK."""
+    """The ids for each use of a CK kernel. `inexact` kernels are of another version of CK."""
 
-    catalog: Catalog
-    ids: Mapping[tuple[str | None, str | None], tuple[str, ...]]
+    ids: Mapping[KernelUse, tuple[str, ...]]
     inexact: frozenset[str]
     tiles: Mapping[str, tuple[int, ...]]
 
@@ -63,83 +46,104 @@ class Matches:
 
 def with_roles(events: pd.DataFrame) -> pd.DataFrame:
     kernels = events["kernel"].cat
-    names, codes = list(map(read_kernel_name, kernels.categories)), kernels.codes.to_numpy()
+    names = [read_kernel_name(kernel) for kernel in kernels.categories]
+    codes = kernels.codes.to_numpy()
     return events.assign(
-        library=schema.typed([name.library for name in names], schema.TEXT).take(codes),
-        role=schema.typed([name.role for name in names], schema.TEXT).take(codes),
+        library=typed([name.library for name in names], TEXT).take(codes),
+        role=typed([name.role for name in names], TEXT).take(codes),
     )
 
 
-def _narrowed(
-    ids: tuple[str, ...], problem: Problem, catalog: Catalog, gpu: Gpu
-) -> tuple[str, ...]:
-    """Without those that cannot have run, unless that leaves none."""
+def _ck_uses(trace: Trace) -> list[KernelUse]:
+    uses = []
+    for row in distinct(trace.events, ("kernel", "problem"))[0]:
+        name = read_kernel_name(row["kernel"])
+        if name.library == "ck" and name.role == COMPUTE:
+            uses.append((row["kernel"], row["problem"]))
+    return uses
+
+
+def _look_up(trace: Trace, uses: list[KernelUse], catalog: Catalog) -> dict[KernelUse, Match]:
+    find = cache(name_index_of(catalog).match)
+    return {
+        (kernel, text): find(kernel, Signature.of(trace.problems[text]) if text else None)
+        for kernel, text in uses
+    }
+
+
+def best_fitting(trace: Trace, catalogs: Iterable[Catalog]) -> Catalog:
+    """Choose the first catalogue that has the most of the trace's kernels, and exactly if it can."""
+    uses = _ck_uses(trace)
+    scored = []
+    for catalog in catalogs:
+        matches = _look_up(trace, uses, catalog).values()
+        exact = sum(match.as_logged for match in matches)
+        if exact == len(uses):
+            return catalog
+        scored.append(((sum(bool(match.ids) for match in matches), exact), catalog))
+    return max(scored, key=lambda each: each[0])[1]
+
+
+def _narrowed(ids: tuple[str, ...], problem: Problem, catalog: Catalog, gpu: Gpu) -> tuple[str, ...]:
+    """Drop the instances that cannot have run, unless that leaves none."""
     rows = catalog.instances.index.get_indexer(pd.Index(ids))
-    verdicts = judge(catalog, [problem], 0, rows[:, None], gpu, _SPLITS)["verdict"]
-    possible: Any = (verdicts != "no").to_numpy().reshape(len(ids), -1).any(axis=1)
-    built = available(catalog, gpu.arch).to_numpy()[rows]
-    return tuple(compress(ids, possible & built)) or tuple(compress(ids, possible)) or ids
+    judged = judge(catalog, [problem], 0, rows[:, None], gpu, _SPLITS)
+    may_run = judged["runs"].to_numpy(dtype=bool, na_value=True)
+    # The kernel did run, so perhaps its build had more instances than the default one.
+    is_accepted = (judged["verdict"] != "no").to_numpy()
+    for possible in (may_run, is_accepted):
+        if kept := tuple(compress(ids, possible.reshape(len(ids), -1).any(axis=1))):
+            return kept
+    return ids
 
 
 def _with_bundled(catalog: Catalog) -> Iterator[Catalog]:
     yield catalog
     yield from bundled_catalogs()
+    yield load_catalog(AITER)
 
 
-def _tiles(kernels: set[str], catalog: Catalog) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """As each symbol states it. A catalogue of part of CK may lack the class that tells."""
-    for kernel in kernels:
-        symbol = read_symbol(kernel)
-        for lender in _with_bundled(catalog):
-            told = name_index_of(lender).symbols.fit(symbol).columns() if symbol else {}
-            if all(told.get(name) for name in _TILE):
-                yield kernel, tuple(told[name] for name in _TILE)
-                break
+def _stated_tile(kernel: str, catalog: Catalog) -> tuple[int, ...] | None:
+    """Read a symbol's tile. A catalogue of part of CK may lack the class that tells where it is."""
+    if symbol := read_symbol(kernel):
+        for each in _with_bundled(catalog):
+            columns = name_index_of(each).symbols.fit(symbol).columns()
+            if all(columns.get(name) for name in _TILE):
+                return tuple(int(columns[name]) for name in _TILE)
+    return None
 
 
-def match(events: pd.DataFrame, catalog: Catalog | None, gpu: Gpu | None) -> Matches:
-    """With no catalogue: in the newest bundled one, unless another fits more kernels."""
-    own = events[(events["library"] == "ck") & (events["role"] == COMPUTE)]
-    keys = [(each["kernel"], each["problem"]) for each in distinct(own, ("kernel", "problem"))[0]]
-    problems = {text: parse_problem(text) for _, text in keys if text}
-    signatures = {text: Signature.of(problem) for text, problem in problems.items()}
+def match(trace: Trace, catalog: Catalog, gpu: Gpu | None) -> Matches:
+    found = _look_up(trace, _ck_uses(trace), catalog)
+    ids = {}
+    for (kernel, text), each in found.items():
+        ids[kernel, text] = each.ids
+        if len(each.ids) > 1 and text and gpu and not isinstance(trace.problems[text], MoeProblem):
+            ids[kernel, text] = _narrowed(each.ids, trace.problems[text], catalog, gpu)
+    inexact = frozenset(kernel for (kernel, _), each in found.items() if not each.as_logged)
+    kernels = {kernel for kernel, _ in found}
+    tiles = {kernel: tile for kernel in kernels if (tile := _stated_tile(kernel, catalog))}
+    return Matches(ids, inexact, tiles)
 
-    def look_up(catalog: Catalog) -> tuple[Catalog, list[Match]]:
-        find = cache(name_index_of(catalog).match)
-        return catalog, [find(kernel, signatures.get(text)) for kernel, text in keys]
 
-    def fit(found: tuple[Catalog, list[Match]]) -> tuple[int, int]:
-        return sum(bool(each.ids) for each in found[1]), sum(each.as_logged for each in found[1])
+def _gemm_tile(name: KernelName) -> tuple[int | None, ...]:
+    if name.tile_kernel:
+        return name.tile_kernel.gemm_tile
+    return name.tile or (None, None, None)
 
-    best = look_up(load_catalog() if catalog is None else catalog)
-    if catalog is None and not all(each.as_logged for each in best[1]):
-        best = max(best, *map(look_up, (*bundled_catalogs()[1:], load_catalog(AITER))), key=fit)
-    catalog, found = best[0], dict(zip(keys, best[1], strict=True))
-    ids = {
-        (kernel, text): _narrowed(each.ids, problems[text], catalog, gpu)
-        if len(each.ids) > 1 and text and gpu
-        else each.ids
-        for (kernel, text), each in found.items()
+
+def launch_frame(kernels: pd.DataFrame, matches: Matches) -> pd.DataFrame:
+    uses, use_of_row = distinct(kernels, ("kernel", "problem"))
+    candidates = [matches.ids.get((use["kernel"], use["problem"]), ()) for use in uses]
+    ids = typed([each[0] if len(each) == 1 else None for each in candidates], TEXT)
+
+    names = [matches.name(kernel) for kernel in kernels["kernel"].cat.categories]
+    by_name = {
+        "kind": typed([name.tile_kernel and name.tile_kernel.kind for name in names], TEXT),
+        "tile": typed([name.tile_text for name in names], TEXT),
     }
-    inexact = frozenset(key[0] for key in keys if not found[key].as_logged)
-    return Matches(catalog, ids, inexact, dict(_tiles({key[0] for key in keys}, catalog)))
-
-
-def launch_frame(events: pd.DataFrame, matches: Matches) -> pd.DataFrame:
-    kernels = events[events["is_kernel"].to_numpy(dtype=bool)].reset_index(drop=True)
-    pairs, codes = distinct(kernels, ("kernel", "problem"))
-    found = (matches.ids.get((each["kernel"], each["problem"]), ()) for each in pairs)
-    ids = schema.typed([each[0] if len(each) == 1 else None for each in found], schema.TEXT)
-    names = list(map(matches.name, kernels["kernel"].cat.categories))
-    tiles = [n.tile_kernel.gemm_tile if n.tile_kernel else n.tile or (None,) * 3 for n in names]
-    own = kernels["kernel"].cat.codes.to_numpy()
-    for at, name in enumerate(_TILE):
-        kernels[name] = schema.typed([tile[at] for tile in tiles], schema.WHOLE).take(own)
-    whole = (n.tile_kernel.tile if n.tile_kernel else n.tile or () for n in names)
-    texts = {
-        "kind": [n.tile_kernel and n.tile_kernel.kind for n in names],
-        "tile": ["x".join(map(str, tile)) or None for tile in whole],
-    }
-    for name, values in texts.items():
-        kernels[name] = schema.typed(values, schema.TEXT).take(own)
-    return kernels.assign(id=ids.take(codes))[_COLUMNS]
+    for axis, column in enumerate(_TILE):
+        by_name[column] = typed([_gemm_tile(name)[axis] for name in names], WHOLE)
+    name_of_row = kernels["kernel"].cat.codes.to_numpy()
+    columns = {column: values.take(name_of_row) for column, values in by_name.items()}
+    return kernels.assign(id=ids.take(use_of_row), **columns)[_COLUMNS]
