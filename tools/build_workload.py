@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from ck_explorer.analysis.workload.result import EXAMPLE
+from ck_explorer.api.workload import EXAMPLE
 from ck_explorer.traces.loader import read_traces
 
 events = read_traces([Path(sys.argv[1]) / "traces" / "resnet.json.gz"]).events

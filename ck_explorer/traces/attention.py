@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from ck_explorer.io.wording import counted
 from ck_explorer.traces.op_inputs import Inputs
 
 #: The backward pass has five matrix products where the forward one has two.
@@ -88,7 +89,7 @@ class Attention:
         head = str(self.head_dim)
         if self.value_dim != self.head_dim:
             head += f"/{self.value_dim}"
-        parts = [f"attention {sizes}", f"{self.heads} heads of {head}"]
+        parts = [f"attention {sizes}", f"{counted(self.heads, 'head')} of {head}"]
         if self.causal:
             parts.append("causal")
         if self.is_backward:

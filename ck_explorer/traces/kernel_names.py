@@ -39,7 +39,9 @@ _KNOWN = (
     _Known(r"nccl|rccl|msccl", "rccl", "collective"),
     _Known(r"aiter::\w*(cross_device_reduce|allreduce|allgather)", "aiter", "collective"),
     _Known(r"aiter::(dynamic_|scaled_|smooth_|static_)\w*quant", "aiter", "cast"),
-    _Known(r"aiter::|_ZN5aiter|fmoe_|f4gemm_|fmha_(fwd|bwd)_hd|mla_[ad]|pa_(bf16|fp16|a16)", "aiter"),
+    _Known(
+        r"aiter::|_ZN5aiter|fmoe_|f4gemm_|fmha_(fwd|bwd)_hd|mla_[ad]|pa_(bf16|fp16|a16)", "aiter"
+    ),
     _Known(r"vllm::|wvSplitK|LLGemm1|paged_attention_ll4mi", "vllm"),
     _Known(r"sgl_hip::|sglang::", "sglang"),
     _Known(r"at::.{0,80}?(elementwise|reduce_kernel)", "pytorch", "elementwise"),
@@ -47,16 +49,24 @@ _KNOWN = (
     _Known(r"Memset|__amd_rocclr_fill", "hip", "fill"),
     _Known(r"Memcpy|__amd_rocclr_copy", "hip", "copy"),
     _Known(r"cudnn::.{0,40}(nchwToNhwc|nhwcToNchw)", "nvidia", TRANSPOSE),
-    _Known(r"(sm\d+_xmma|ampere|volta|turing)_\w*gemm_(?!.*(fprop|grad))|nvjet_", "nvidia", label="cuBLAS GEMM"),
+    _Known(
+        r"(sm\d+_xmma|ampere|volta|turing)_\w*gemm_(?!.*(fprop|grad))|nvjet_",
+        "nvidia",
+        label="cuBLAS GEMM",
+    ),
     _Known(r"sm\d+_xmma|cutlass|cudnn|cublas", "nvidia"),
     _Known(r"triton_|_[a-z]\w*$|\w*_BLOCK_(SIZE|[MNK])_\w*$", "triton"),
     _Known(r"kernel_(unified|paged)_attention|reduce_segments$|fused_moe_kernel", "triton"),
     _Known(r"attn_fwd$|bwd_(kernel_(dk_dv|dq|fuse)|preprocess)\w*$|chunk_\w+_kernel\w*$", "triton"),
 )
 _TILE = re.compile(r"(?:_bt|_MT|_tilesize|^_matmul_ogs_\w+_)(\d{1,4})x(\d{1,4})x(\d{1,4})(?!\d)")
-_NOISE = re.compile(r"^(void|std::enable_if<.*?>::type) |\(anonymous namespace\)::|( \[clone )?\.kd\]?$")
+_NOISE = re.compile(
+    r"^(void|std::enable_if<.*?>::type) |\(anonymous namespace\)::|( \[clone )?\.kd\]?$"
+)
 #: PyTorch's element-wise kernels share a few names, and differ in the functor that they apply.
-_FUNCTOR = re.compile(r"::(?!A?Unary|BUnary|Binary|gpu_)(\w*Functor\w*|\w+_kernel(?:_cuda|_impl)?)\b")
+_FUNCTOR = re.compile(
+    r"::(?!A?Unary|BUnary|Binary|gpu_)(\w*Functor\w*|\w+_kernel(?:_cuda|_impl)?)\b"
+)
 _MOE_GEMM = re.compile(r"(?i)moe_?(mx_?)?gemm|moe_?flatmm|fmoe_|moe_?stage|mfma_moe")
 _WEIGHT_GRADIENT = re.compile(r"wrw|wgrad|bwd_weight|BackwardWeight|grad_weight|^Im\dd2Col")
 _DATA_GRADIENT = re.compile(r"_bwd_(?!weight)|dgrad|BackwardData|^Col2Im")

@@ -153,7 +153,11 @@ def read_traces(paths: Iterable[object]) -> Trace:
         else:
             foreign.append(printable(file.path.name))
     if not read:
-        raise refusals[0] if refusals else InputError(f"No file holds a launch or a problem. Give {_KNOWN}.")
+        raise (
+            refusals[0]
+            if refusals
+            else InputError(f"No file holds a launch or a problem. Give {_KNOWN}.")
+        )
 
     kept, by_products = _without_by_products(read)
     kept, repeats = _without_other_forms(kept)
@@ -181,7 +185,10 @@ def _without_other_forms(read: list[_Read]) -> tuple[list[_Read], list[_Read]]:
     """Keep the fullest of the forms in which rocprof wrote one run."""
 
     def fullest_first(each: _Read) -> tuple[int, bool]:
-        return -len(each.trace.events), each.trace.form in (rocprof_tables.COUNTERS, rocprof_tables.TOTALS)
+        return -len(each.trace.events), each.trace.form in (
+            rocprof_tables.COUNTERS,
+            rocprof_tables.TOTALS,
+        )
 
     kept: list[_Read] = []
     repeats: list[_Read] = []

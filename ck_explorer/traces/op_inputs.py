@@ -7,7 +7,10 @@ from ck_explorer.io.errors import InputError, quoted
 _TENSOR_TYPES = {
     **{"float": "fp32", "double": "fp64", "c10::Half": "fp16", "c10::BFloat16": "bf16"},
     **{"c10::Float8_e4m3fnuz": "fp8", "c10::Float8_e4m3fn": "fp8", "signed char": "s8"},
-    **{"c10::Float8_e5m2fnuz": "bf8", "c10::Float8_e5m2": "bf8", },
+    **{
+        "c10::Float8_e5m2fnuz": "bf8",
+        "c10::Float8_e5m2": "bf8",
+    },
     **{"c10::Float4_e2m1fn_x2": "fp4", "c10::dummy_int1_7_t<4>": "s4"},
 }
 #: A `dtype` argument is recorded as its number in `c10::ScalarType`.

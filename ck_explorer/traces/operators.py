@@ -7,7 +7,14 @@ from functools import lru_cache
 from math import prod
 
 from ck_explorer.formats.aiter import FAMILY_BY_PREFIX, MOE, Family
-from ck_explorer.model.problems import MOE_ACTIVATIONS, MOE_VARIANTS, ConvProblem, GemmProblem, MoeProblem, Problem
+from ck_explorer.model.problems import (
+    MOE_ACTIVATIONS,
+    MOE_VARIANTS,
+    ConvProblem,
+    GemmProblem,
+    MoeProblem,
+    Problem,
+)
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.enums import Direction
 from ck_explorer.traces.attention import SIGNATURES, Attention, attention_of
@@ -34,7 +41,11 @@ _GEMMS = {
     "aiter::hipb_mm": 0,
 }
 #: The positions of the activations, M by K, and of the weights, N by K.
-_LINEAR_LAYERS = {"aiter::gemm_a16w16": (0, 1), "_rocm_C::wvSplitK": (1, 0), "_rocm_C::LLMM1": (1, 0)}
+_LINEAR_LAYERS = {
+    "aiter::gemm_a16w16": (0, 1),
+    "_rocm_C::wvSplitK": (1, 0),
+    "_rocm_C::LLMM1": (1, 0),
+}
 _AITER_GEMM = re.compile(r"aiter::_?(?P<op>(?:batched_)?gemm_\w+?)(?:_(?P<backend>ck|cktile|asm))?")
 #: Each of aiter's ops has a family. Its public form takes the output's dtype at this position.
 _AITER_OPS = {
@@ -65,7 +76,9 @@ class OpShape:
 @lru_cache(maxsize=4096)
 def has_shape(name: str) -> bool:
     """Tell whether `shape_of` reads the inputs of this op."""
-    if name == _FUSED_MOE or any(name in ops for ops in (CONVOLUTIONS, _GEMMS, _LINEAR_LAYERS, SIGNATURES)):
+    if name == _FUSED_MOE or any(
+        name in ops for ops in (CONVOLUTIONS, _GEMMS, _LINEAR_LAYERS, SIGNATURES)
+    ):
         return True
     found = _AITER_GEMM.fullmatch(name)
     return found is not None and found["op"] in _AITER_OPS
@@ -198,7 +211,9 @@ def _moe_stages(inputs: Inputs) -> tuple[MoeProblem, MoeProblem]:
     if weight_type == "s4" and variant == "per_1x32":
         data_type = "bf16"
     elif weight_type == "fp4" and activation in ("swiglu", "situv2"):
-        raise InputError("aiter's settings decide how this MoE op quantizes, and no trace has them.")
+        raise InputError(
+            "aiter's settings decide how this MoE op quantizes, and no trace has them."
+        )
     first = MoeProblem(
         tokens, model_dim, inter_dim, experts, topk, 1, data_type,
         weight_type=weight_type,

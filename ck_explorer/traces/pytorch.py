@@ -77,10 +77,12 @@ def _owning_op(runtime_call: CpuSpan, open_ops: list[CpuSpan]) -> CpuSpan | None
     # A replay runs the kernels of many ops, of which the trace has no record.
     if not open_ops or "GraphLaunch" in runtime_call.name:
         return None
-    for op in open_ops:
-        if op.inputs is not None and op.end >= runtime_call.start:
+    with_shape = [op for op in open_ops if op.inputs is not None and op.end >= runtime_call.start]
+    # Where another library's op only wraps one of PyTorch's, that one states the shape exactly.
+    for op in with_shape:
+        if op.name.startswith("aten::"):
             return op
-    return open_ops[-1]
+    return with_shape[0] if with_shape else open_ops[-1]
 
 
 class _Shapes:

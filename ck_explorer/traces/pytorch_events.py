@@ -36,7 +36,11 @@ _KINDS = {
     "user_annotation": "annotation",
 }
 #: PyTorch's schedule, vLLM and SGLang each annotate a step. The first that a trace has counts.
-_STEP_MARKS = (re.compile("ProfilerStep#"), re.compile(r"execute_.*context_"), re.compile(r"step\["))
+_STEP_MARKS = (
+    re.compile("ProfilerStep#"),
+    re.compile(r"execute_.*context_"),
+    re.compile(r"step\["),
+)
 
 _Whole = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 _Extent = Annotated[int, msgspec.Meta(ge=0, le=2**32)]

@@ -173,7 +173,9 @@ def _old_devices(rocminfo: dict[str, object]) -> Iterator[Device | None]:
             cus = rocminfo.get(f"{agent}.ComputeUnit")
             cus = str(cus or rocminfo.get(f"{agent}.MarketingName.ComputeUnit"))
             product = str(rocminfo.get(f"{agent}.MarketingName", ""))
-            yield stated_device(product, str(arch), int(cus) if re.fullmatch("[0-9]{1,4}", cus) else None)
+            yield stated_device(
+                product, str(arch), int(cus) if re.fullmatch("[0-9]{1,4}", cus) else None
+            )
 
 
 def read_old_json(source: Source) -> Trace:

@@ -94,7 +94,9 @@ def _frames(source: Source) -> Iterator[pd.DataFrame]:
         start = 0
         for line in _header_lines(text):
             plain = line[0].removeprefix("\ufeff")
-            found = next(filter(None, (find_header(plain.encode(), each) for each in HEADERS)), None)
+            found = next(
+                filter(None, (find_header(plain.encode(), each) for each in HEADERS)), None
+            )
             if found is None:
                 continue
             if header is not None:
@@ -149,8 +151,13 @@ def read_totals(source: Source) -> Trace:
     table = read_table(source, _TOTALS_HEADER)
     names = table.text("name")
     table.check("name", names.isna(), "a kernel's name")
-    if _OTHER_TOTALS_FILE.search(source.path.name) or names.str.fullmatch(_OTHER_TOTALS_ROW.pattern).all():
-        raise NoProblemError("It has totals, but not of kernels. Give rocprofv3's *_kernel_stats.csv.")
+    if (
+        _OTHER_TOTALS_FILE.search(source.path.name)
+        or names.str.fullmatch(_OTHER_TOTALS_ROW.pattern).all()
+    ):
+        raise NoProblemError(
+            "It has totals, but not of kernels. Give rocprofv3's *_kernel_stats.csv."
+        )
     nanoseconds = table.real("totaldurationns")
     table.check("totaldurationns", ~((nanoseconds >= 0) & np.isfinite(nanoseconds)), "a time")
     columns = {

@@ -82,7 +82,9 @@ def _dense_problems(table: Table, family: Family) -> Iterator[Problem]:
             raise table.error(str(error), row) from error
     if assembly_rows:
         rows = counted(assembly_rows, "row")
-        table.source.note(f"Left out: {rows} of aiter's int8 assembly GEMM, which has no CK kernel.")
+        table.source.note(
+            f"Left out: {rows} of aiter's int8 assembly GEMM, which has no CK kernel."
+        )
 
 
 def _moe_problems(table: Table) -> Iterator[Problem]:

@@ -108,6 +108,8 @@ def channels_last(
     ranks = {each.problem.spatial_dim for each in first if isinstance(each.problem, ConvProblem)}
     known_ranks = tuple(sorted(ranks)) or (2,)
     transposes = events[events["role"] == TRANSPOSE]
+    if transposes["problem"].notna().any():
+        transposes = transposes[transposes["problem"].notna()]
     if len(transposes):
         affected = tuple(layer for layer in layers if layer.timing and layer.timing.transposes)
         is_last_already = bool(affected) and not set(affected) & set(first)
@@ -218,12 +220,10 @@ def aiter_tuning(tuning: Tuning, gpu: Gpu | None) -> Iterator[Finding]:
 def instance_findings(
     layers: Sequence[Layer], runnable: Mapping[Problem, Runnable], gpu: Gpu
 ) -> Iterator[Finding]:
-    # CK's instances matter to MIOpen's convolutions, but not to a GEMM that a BLAS library runs.
     judged = [
         (layer, runnable[layer.problem])
         for layer in layers
-        if layer.problem in runnable
-        and (layer.operation == "conv" or layer.is_served_by_ck or layer.timing is None)
+        if layer.problem in runnable and layer.concerns_ck
     ]
     yield from _channel_counts([each for each in judged if each[0].is_served_by_ck], gpu)
     too_large = [each for each in judged if each[1].passes_size_limit]
@@ -297,7 +297,9 @@ def _few_instances(layer: Layer, instances: Runnable, gpu: Gpu) -> Finding:
     rows = np.setdiff1d(runnable_rows(catalog, layer.problem, gpu), instances.rows)
     # The non-grouped classes are another interface, and their refusals say little.
     grouped = rows[catalog.instances["family"].array[rows] != "conv"]
-    verdicts = judge(catalog, [layer.problem], 0, grouped if len(grouped) else rows, gpu, reasons=True)
+    verdicts = judge(
+        catalog, [layer.problem], 0, grouped if len(grouped) else rows, gpu, reasons=True
+    )
     # Nor does that of a class for another kind of scale.
     refusals = verdicts[verdicts["rule"] != "signature"]
     rule, reason, agreeing = None, None, 0
@@ -307,7 +309,15 @@ def _few_instances(layer: Layer, instances: Runnable, gpu: Gpu) -> Finding:
         rule = str(refusals.loc[refusals["reason"] == reason, "rule"].iloc[0])
     only_id = str(catalog.instances.index[instances.rows[0]]) if len(instances.rows) else None
     return findings.FewInstances(
-        (layer,), layer.kernel_ms, catalog.name, gpu.name, only_id, len(refusals), rule, reason, agreeing
+        (layer,),
+        layer.kernel_ms,
+        catalog.name,
+        gpu.name,
+        only_id,
+        len(refusals),
+        rule,
+        reason,
+        agreeing,
     )
 
 

@@ -122,7 +122,9 @@ class Breakdown:
         if self.timings is None or self.measured_gpu is None:
             return {}
         texts = [layer.text for layer in self.layers]
-        texts += filter(None, (advice.channels_last_twin(x.problem) for x in self.layers if x.timing))
+        texts += filter(
+            None, (advice.channels_last_twin(x.problem) for x in self.layers if x.timing)
+        )
         return advice.best_times(self.timings, self.measured_gpu, texts)
 
     @cached_property

@@ -7,7 +7,13 @@ from itertools import compress
 
 import pandas as pd
 
-from ck_explorer.catalog.catalog import AITER, Catalog, bundled_catalogs, load_catalog, name_index_of
+from ck_explorer.catalog.catalog import (
+    AITER,
+    Catalog,
+    bundled_catalogs,
+    load_catalog,
+    name_index_of,
+)
 from ck_explorer.catalog.name_index import Match
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.io.columns import TEXT, WHOLE, typed
@@ -84,7 +90,9 @@ def best_fitting(trace: Trace, catalogs: Iterable[Catalog]) -> Catalog:
     return max(scored, key=lambda each: each[0])[1]
 
 
-def _narrowed(ids: tuple[str, ...], problem: Problem, catalog: Catalog, gpu: Gpu) -> tuple[str, ...]:
+def _narrowed(
+    ids: tuple[str, ...], problem: Problem, catalog: Catalog, gpu: Gpu
+) -> tuple[str, ...]:
     """Drop the instances that cannot have run, unless that leaves none."""
     rows = catalog.instances.index.get_indexer(pd.Index(ids))
     judged = judge(catalog, [problem], 0, rows[:, None], gpu, _SPLITS)

@@ -79,6 +79,11 @@ class Layer:
         return bool(self.timing and self.timing.name and self.timing.name.library in CK)
 
     @property
+    def concerns_ck(self) -> bool:
+        """CK competes for every convolution, but not for a GEMM that another library ran."""
+        return self.operation == "conv" or self.is_served_by_ck or self.timing is None
+
+    @property
     def tflops(self) -> float:
         if self.timing is None:
             return nan

@@ -38,7 +38,9 @@ class Runnable:
         return None if self.unknown and not len(self.rows) else len(self.rows)
 
 
-def find_runnable(problems: Iterable[Problem], catalog: Catalog, gpu: Gpu) -> dict[Problem, Runnable]:
+def find_runnable(
+    problems: Iterable[Problem], catalog: Catalog, gpu: Gpu
+) -> dict[Problem, Runnable]:
     """Answer as `support` does, for all the problems of a signature at once."""
     by_kind: dict[object, list[Problem]] = defaultdict(list)
     for problem in dict.fromkeys(problems):
