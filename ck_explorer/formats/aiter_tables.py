@@ -19,9 +19,9 @@ from ck_explorer.formats.aiter import (
     Family,
     family_of_file,
     family_of_name,
-    tuning_family,
     rounded_ms,
     table_cells,
+    tuning_family,
 )
 from ck_explorer.io.columns import TEXT, WHOLE, concat, typed
 from ck_explorer.io.delimited import Table, column_name, find_header

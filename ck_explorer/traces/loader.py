@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ck_explorer.model.problems import Problem
 from ck_explorer.io.columns import TEXT, concat, typed
 from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.listing import ListedFile, list_files, printable
 from ck_explorer.io.source import Source
+from ck_explorer.model.problems import Problem
 from ck_explorer.traces import (
     logs,
     pytorch,

@@ -7,6 +7,8 @@ from functools import lru_cache
 from math import prod
 
 from ck_explorer.formats.aiter import FAMILY_BY_PREFIX, MOE, Family
+from ck_explorer.io.errors import InputError
+from ck_explorer.model.enums import Direction
 from ck_explorer.model.problems import (
     MOE_ACTIVATIONS,
     MOE_VARIANTS,
@@ -15,8 +17,6 @@ from ck_explorer.model.problems import (
     MoeProblem,
     Problem,
 )
-from ck_explorer.io.errors import InputError
-from ck_explorer.model.enums import Direction
 from ck_explorer.traces.attention import SIGNATURES, Attention, attention_of
 from ck_explorer.traces.op_inputs import Inputs
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ck_explorer.formats.aiter import Family
 from ck_explorer.formats.aiter_log import Outcome
-from ck_explorer.model.problems import Problem
 from ck_explorer.io.columns import REAL, TEXT, TRUTH, WHOLE, typed
 from ck_explorer.io.errors import InputError
+from ck_explorer.model.problems import Problem
 from ck_explorer.traces.attention import Attention
 from ck_explorer.traces.devices import Device
 
