@@ -134,11 +134,11 @@ def read_traces(paths: Iterable[object]) -> Trace:
     refusals: list[InputError] = []
     for file in listing.files:
         source = _source(file)
-        if original := next((each for each in read if source.has_same_content(each.source)), None):
-            # The name of one of aiter's tables is part of what it says.
-            if not untuned_tables.recognises(source.head):
-                copies.append(_Read(source, original.trace))
-                continue
+        original = next((each for each in read if source.has_same_content(each.source)), None)
+        # The name of one of aiter's tables is part of what it says.
+        if original and not untuned_tables.recognises(source.head):
+            copies.append(_Read(source, original.trace))
+            continue
         try:
             trace = _read_file(file, source)
         except NoProblemError as error:
@@ -201,9 +201,9 @@ def _without_other_forms(read: list[_Read]) -> tuple[list[_Read], list[_Read]]:
 def _is_other_form(trace: Trace, fuller: Trace) -> bool:
     if not trace.form or not fuller.form or trace.form == fuller.form or trace.events.empty:
         return False
-    if trace.start_times is not None and fuller.start_times is not None:
-        if np.isin(trace.start_times, fuller.start_times).all():
-            return True
+    starts, other_starts = trace.start_times, fuller.start_times
+    if starts is not None and other_starts is not None and np.isin(starts, other_starts).all():
+        return True
     events, others = trace.events, fuller.events
     is_same_count = events["calls"].sum() == others["calls"].sum()
     return bool(is_same_count) and isclose(events["time_ms"].sum(), others["time_ms"].sum())

@@ -149,7 +149,7 @@ def _op_columns(
 
 
 def _ops_without_launches(events: Events, ops: Sequence[CpuSpan | None]) -> Iterator[CpuSpan]:
-    """Yield the outermost convolutions that launched nothing, and GEMMs too if nothing ran at all."""
+    """Yield the outermost convolutions that launched nothing, and GEMMs too if nothing ran."""
     launching = set(map(id, ops))
     for spans in events.threads.values():
         end = float("-inf")

@@ -78,7 +78,7 @@ def _look_up(trace: Trace, uses: list[KernelUse], catalog: Catalog) -> dict[Kern
 
 
 def best_fitting(trace: Trace, catalogs: Iterable[Catalog]) -> Catalog:
-    """Choose the first catalogue that has the most of the trace's kernels, and exactly if it can."""
+    """Choose the first catalogue that has the most of the trace's kernels, exactly if it can."""
     uses = _ck_uses(trace)
     scored = []
     for catalog in catalogs:
