@@ -11,5 +11,6 @@ def other_backends_text(wins: BackendWins | None) -> str:
     counts = ", ".join(f"{name} {count:,}" for name, count in wins.others.items())
     return (
         f"Other back ends win {percent(wins.share)} of aiter's {wins.shapes:,} tuned "
-        f"{wins.family.prefix} shapes{where} ({counts}), so the fastest kernel is probably not CK's."
+        f"{wins.family.prefix} shapes{where} ({counts}), so the fastest kernel is probably not "
+        "CK's."
     )

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
+from math import isnan
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from ck_explorer.analysis.workload.breakdown import Breakdown
 from ck_explorer.analysis.workload.layers import TIME_PARTS
-from ck_explorer.analysis.workload.tuning import Tuning
+from ck_explorer.analysis.workload.tuning import Tuning, m_of
 from ck_explorer.catalog.catalog import title_of
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.model.cautions import LargeTensor
@@ -69,7 +70,7 @@ _INSTANCES = (Column("Layer", "word"), Column("Instance", "word"), Column("Defin
 
 
 def _is_missing(value: object) -> bool:
-    return value is None or value is pd.NA or value != value  # noqa: PLR0124 (true only of NaN)
+    return value is None or value is pd.NA or (isinstance(value, float) and isnan(value))
 
 
 def _cell(value: object, shown: Shown) -> str:
@@ -179,7 +180,7 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
     if states[None] == len(shapes):
         text = f"It is unknown which of {all_shapes} are tuned."
     else:
-        verb = "is" if states[False] == 1 else "are"
+        verb = "is" if 1 in (states[False], len(shapes)) else "are"
         text = f"{states[False]:,} of {all_shapes} {verb} untuned{_where(found)}"
         text += f"{_tables_searched(tuning)}."
         by_family = Counter(shape.family.title for shape in shapes if shape.tuned is False)
@@ -187,11 +188,12 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
             text += f" Those are {listed([f'{n:,} {name}' for name, n in by_family.items()])}."
     if missed := sum(bool(shape.tuned) and "miss" in shape.evidence for shape in shapes):
         text += f" The server also missed {missed:,} that those tables hold."
-    weights = {(shape.family, shape.weights) for shape in shapes}
-    if len(weights) == 1 and len(shapes) > 1:
-        text += f" They are 1 weight shape, looked up at {len(shapes):,} sizes of M."
-    elif len(weights) < len(shapes):
-        text += f" They are {len(weights):,} weight shapes, looked up at different sizes of M."
+    weights = {shape.weight_sizes for shape in shapes}
+    if len(weights) < len(shapes):
+        sizes = counted(len({m_of(shape.problem) for shape in shapes}), "size")
+        text = (
+            f"aiter was asked about {counted(len(weights), 'weight shape')} at {sizes} of M. {text}"
+        )
     yield text
 
 
@@ -207,7 +209,7 @@ def conclusion(found: Breakdown) -> Iterator[str]:
         calls = counted(sum(layer.calls or 0 for layer in untimed), "call")
         yield (
             f"The input lists {counted(len(untimed), 'layer')} with {calls}{_where(found)}. It has "
-            "no times for them, so they are ordered by FLOP."
+            "no times, so layers are ordered by FLOP."
         )
 
 
@@ -262,7 +264,7 @@ def _instance_notes(found: Breakdown) -> Iterator[str]:
             f"instances is unknown, and they are not counted. {unknown_advice(first.catalog)}"
         )
     if found.gpu_name is None and found.layers:
-        yield 'To learn what can run each layer and what is tuned, name the GPU, as in gpu="MI300X".'
+        yield 'To learn what can run each layer, name the GPU, as in gpu="MI300X".'
 
 
 def _aiter_notes(found: Breakdown) -> Iterator[str]:
@@ -273,7 +275,7 @@ def _aiter_notes(found: Breakdown) -> Iterator[str]:
             "never run. ckx.recommend takes a layer's problem, and lists the kernels likely to win."
         )
     if tuning.shapes and gpu and gpu.cus is None:
-        yield f"aiter's tables are keyed by CU count, which {gpu.name} does not tell. Name the product."
+        yield f"aiter's tables are keyed by CU count, so name a product and not {gpu.name}."
     for family in sorted(tuning.families_in_tables, key=lambda each: each.prefix):
         counts = tuning.tables.cu_counts(family, gpu.arch) if gpu else []
         if gpu and counts and gpu.cus not in counts:
@@ -302,9 +304,15 @@ def notes(found: Breakdown) -> Iterator[str | CautionNote]:
             f"In {counted(len(large), 'layer')}, such as {large[0].label}, a tensor has more than "
             f"2^31 elements, and {LARGE_TENSOR_RISK}."
         )
-    if found.timings is not None and found.gpu and not found.tuning.families_in_timings:
-        if not any(layer.text in found.best_times for layer in found.layers):
-            yield f"The timings have none of these layers on {found.gpu.name}."
+    if found.timings is not None and found.layers and not found.tuning.families_in_timings:
+        yield from _unused_timings(found)
+
+
+def _unused_timings(found: Breakdown) -> Iterator[str]:
+    if found.measured_gpu is None:
+        yield "The timings were not searched, since that takes a known AMD GPU."
+    elif not any(layer.text in found.best_times for layer in found.layers):
+        yield f"The timings have none of these layers on {found.measured_gpu.name}."
 
 
 # The whole answer

@@ -42,6 +42,8 @@ _KNOWN = (
     _Known(
         r"aiter::|_ZN5aiter|fmoe_|f4gemm_|fmha_(fwd|bwd)_hd|mla_[ad]|pa_(bf16|fp16|a16)", "aiter"
     ),
+    # Omniperf strips the namespaces from the names in its tables.
+    _Known(r"kernel_\w+<.{0,40}Gridwise", "ck"),
     _Known(r"vllm::|wvSplitK|LLGemm1|paged_attention_ll4mi", "vllm"),
     _Known(r"sgl_hip::|sglang::", "sglang"),
     _Known(r"at::.{0,80}?(elementwise|reduce_kernel)", "pytorch", "elementwise"),

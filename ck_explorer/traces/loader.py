@@ -150,7 +150,7 @@ def read_traces(paths: Iterable[object]) -> Trace:
             read.append(_Read(source, trace))
         elif file.named:
             raise _unknown_format(source)
-        else:
+        elif not file.path.name.endswith("agent_info.csv"):
             foreign.append(printable(file.path.name))
     if not read:
         raise (

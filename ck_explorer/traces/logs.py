@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from ck_explorer.formats import aiter_log
 from ck_explorer.formats.command_spans import AITER_MISS, DRIVER, FIND_KEY, PERF_KEY
 from ck_explorer.formats.problem_text import Mention, find_problems
-from ck_explorer.model.problems import Problem
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import Problem
 from ck_explorer.traces.devices import Device, likely_used, stated_device
 from ck_explorer.traces.trace import AiterShape, NoProblemError, Trace, check_problem_count
 

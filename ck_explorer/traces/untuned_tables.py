@@ -12,11 +12,11 @@ from ck_explorer.formats.aiter import (
     stated_problem,
 )
 from ck_explorer.formats.problem_text import find_problems
-from ck_explorer.model.problems import Problem
 from ck_explorer.io.delimited import Table, find_header, read_table
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import Problem
 from ck_explorer.traces.trace import AiterShape, NoProblemError, Trace, check_problem_count
 
 GEMM_HEADER = ("m", "n", "k")

@@ -227,11 +227,15 @@ def instance_findings(
     ]
     yield from _channel_counts([each for each in judged if each[0].is_served_by_ck], gpu)
     too_large = [each for each in judged if each[1].passes_size_limit]
+    explained = set()
     for layer, instances in too_large[:_MOST_EXAMINED]:
-        yield from _size_limit(layer, instances, gpu)
+        for finding in _size_limit(layer, instances, gpu):
+            explained.add(layer)
+            yield finding
     few = [each for each in judged if len(each[1].rows) <= 1 and not each[1].unknown]
     for layer, instances in few[:_MOST_EXAMINED]:
-        yield _few_instances(layer, instances, gpu)
+        if layer not in explained:
+            yield _few_instances(layer, instances, gpu)
     for layer in layers[:_MOST_EXAMINED]:
         yield from _few_workgroups(layer, runnable.get(layer.problem), gpu)
 

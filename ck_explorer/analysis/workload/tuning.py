@@ -36,9 +36,12 @@ class Shape:
         return self.layers[0].problem
 
     @property
-    def weights(self) -> Problem:
-        """The problem for one token, which is the same for all the look-ups of one weight."""
-        return _with_m(self.problem, 1)
+    def weight_sizes(self) -> tuple[int, ...]:
+        """The sizes that are the same in all the look-ups for one weight tensor."""
+        problem = self.problem
+        if isinstance(problem, MoeProblem):
+            return problem.expert, problem.model_dim, problem.inter_dim
+        return problem.gemm_shape[1:]
 
 
 def _with_m(problem: Problem, m: int) -> Problem:
