@@ -113,9 +113,9 @@ class Tuning:
         grouped: dict[tuple[Family, Problem], list[Layer]] = defaultdict(list)
         for layer in layers:
             problem = layer.problem
-            if layer.text not in evidence and is_aiters(problem):
-                if own := tuning_family(problem):
-                    evidence[layer.text][own].add("listed")
+            own = tuning_family(problem) if is_aiters(problem) else None
+            if own and layer.text not in evidence:
+                evidence[layer.text][own].add("listed")
             key = replace(problem, stage=1) if isinstance(problem, MoeProblem) else problem
             for family in evidence.get(layer.text, ()):
                 grouped[family, key].append(layer)
