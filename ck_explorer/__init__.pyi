@@ -31,6 +31,7 @@ from .api.timings import join as join
 from .api.timings import load_timings as load_timings
 from .api.timings import read_timings as read_timings
 from .api.workload import Workload as Workload
+from .api.workload import WorkloadComparison as WorkloadComparison
 from .api.workload import load_workload as load_workload
 from .api.workload import read_workload as read_workload
 from .catalog.catalog import Catalog as Catalog
