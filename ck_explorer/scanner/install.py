@@ -18,7 +18,7 @@ _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _PIP_ROCM = "_rocm_sdk_*"
 #: Debian keeps its libraries in a folder for each processor architecture.
 _MULTIARCH = "*-linux-gnu"
-_BINARY_FOLDERS = ("lib", "lib64", "bin", f"lib/{_MULTIARCH}")
+_BINARY_FOLDERS = ("lib", "lib64", "bin", f"lib/{_MULTIARCH}", _MULTIARCH)
 _PACKAGE_FOLDERS = tuple(
     f"{prefix}lib*/python*/{kind}-packages"
     for prefix in ("", "local/", "usr/", "usr/local/")
@@ -86,7 +86,9 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
 
 def _root_above(folder: Path) -> list[Path]:
     """Return the root of the install, if the folder is one of its folders of binaries."""
-    return [folder.parents[name.count("/")] for name in _BINARY_FOLDERS if folder.match(name)]
+    if folder.match(f"lib/{_MULTIARCH}"):
+        return [folder.parents[1]]
+    return [folder.parent] if folder.name in _BINARY_FOLDERS else []
 
 
 def _with_packages(roots: list[Path]) -> list[Path]:

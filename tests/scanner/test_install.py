@@ -184,6 +184,7 @@ def test_a_wrapped_gemm_is_no_instance_of_its_own(tmp_path):
 
 
 PIP = "lib/python3.12/site-packages"
+DEBIAN_PIP = "usr/local/lib/python3.12/dist-packages"
 
 
 @pytest.mark.parametrize(
@@ -212,6 +213,18 @@ PIP = "lib/python3.12/site-packages"
             ["", PIP, f"{PIP}/torch", f"{PIP}/_rocm_sdk_core"],
             "ROCm 7.14.0, MIOpen 3.5.2",
         ),
+        (
+            "usr/lib/x86_64-linux-gnu/libdevice_conv_operations.a",
+            {"usr/.info/version": "7.2.4"},
+            ["", "usr", "usr/lib", "usr/lib/x86_64-linux-gnu"],
+            "ROCm 7.2.4",
+        ),
+        (
+            f"{DEBIAN_PIP}/torch/lib/libMIOpen.so",
+            {f"{DEBIAN_PIP}/torch/version.py": "__version__ = '2.9.0+rocm6.4'\n"},
+            ["", "usr", "usr/local", DEBIAN_PIP],
+            "ROCm 6.4",
+        ),
     ],
 )
 def test_the_libraries_and_versions_of_each_layout(
@@ -235,6 +248,13 @@ def test_a_library_of_one_architecture_is_available_on_that_alone(tmp_path, forw
     for arch, held in {"gfx942": [first], "gfx1151": [second], "gfx1100": []}.items():
         usable = available(catalog, arch)
         assert set(usable.index[usable]) == {one.id for one in (*held, third)}
+
+
+def test_hard_links_count_once(tmp_path, forward):
+    first = library(tmp_path / "lib/libMIOpen.so.1.0", [type_name(next(iter(forward)))])
+    for name in ("libMIOpen.so", "libMIOpen.so.1"):
+        (tmp_path / "lib" / name).hardlink_to(first)
+    assert ckx.scan(tmp_path).registrations["file"].tolist() == ["lib/libMIOpen.so"]
 
 
 def test_a_link_that_leads_nowhere_is_skipped(tmp_path, forward, capsys):

@@ -43,6 +43,8 @@ _RELATIVE_RELOCATION = 8
 _UNWIND_ENCODING = b"\x01\x1b\x03\x3b"
 _STUB_SECTIONS = (b".plt", b".plt.sec", b".plt.got")
 _CALL, _JUMP, _LEA, _MOV, _INDIRECT = 0xE8, 0xE9, 0x8D, 0x8B, 0xFF
+#: The bytes before `lea` or `mov` that make it load all 64 bits of a register.
+_WIDE_PREFIXES = (0x48, 0x4C)
 #: The byte after `lea` or `mov` that makes it load the second argument, `rsi`, from an address.
 _INTO_RSI = 0x35
 #: In the code that registers a kernel, its name is loaded within so many bytes of its handle.
@@ -269,7 +271,10 @@ def _loads_in(code: bytes, size: int, address: int, pointers: _Pointers) -> _Ref
     data = np.frombuffer(code, np.uint8)
     # These bits of the byte after an opcode say that its operand is at a distance.
     offsets = np.flatnonzero(data[1 : size + 1] & 0b11000111 == 0b101)
-    offsets = offsets[np.isin(data[offsets], (_LEA, _MOV, _INDIRECT))]
+    is_load = np.isin(data[offsets], (_LEA, _MOV)) & np.isin(data[offsets - 1], _WIDE_PREFIXES)
+    # The prefix of the first instruction may be in the chunk before.
+    is_load |= (offsets == 0) & np.isin(data[0], (_LEA, _MOV))
+    offsets = offsets[is_load | (data[offsets] == _INDIRECT)]
     targets = _targets_of(code, offsets + 2, address)
     targets = np.where(data[offsets] == _LEA, targets, pointers.at(targets))
     loads_rsi = (data[offsets] != _INDIRECT) & (data[offsets + 1] == _INTO_RSI)
