@@ -348,9 +348,9 @@ def workload_of_problems(problems: Iterable[Problem], gpu: str | None) -> Worklo
 def reanalysed(
     given: Workload, catalog: Catalog, timings: pd.DataFrame | None, gpu: str | None
 ) -> Workload:
-    """Analyse the same trace against other data. `gpu` is for a workload that has none."""
+    """Analyse the same trace against other data. `gpu` is for files that state none."""
     found = given._breakdown
-    device = found.gpu or _gpu_of((), gpu)
+    device = found.gpu if stated_gpu(given) or gpu is None else resolve_gpu(gpu)
     return replace(given, _breakdown=Breakdown(found.trace, catalog, device, timings))
 
 
