@@ -12,9 +12,10 @@ from statistics import median
 
 import numpy as np
 
+from ck_explorer.api.support import support
 from ck_explorer.catalog.catalog import load_catalog
 from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
-from ck_explorer.rules.support import candidate_rows, judge, support
+from ck_explorer.rules.support import candidate_rows, judge
 
 TARGET, REPEATS, PAIRS, SYNTHETIC_PROBLEMS = 0.5, 5, 160_000, 40_000
 CASES: dict[str, tuple[Problem, int]] = {

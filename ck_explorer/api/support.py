@@ -28,13 +28,12 @@ from ck_explorer.api.inputs import (
     resolve_text,
 )
 from ck_explorer.catalog.catalog import Catalog, catalog_of_class, name_index_of, subset
-from ck_explorer.catalog.edited import catalog_of
+from ck_explorer.catalog.edited import catalog_of, with_open_values
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.io.files import PathLike
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem
 from ck_explorer.reflect.instance import Instance, class_of
-from ck_explorer.reflect.spelling import Open
 from ck_explorer.report.support import funnel_answer, support_answer
 
 #: Instances, or text that means some: a name, an id, a symbol, C++, or a file that holds one.
@@ -238,14 +237,7 @@ def _listed_instances(given: Instance | Iterable[Instance]) -> list[Instance]:
     instances = list(given) if isinstance(given, Iterable) else [given]
     if not instances or not all(isinstance(each, Instance) for each in instances):
         raise InputError(f"Give one Instance or a list of them, not {quoted(given)}.")
-    for instance in instances:
-        left_open = [arg for arg in instance.args if isinstance(arg, Open)]
-        if left_open:
-            raise InputError(
-                f"The arguments of {instance.template} leave {', '.join(left_open)} open, and the "
-                "verdict depends on their values. Write those out, or paste their definitions too."
-            )
-    return instances
+    return [closed for instance in instances for closed in with_open_values(instance)]
 
 
 def _meant_by(text: str, catalog: Catalog) -> Catalog:

@@ -61,7 +61,8 @@ class Axis(Generic[Size]):
     @property
     def reach(self) -> Size:
         """The input positions that the dilated filter spans."""
-        return (self.filter - 1) * self.dilation + 1
+        between_taps: Size = (self.filter - 1) * self.dilation
+        return between_taps + 1
 
     @property
     def output(self) -> Size:

@@ -159,8 +159,8 @@ def _none_match(why: Why, this: str, where: str) -> str:
         return f"The filter {filters} removes every instance that has the signature of {this}."
     if absent := why.tally.not_built + why.tally.optional:
         return (
-            f"No matching instance can run {this} on {where}: CK's default build for that GPU "
-            f"leaves out the {counted(absent, 'instance')} with its signature."
+            f"No matching instance can run {this} on {where}: the build for that GPU leaves out "
+            f"the {counted(absent, 'instance')} with its signature."
         )
     name, count = why.catalog.name, len(why.catalog)
     if count < len(library_of(why.catalog).ids) or count <= _FEW_INSTANCES:

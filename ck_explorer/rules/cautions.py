@@ -83,7 +83,7 @@ def unsafe(
         image_fits = for_pairs(image * ELEMENT_BYTES[problems.like.data_type] <= MOST_ELEMENTS)
         is_safe = (cuts_image | (splits_batch & image_fits)) & for_pairs(weights <= MOST_ELEMENTS)
         found = found & ~is_safe
-    is_cropped = np.any([axis.cropped for axis in problems.axes], axis=0)
+    is_cropped = np.any([np.asarray(axis.cropped) for axis in problems.axes], axis=0)
     if is_cropped.any():
         is_pointwise = _among(catalog, "specialization", ["Filter1x1Stride1Pad0"])
         found = found | (for_pairs(is_cropped) & is_pointwise[rows])

@@ -22,6 +22,15 @@ def test_it_is_the_column_on_gfx942_and_missing_where_there_is_no_kernel(new):
     assert found[new.instances["instruction"] == "wmma"].isna().all()
 
 
+def test_compiled_registers_count_only_on_their_own_target(new):
+    xdl = new.filter(operation="conv", instruction="xdl", direction="backward_data", tile_m=64)
+    compiled, other = occupancy(xdl, "MI210"), occupancy(xdl, "MI300X")
+    assert "registers" not in set(other["limited_by"])
+    limited = compiled[compiled["limited_by"] == "registers"]
+    assert len(limited) > 100
+    assert (limited["workgroups_per_cu"] < 65_536 // limited["lds_bytes"]).all()
+
+
 def test_no_instances(new):
     assert list(occupancy(new, "gfx942", []).columns) == [
         "lds_bytes",

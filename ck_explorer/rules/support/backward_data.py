@@ -74,7 +74,8 @@ def _gridwise(q: ConvQuestion, in_place: Truth = False) -> Checks:
 
         def whole(value: Ints) -> Mask:
             of_a, of_b = round_up(value, args["ak1"]), round_up(value, args["bk1"])
-            return np.equal(of_a, of_b) & np.equal(of_a % args.tile_k, 0)
+            is_whole: Mask = (of_a == of_b) & (of_a % args.tile_k == 0)
+            return is_whole
 
         k = conv.channels(shape, "K")
         failed = ~whole(k.value) & args.among("specialization", "Filter1x1Stride1Pad0")

@@ -222,7 +222,8 @@ def dl(q: ConvQuestion) -> Checks:
 
     def whole(value: Ints) -> Mask:
         reached = np.where(args.pads("K"), round_up(value, args["tile_k0"]), value)
-        return np.equal(reached // args["ak1"] % args["tile_k0"], 0)
+        is_whole: Mask = reached // args["ak1"] % args["tile_k0"] == 0
+        return is_whole
 
     check = multiple("tile_k", k, args.tile_k, "K0PerBlock × K1 =", ", and is padded only to {}")
     remedy = k.first_passing(whole, int(args.tile_k.max()))

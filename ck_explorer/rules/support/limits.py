@@ -92,7 +92,7 @@ def tensors(
     shape = q.shape
     for name, element_bytes in sizes.items():
         if name == "weights":
-            elements = shape["k"] * shape["c"] * shape.taps * merged
+            elements: Ints = shape["k"] * shape["c"] * shape.taps * merged
             yield from within_limit("one group's weight tensor", elements, element_bytes)
             continue
         elements = span(shape, name, batch, merged, in_place)

@@ -86,7 +86,9 @@ class Build:
         self._unrecorded: Mask = self.available.isna().to_numpy()
         self._unrecorded_reason = _why_unrecorded(catalog, arch)
         self._examined = np.zeros(len(catalog), dtype=bool)
+        self._absent_reason = f"CK does not build it for {arch}"
         if is_binary_scan(catalog):
+            self._absent_reason = f"the library has no code for it on {arch}"
             # The library has the compiled code of these, which is better evidence than lint's.
             self._examined |= self.available.to_numpy(dtype=bool, na_value=False)
         self._is_faulty = np.zeros(len(catalog), dtype=bool)
@@ -113,7 +115,7 @@ class Build:
     def obstacle(self, row: int) -> Obstacle:
         option = self.options.get(row)
         if self.absent[row] and option is None:
-            return Obstacle(Status.NOT_BUILT, f"CK does not build it for {self.arch}")
+            return Obstacle(Status.NOT_BUILT, self._absent_reason)
         if row in self._faults:
             return self._faults[row]
         if option is not None:

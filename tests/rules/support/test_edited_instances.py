@@ -66,10 +66,17 @@ def test_a_fault_of_an_edit_comes_before_a_refusal(widened):
     assert (row["verdict"], row["rule"], row["status"]) == ("no", "vector_a", "does not compile")
 
 
+def test_an_open_specialization_is_answered_for_each_of_its_values(narrow):
+    cpp = ckx.describe(narrow).instance_string().replace("Default", "ConvSpec", 1)
+    verdicts = ckx.support(cpp, STEM, "MI300X")
+    pointwise = narrow.replace(ConvForwardSpecialization="Filter1x1Pad0")
+    assert verdicts.loc[[narrow.id, pointwise.id], "rule"].tolist() == ["", "specialization"]
+
+
 def test_a_paste_is_answered_whole_or_not_at_all(narrow):
     cpp = ckx.describe(narrow).instance_string()
-    with pytest.raises(ckx.InputError, match="ConvSpec"):
-        ckx.support(cpp.replace("Default", "ConvSpec", 1), STEM, "MI300X")
+    with pytest.raises(ckx.InputError, match="ALayout"):
+        ckx.support(cpp.replace("NHWGC", "ALayout", 1), STEM, "MI300X")
     with pytest.raises(ckx.InputError, match="DeviceMine"):
         ckx.support(f"{cpp},\n{cpp.replace(narrow.template, 'DeviceMine')}", STEM, "MI300X")
 
