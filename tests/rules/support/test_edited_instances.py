@@ -1,5 +1,7 @@
 """`support` and `why --kernel` on instances that are in no catalogue."""
 
+import re
+
 import pytest
 
 import ck_explorer as ckx
@@ -40,8 +42,8 @@ def test_an_edit_that_does_not_compile_does_not_run(narrow):
 
 def test_pasted_cpp_and_its_file_mean_the_same_instance(widened, tmp_path, capsys):
     file = tmp_path / "mine.hpp"
-    file.write_text(ckx.describe(widened).instance_string())
-    for given in (ckx.describe(widened).instance_string(), file, str(file)):
+    file.write_text(ckx.describe(widened).cpp())
+    for given in (ckx.describe(widened).cpp(), file, str(file)):
         assert ckx.support(given, STEM, "MI300X")["rule"].to_dict() == {widened.id: "vector_a"}
     assert main(["why", str(STEM), "--gpu", "MI300X", "--kernel", str(file)]) == 1
     assert widened.id in capsys.readouterr().out
@@ -67,18 +69,18 @@ def test_a_fault_of_an_edit_comes_before_a_refusal(widened):
 
 
 def test_an_open_specialization_is_answered_for_each_of_its_values(narrow):
-    cpp = ckx.describe(narrow).instance_string().replace("Default", "ConvSpec", 1)
+    cpp = re.sub(r"\S+Specialization::Default", "ConvSpec", ckx.describe(narrow).cpp())
     verdicts = ckx.support(cpp, STEM, "MI300X")
     pointwise = narrow.replace(ConvForwardSpecialization="Filter1x1Pad0")
     assert verdicts.loc[[narrow.id, pointwise.id], "rule"].tolist() == ["", "specialization"]
 
 
 def test_a_paste_is_answered_whole_or_not_at_all(narrow):
-    cpp = ckx.describe(narrow).instance_string()
+    cpp = ckx.describe(narrow).cpp()
     with pytest.raises(ckx.InputError, match="ALayout"):
-        ckx.support(cpp.replace("NHWGC", "ALayout", 1), STEM, "MI300X")
+        ckx.support(re.sub(r"\S+::NHWGC", "ALayout", cpp), STEM, "MI300X")
     with pytest.raises(ckx.InputError, match="DeviceMine"):
-        ckx.support(f"{cpp},\n{cpp.replace(narrow.template, 'DeviceMine')}", STEM, "MI300X")
+        ckx.support(f"{cpp}\n{cpp.replace(narrow.template, 'DeviceMine')}", STEM, "MI300X")
 
 
 @pytest.mark.parametrize("given", [[], ["text"], "DeviceNoSuchKernel<1, 2>", "0123456789ab"])
