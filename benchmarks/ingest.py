@@ -13,10 +13,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ck_explorer.api.timings import ingest
 from ck_explorer.catalog.catalog import load_catalog
 from ck_explorer.model.problems import ConvProblem
 from ck_explorer.plots import tile_heatmap
-from ck_explorer.timings.dataset.dataset import ingest
 
 KERNELS, RUNS_A_FILE, PROBLEMS = 200, 500, 10_000
 

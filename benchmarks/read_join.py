@@ -10,9 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+from ck_explorer.api.timings import join, read_timings
 from ck_explorer.catalog.catalog import load_catalog
-from ck_explorer.timings.catalog_join import join
-from ck_explorer.timings.loader import read_timings
 
 TARGET = 1.2
 

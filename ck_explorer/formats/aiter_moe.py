@@ -30,7 +30,13 @@ _TORCH_NAMES = {
 #: gfx942 has its own variants of the 8-bit floats.
 _GFX942_NAMES = {"fp8": "float8_e4m3fnuz", "bf8": "float8_e5m2fnuz"}
 _TYPES = {name: kind for kind, name in [*_TORCH_NAMES.items(), *_GFX942_NAMES.items()]}
+_ARCH_OF_CU_COUNT: Mapping[object, str] = {80: "gfx942", 304: "gfx942", 256: "gfx950"}
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+
+
+def arch_of_cu_count(cus: object) -> str | None:
+    """Return the architecture that aiter assumes for a table's row that states only `cu_num`."""
+    return _ARCH_OF_CU_COUNT.get(cus)
 
 
 def _last_word(cell: object) -> str:
@@ -81,14 +87,15 @@ def read_key(cells: Mapping[str, object]) -> tuple[MoeProblem, MoeProblem]:
     return first, replace(first, stage=2)
 
 
-def _torch_name(kind: str, arch: str | None) -> str:
+def torch_name(kind: str, arch: str | None) -> str:
+    """Return PyTorch's name of a data type on an architecture."""
     if kind in _GFX942_NAMES and arch is None:
         raise InputError(
             f'PyTorch\'s name for {kind} depends on the GPU. Name it, as in gpu="MI300X".'
         )
     names = _TORCH_NAMES | _GFX942_NAMES if arch == "gfx942" else _TORCH_NAMES
     if kind not in names:
-        raise unknown("type of a MoE layer", kind, names)
+        raise unknown("data type for aiter", kind, names)
     return f"torch.{names[kind]}"
 
 
@@ -100,7 +107,7 @@ def write_key(problem: MoeProblem, arch: str | None) -> dict[str, str]:
     >>> cells["q_dtype_a"], cells["q_type"], read_key(cells)[0] == layer
     ('torch.float8_e4m3fnuz', 'QuantType.per_Token', True)
     """
-    tokens, weights, output = (_torch_name(kind, arch) for kind in types_of(problem))
+    tokens, weights, output = (torch_name(kind, arch) for kind in types_of(problem))
     quantization = (problem.variant or "No").replace("per_t", "per_T")
     return {
         **{name: str(getattr(problem, name)) for name in SIZE_COLUMNS},

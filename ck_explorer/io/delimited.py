@@ -166,8 +166,11 @@ def _is_comment(row: list[str], width: int) -> bool:
     return row[0].startswith("#") and (filled == 1 or 2 * len(row) <= width)
 
 
-def read_table(source: Source, required: Collection[str]) -> Table:
-    """Read the table whose header has the `required` names, skipping any title lines above it."""
+def read_table(source: Source, required: Collection[str], optional_last: str = "") -> Table:
+    """Read the table whose header has the `required` names, skipping any title lines above it.
+
+    A row may end before the last column if that column is named `optional_last`.
+    """
     skipped, delimiter = find_header(source.head, required) or (0, ",")
     text = "".join(source.texts("strict")).split("\n", skipped)[-1]
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -181,6 +184,8 @@ def read_table(source: Source, required: Collection[str]) -> Table:
                 continue
             if row[0].startswith(("#", "```")) and _is_comment(row, width):
                 continue
+            if len(row) == width - 1 and names[width - 1] == optional_last:
+                row.append("")
             rows.append(row)
             lines.append(skipped + reader.line_num)
     except csv.Error as error:

@@ -8,11 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Codes = NDArray[np.intp]
-IDENTITY = ("gpu", "cus", "problem", "includes_transposes", "source", "run")
+Mask = NDArray[np.bool_]
+#: Times are of one problem if they agree in these.
+_PROBLEM = ("gpu", "cus", "problem", "includes_transposes")
+#: `problem_codes` needs these columns, and the sizes where a problem is not stated.
+IDENTITY = (*_PROBLEM, "source", "run")
 
 
 def group_codes(frame: pd.DataFrame, names: Sequence[str]) -> Codes:
-    """A number for each row, counted from 0 in order of appearance. Missing is a value too."""
+    """Number the combinations of these columns from 0, in order of appearance.
+
+    Missing is a value too. Each column's codes become one digit of a mixed-radix number.
+    """
     codes = np.zeros(len(frame), dtype=np.intp)
     count = 1
     for name in names:
@@ -30,20 +37,20 @@ def group_codes(frame: pd.DataFrame, names: Sequence[str]) -> Codes:
 
 
 def first_rows(codes: Codes) -> Codes:
-    """Where each code of `group_codes` first appears."""
+    """Find where each code of `group_codes` first appears."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def distinct(frame: pd.DataFrame, names: Sequence[str]) -> tuple[list[dict[str, Any]], Codes]:
-    """Each combination as a dict, with None for missing, and which of them each row has."""
+    """Return each combination as a dict, with None for missing, and which one each row has."""
     codes = group_codes(frame, names)
     firsts = frame[list(names)].iloc[first_rows(codes)]
     columns = [[None if pd.isna(v) else v for v in firsts[name].tolist()] for name in names]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)], codes
 
 
-def usable(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    """The rows that ran, have a time and are not flagged."""
+def usable(frame: pd.DataFrame) -> Mask:
+    """Mark the rows that ran, have a time and are not flagged."""
     good = (
         (frame["status"] == "ok")
         & frame["time_ms"].between(0, np.inf, "neither")
@@ -53,12 +60,12 @@ def usable(frame: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def problem_codes(frame: pd.DataFrame, also: Sequence[str] = ()) -> Codes:
-    """One number for each problem on each GPU, and for each value of the columns in `also`.
+    """Number each problem on each GPU, and each value of the columns in `also`.
 
     Where a source does not state the problem, each of its runs counts as a problem of its own.
     """
     unstated = ((frame["problem"] == "") | frame["problem"].isna()).to_numpy(dtype=bool)
-    names = [*IDENTITY[:4], *also]
+    names = [*_PROBLEM, *also]
     if not unstated.any():
         return group_codes(frame, names)
     runs = group_codes(frame, ("source", "run", "data_type", "gemm_m", "gemm_n", "gemm_k"))
@@ -66,7 +73,7 @@ def problem_codes(frame: pd.DataFrame, also: Sequence[str] = ()) -> Codes:
 
 
 def fastest_positions(codes: Codes, times: NDArray[np.float64]) -> Codes:
-    """For each code in turn, the first row that has its least time."""
+    """Find, for each code in turn, the first row that has its least time."""
     least = np.full(codes.max(initial=-1) + 1, np.inf)
     np.minimum.at(least, codes, times)
     ties = np.flatnonzero(times == least[codes])
@@ -74,7 +81,8 @@ def fastest_positions(codes: Codes, times: NDArray[np.float64]) -> Codes:
 
 
 def fastest(frame: pd.DataFrame, also: Sequence[str] = ()) -> pd.DataFrame:
-    """The fastest usable row of each problem, or of each problem and value of `also`."""
-    rows = frame if (good := usable(frame)).all() else frame[good]
+    """Keep the fastest usable row of each problem, or of each problem and value of `also`."""
+    is_usable = usable(frame)
+    rows = frame if is_usable.all() else frame[is_usable]
     times = rows["time_ms"].to_numpy(dtype=float)
     return rows.iloc[np.sort(fastest_positions(problem_codes(rows, also), times))]

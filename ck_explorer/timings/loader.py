@@ -1,109 +1,111 @@
-"""`read_timings`: one frame from files of any known format."""
+"""One frame of timings from files of any known format."""
 
-import warnings
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
+from ck_explorer.formats.miopen_files import FileName
 from ck_explorer.io.errors import InputError
-from ck_explorer.io.files import PathLike
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.timings import schema, storage
 from ck_explorer.timings.derived_columns import complete, relabel
-from ck_explorer.timings.identity import each_once, provenance
+from ck_explorer.timings.identity.merge import each_once
 from ck_explorer.timings.inputs import Job, find_inputs, passed_over, unknown_format
+from ck_explorer.timings.provenance import file_mark, provenance
+from ck_explorer.timings.readers import miopen_db
+from ck_explorer.timings.readers.registry import DATABASE
 
-_MOST_NOTES = 40
+
+class Loaded(NamedTuple):
+    frame: pd.DataFrame
+    #: These say what was left out, and why.
+    notes: list[str]
 
 
-def read_timings(*paths: PathLike | Iterable[PathLike], gpu: str | None = None) -> pd.DataFrame:
-    """Read logs, databases, tables and data sets into one frame of timings.
-
-    Formats are recognised by content. What was left out, and why, comes as one warning.
-    Where a data set is read with other sources, each measurement comes once.
-
-    Parameters
-    ----------
-    *paths : path or iterable of paths
-        Files (plain, .gz or .bz2), folders and globs.
-    gpu : str, optional
-        The product or architecture that measured them, for files that do not say.
-
-    Returns
-    -------
-    DataFrame
-        A row for each kernel run on a problem, with the columns of docs/reference/timings.md.
-
-    Examples
-    --------
-    >>> log = getfixture("tmp_path") / "run.log"
-    >>> _ = log.write_text('''ckProfiler gemm 1 1 0 1 0 1 1000 1000 1000 -1 -1 -1
-    ... Perf: 0.02 ms, 100 TFlops, 300 GB/s, DeviceMadeUp<256, 128, 128, 32>
-    ... ''')
-    >>> read_timings(log, gpu="MI300X")[["gpu", "gemm_m", "tflops", "kind"]].values.tolist()
-    [['MI300X', 1000, 100.0, 'sweep']]
-    """
-    if gpu is not None:
-        find_gpu(gpu)
-    found = find_inputs(paths)
-    if found.errors:
-        raise next(iter(found.errors.values()))
-    if not found.jobs and not found.data_sets:
-        raise (
-            unknown_format(found.unknown)
-            if found.unknown
-            else InputError("No path was given. Give files, folders or globs.")
-        )
-    results = [read_job(job, gpu) for job in found.jobs]
-    frames = [frame for frame, _ in results]
-    # A data set may hold rows of the files beside it, or of another data set.
-    if len({job.paths[0].parent if job.reader is None else None for job in found.jobs}) > 1:
+def read_paths(paths: Iterable[object], gpu: str | None, all_problems: bool = False) -> Loaded:
+    """Read every file of timings under `paths`, as `ckx.read_timings` describes it."""
+    inputs = find_inputs(paths)
+    if inputs.errors:
+        raise next(iter(inputs.errors.values()))
+    if not inputs.jobs and not inputs.data_sets:
+        if inputs.unknown:
+            raise unknown_format(inputs.unknown)
+        raise InputError("No path was given. Give files, folders or globs.")
+    jobs = _without_copies(inputs.jobs)
+    # A data set may hold rows of the files beside it, or of another data set. Those files are
+    # merged into it, as `ingest` would merge them.
+    jobs.sort(key=lambda job: job.reader is not None)
+    origins = {job.path.parent if job.reader is None else None for job in jobs}
+    results = [read_job(job, gpu, all_problems) for job in jobs]
+    frames = [result.frame for result in results]
+    if len(origins) > 1:
         frames = each_once(frames)
     frame = schema.concat([frame.drop(columns=list(schema.PROVENANCE)) for frame in frames])
-    notes = check_gpu(frame, gpu) + [note for _, notes in results for note in notes]
-    warn(notes + passed_over(found.unknown))
-    return frame
+    notes = [note for result in results for note in result.notes]
+    return Loaded(frame, [*check_gpu(frame, gpu), *notes, *passed_over(inputs.unknown)])
 
 
-def read_job(job: Job, gpu: str | None) -> tuple[pd.DataFrame, list[str]]:
-    """A source's rows with their provenance, and notes on what was left out."""
+def _without_copies(jobs: Sequence[Job]) -> list[Job]:
+    """Keep the first of several jobs with equal content, such as a log and its `.gz`."""
+    if len(jobs) == 1:
+        return list(jobs)
+    kept = []
+    by_start: dict[tuple[object, ...], list[list[Source]]] = {}
+    for job in jobs:
+        if job.reader is None:
+            kept.append(job)
+            continue
+        sources = job.sources()
+        # A database's name states its GPU and version, so that is part of its content.
+        name = FileName.of(job.path) if job.reader is DATABASE else None
+        alike = by_start.setdefault((name, *(hash(source.head) for source in sources)), [])
+        if not any(all(map(Source.has_same_content, sources, other)) for other in alike):
+            alike.append(sources)
+            kept.append(job)
+    return kept
+
+
+def read_job(job: Job, gpu: str | None, all_problems: bool = False) -> Loaded:
+    """Read a source's rows with their provenance."""
     if job.reader is None:
-        frame = storage.load(job.paths[0], list(storage.STORED))
-        return relabel(frame, gpu) if gpu else frame, []
-    sources = [Source(path) for path in job.paths]
-    stated = job.reader.read(*sources)
+        frame = storage.load(job.path, list(schema.STORED))
+        return Loaded(relabel(frame, gpu) if gpu else frame, [])
+    sources = job.sources()
+    if job.reader is DATABASE:
+        stated = miopen_db.read(*sources, all_problems=all_problems)
+    else:
+        stated = job.reader.read(*sources)
     columns = {name: values for name, values in stated.items() if name not in schema.PROVENANCE}
-    frame = complete(columns, str(job.paths[0]), gpu)
-    frame = frame.assign(**provenance(stated, frame))
+    frame = complete(columns, job.label, gpu)
+    frame = frame.assign(**provenance(stated, frame, file_mark(job.label, str(job.path.resolve()))))
     if frame.empty and not any(source.notes for source in sources):
         sources[0].note("It holds no timings of CK kernels.")
-    return frame, [note for source in sources for note in source.notes]
+    return Loaded(frame, [note for source in sources for note in source.notes])
 
 
 def check_gpu(frame: pd.DataFrame, gpu: str | None) -> list[str]:
-    """A file's own word on its GPU holds. It is an error if that rules `gpu` out for every row."""
+    """Note the rows whose file states another GPU than `gpu`. It is an error if all rows do."""
     if gpu is None:
         return []
     given = find_gpu(gpu)
-    other = frame["gpu"] != given.name if names_product(gpu) else frame["arch"] != given.arch
-    if not other.any():
+    is_other = frame["gpu"] != given.name if names_product(gpu) else frame["arch"] != given.arch
+    if not is_other.any():
         return []
-    pairs = frame.loc[other, ["gpu", "arch", "cus"]].drop_duplicates().astype(object)
+    others = frame.loc[is_other, ["gpu", "arch", "cus"]].drop_duplicates().astype(object)
     stated = "; ".join(
         ", ".join(f"{name} {value}" for name, value in row.dropna().items())
-        for _, row in pairs.iterrows()
+        for _, row in others.iterrows()
     )
-    if other.all():
+    if is_other.all():
         raise InputError(
             f"gpu is {gpu} ({given.hardware}), but the timings are of: {stated}. "
             "Leave gpu out, or name that one."
         )
-    return [f"Not labelled {gpu}: {counted(int(other.sum()), 'row')} of {stated}."]
+    return [f"Not labelled {gpu}: {counted(int(is_other.sum()), 'row')} of {stated}."]
 
 
-def warn(notes: Sequence[str]) -> None:
-    if notes:
-        more = [f"And {len(notes) - _MOST_NOTES:,} more."] if len(notes) > _MOST_NOTES else []
-        warnings.warn("\n".join([*notes[:_MOST_NOTES], *more]), stacklevel=3)
+def read_timings(*paths: object, gpu: str | None = None) -> pd.DataFrame:
+    return read_paths(paths, gpu).frame

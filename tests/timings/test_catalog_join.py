@@ -27,6 +27,7 @@ def system(old):
     return ckx.join(ckx.read_timings(shared("measurements/miopen-system-gfx942") / "*.bz2"), old)
 
 
+@pytest.mark.slow
 def test_the_system_pair(system):
     assert len(system) == system["time_ms"].count() == 140_930
     grouped = system[system["kernel"].str.startswith("DeviceGroupedConv")]
@@ -36,7 +37,8 @@ def test_the_system_pair(system):
     assert all(str(ckx.parse_problem(text)) == text for text in system["problem"][::200])
 
 
-def test_a_backward_problem_with_two_solvers(system):
+def test_a_backward_problem_with_two_solvers(old):
+    system = ckx.join(ckx.load_timings().query("source == 'MIOpen system database'"), old)
     key = "1024-14-14-1x1-512-27-27-1024-0x0-2x2-1x1-0-NHWC-NHWC-NHWC-FP16-B"
     plain, grouped = system[system["problem"] == key].sort_values("time_ms").itertuples()
     assert (plain.time_ms, plain.family) == (0.514609, "conv")
@@ -86,12 +88,19 @@ def test_every_cell_can_be_assigned_to(old, tmp_path):
         assert frame.iloc[0].equals(frame.iloc[1])
 
 
+def test_join_reads_files_and_picks_the_catalogue_that_has_their_kernels(old, tmp_path):
+    log = write(tmp_path, "log", conv_log(STEM, times=(1.0,)).replace(name(64), FORWARD))
+    expected = ckx.join(ckx.read_timings(log), old)
+    pd.testing.assert_frame_equal(ckx.join(tmp_path / "*", "rocm-6.3"), expected)
+    assert ckx.join(log)["id"].iloc[0] == expected["id"].iloc[0]
+
+
 def test_wrong_arguments(old):
-    with pytest.raises(ckx.InputError, match="read_timings"):
+    with pytest.raises(ckx.InputError, match="does not exist"):
         ckx.join("run.log", old)
     with pytest.raises(ckx.InputError, match="lacks the columns kernel"):
         ckx.join(old.instances, old)
-    with pytest.raises(ckx.InputError, match="must be a Catalog"):
+    with pytest.raises(ckx.InputError, match="Catalog"):
         ckx.join(ckx.load_timings(), 2024)
 
 
@@ -144,6 +153,7 @@ def test_an_infinite_time_is_no_measurement():
     assert usable(timings).tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_the_rivals_of_the_system_pair(system):
     assert (system["rival_ms"] < system["time_ms"]).sum() == 121_953
     key = "64-56-56-3x3-64-56-56-32-1x1-1x1-1x1-0-NHWC-NHWC-NHWC-FP16-W"

@@ -7,6 +7,7 @@ import random
 import shutil
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,11 @@ from tests.timings.readers.test_miopen_db import FIND, PERF, pair
 from tests.timings.readers.test_miopen_log import DONE, OPENING, candidate
 
 TABLE = "kernel,time_ms,gpu,data_type\nA,0.5,MI300X,fp16\n"
+SAVED = Path(__file__).parents[1] / "saved"
+UNSPLIT_TABLE = "gfx,cu_num,M,N,K,splitK,us,kernelName\n" + "".join(
+    f"gfx942,304,{m},512,7168,{exponent},{m}.5,a8w8_blockscale_bpreshuffle_made_up\n"
+    for m, exponent in ((16, 0), (32, 2), (64, 3))
+)
 
 
 def held(folder, *columns):
@@ -62,14 +68,10 @@ def whole_files(chance):
     return [text.encode() for text in (*logs, search() + search(), *tables)]
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CK_HISTORIES", "3"))))
-def test_any_history_of_files_leaves_each_measurement_once(tmp_path, seed):
-    chance = random.Random(seed)
-    wholes = whole_files(chance)
-    sizes = [0] * len(wholes)
+def grow_and_ingest(chance, wholes, sizes, tmp_path, steps, ingest=ingest):
+    """Let files grow, move and be copied, ingest them now and then, and return all of them."""
     folder, files = tmp_path / "set", []
-    for step in range(25):
+    for step in range(steps):
         which = chance.randrange(len(wholes))
         action = chance.choice(["grow", "grow", "grow", "copy set", "ingest old"])
         if action == "grow":
@@ -84,12 +86,45 @@ def test_any_history_of_files_leaves_each_measurement_once(tmp_path, seed):
             files.append(shutil.copytree(folder, tmp_path / f"set-{step}"))
         elif files:
             ingest(chance.sample(files, min(2, len(files))), folder)
+    return files
+
+
+def check_history(chance, wholes, tmp_path, steps):
+    folder = tmp_path / "set"
+    files = grow_and_ingest(chance, wholes, [0] * len(wholes), tmp_path, steps)
     finals = [write(tmp_path, f"final-{at}", text) for at, text in enumerate(wholes)]
     ingest(chance.sample(finals, len(finals)), folder)
     columns = ("kernel", "time_ms", "split_k", "status", "problem", "gpu", "gemm_k", "data_type")
-    assert held(folder, *columns) == held(finals, *columns)
+    expected = held(finals, *columns, "flag")
+    assert held(folder, *columns, "flag") == expected
     ingest(files, folder)
-    assert held(folder, *columns) == held(finals, *columns)
+    assert held(folder, *columns, "flag") == expected
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CK_HISTORIES", "3"))))
+def test_any_history_of_files_leaves_each_measurement_once(tmp_path, seed):
+    chance = random.Random(seed)
+    check_history(chance, whole_files(chance), tmp_path, steps=25)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("steps", [0, pytest.param(25, marks=pytest.mark.slow)])
+def test_a_history_that_an_earlier_release_began(tmp_path, version, steps):
+    """That release ingested the files of `timings-history-files` as they grew and moved."""
+    shutil.copytree(SAVED / f"timings-history-{version}", tmp_path / "set")
+    wholes = [file.read_bytes() for file in sorted((SAVED / "timings-history-files").iterdir())]
+    check_history(random.Random(version), wholes, tmp_path, steps)
+
+
+@pytest.mark.parametrize("saved", ["timings-splits-1", "timings-splits-2"])
+def test_a_split_that_the_first_release_misread_makes_no_second_row(tmp_path, saved):
+    """Release 1 ingested the table. In the second data set, release 2 then doubled two rows."""
+    folder = shutil.copytree(SAVED / saved, tmp_path / "set")
+    ingest(write(tmp_path, "tuned.csv", UNSPLIT_TABLE), folder)
+    assert held(folder, "gemm_m", "split_k", "flag") == [[m, 1, None] for m in (16, 32, 64)]
 
 
 def test_a_log_that_grew_and_was_packed_elsewhere(tmp_path):
@@ -211,3 +246,62 @@ def test_a_last_row_with_no_newline_is_not_taken_for_another_files(tmp_path):
     for at, row in enumerate(["A,0.5", "A,0.7", "B,0.5"]):
         data = ingest(write(tmp_path, str(at), f"kernel,time_ms\n{row}"), tmp_path / "set")
     assert data.rows == 3
+
+
+ROWS = "kernel,time_ms,problem\nA,{},gemm m=8 n=8 k=8\nB,0.5,gemm m=8 n=8 k=8\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*superseded")
+def test_a_corrected_time_counts_and_the_typo_is_kept_as_superseded(tmp_path):
+    folder = tmp_path / "set"
+    stale = write(tmp_path, "backup.csv", ROWS.format(0.09))
+    ingest(write(tmp_path, "t.csv", ROWS.format(0.09)), folder)
+    corrected = write(tmp_path, "t.csv", ROWS.format(0.9))
+    expected = [[0.09, "superseded"], [0.5, None], [0.9, None]]
+    assert held([corrected, folder], "time_ms", "flag") == expected
+    for file in (corrected, stale):
+        assert ingest(file, folder).best()["kernel"].tolist() == ["B"]
+        assert held(folder, "time_ms", "flag") == expected
+
+    ingest(write(tmp_path, "t.csv", ROWS.format(0.09)), folder)
+    assert held(folder, "time_ms", "flag") == [[0.09, None], [0.5, None], [0.9, "superseded"]]
+
+
+@pytest.mark.parametrize(("typo", "right"), [("A,", "C,"), ("m=8", "m=16")])
+def test_a_corrected_name_or_problem_supersedes_its_row_in_a_moved_file(tmp_path, typo, right):
+    ingest(write(tmp_path, "t.csv", ROWS.format(0.9)), tmp_path / "set")
+    (tmp_path / "moved").mkdir()
+    moved = write(tmp_path / "moved", "t.csv", ROWS.format(0.9).replace(typo, right, 1))
+    with pytest.warns(UserWarning, match="superseded"):
+        ingest(moved, tmp_path / "set")
+    assert held(tmp_path / "set", "time_ms", "flag") == [
+        [0.5, None],
+        [0.9, "superseded"],
+        [0.9, None],
+    ]
+
+
+def test_other_files_and_other_problems_supersede_nothing(tmp_path, monkeypatch):
+    for place, time in (("one", 1), ("two", 2)):
+        (tmp_path / place).mkdir()
+        monkeypatch.chdir(tmp_path / place)
+        ingest(write(Path(), "t.csv", f"kernel,time_ms\nA,{time}\n"), tmp_path / "set")
+    ingest(write(Path(), "t.csv", "kernel,time_ms\nB,3\n"), tmp_path / "set")
+    assert held(tmp_path / "set", "time_ms", "flag") == [[1, None], [2, None], [3, None]]
+
+
+@pytest.mark.filterwarnings("ignore:.*names no instances")
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_find_db_alone_adds_nothing_to_its_pair(tmp_path, order):
+    find, perf = pair(tmp_path)
+    for files in ([find], [find, perf])[::order]:
+        ingest(files, tmp_path / "set")
+    assert held(tmp_path / "set", "kernel", "flag") == [[name(), None]]
+
+
+def test_two_versions_of_miopen_measure_apart(tmp_path):
+    for version in ("3_5_2", "3_6_0"):
+        write(tmp_path, f"gfx942130.HIP.{version}_abc.ufdb.txt", f"# {version}\n{FIND}")
+        write(tmp_path, f"gfx942130.HIP.{version}_abc.udb.txt", PERF)
+    data = ingest(tmp_path / "gfx*", tmp_path / "set")
+    assert data.best()["version"].tolist() == ["3.5.2", "3.6.0"]

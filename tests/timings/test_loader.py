@@ -16,13 +16,16 @@ pytestmark = pytest.mark.filterwarnings("error")
 LOG = conv_log().encode()
 
 
-def test_files_folders_and_globs_count_each_file_once(tmp_path):
+def test_files_folders_and_globs_count_equal_content_once(tmp_path):
     (tmp_path / "deep").mkdir()
     plain = write(tmp_path, "a[1].txt", b"make: building\n" * 20_000 + LOG)
     write(tmp_path, "b.gz", gzip.compress(LOG))
     write(tmp_path / "deep", "c", bz2.compress(LOG))
     frame = ckx.read_timings(plain, [str(tmp_path / "*.gz")], tmp_path)
-    assert frame.groupby("source", observed=True).size().tolist() == [3, 3, 3]
+    assert frame.groupby("source", observed=True).size().to_dict() == {
+        str(plain): 3,
+        str(tmp_path / "b.gz"): 3,
+    }
     assert frame.dtypes.astype(str).to_dict() == schema.COLUMNS
 
 

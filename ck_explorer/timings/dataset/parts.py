@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,10 +18,13 @@ import pandas as pd
 
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import sole_writer
-from ck_explorer.timings import storage
-from ck_explorer.timings.identity import Keys, Ledger
+from ck_explorer.io.listing import printable
+from ck_explorer.timings import migration, schema, storage
+from ck_explorer.timings.identity.index import Keys, PartIndex
+from ck_explorer.timings.identity.merge import merge_source
+from ck_explorer.timings.provenance import file_names
 
-_NAME = re.compile(r"part-(\d{6,15})(?:-(\w+)-(\w*)-(\w*))?")
+_NAME = re.compile(r"part-(?P<serial>\d{6,15})(?:-(?P<content>\w+)-(?P<named>\w*)-(?P<given>\w*))?")
 
 
 @dataclass(frozen=True)
@@ -32,87 +36,121 @@ class Fingerprint:
     given_gpu: str
 
     def covers(self, other: "Fingerprint") -> bool:
-        return all(b in (a, "") for a, b in zip(astuple(self), astuple(other), strict=True))
+        """Tell whether the other source is this one, with no more said about its GPU."""
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return all(theirs in (ours, "") for ours, theirs in pairs)
 
 
 class Parts:
-    """`paths` are the parts by their numbers in the ledger. `notes` are for the user."""
+    """The Parquet files of a data set. `paths` has them by their numbers in `index`.
+
+    A part that was there at the start has a negative number, and a new one its serial number.
+    """
 
     def __init__(self, folder: Path, drafts: Path) -> None:
         self._folder, self._drafts = folder, drafts
         self.paths: dict[int, Path] = {}
         self.notes: list[str] = []
-        self.ledger = Ledger(self._load)
+        self.index = PartIndex()
+        #: These are the parts that hold all the rows of a source, by that source's content.
         self._whole: dict[str, dict[int, Fingerprint]] = {}
-        self._serial, self._changed = 0, False
+        self._serial = 0
+        self._has_changed = False
         for number, path in enumerate(storage.parts(folder), start=1):
-            if not path.stat().st_size:
+            if path.stat().st_size == 0:
                 path.unlink()
-                self.notes.append(f"{path} was empty, and is removed. Ingest its source again.")
+                self.notes.append(
+                    f"{path.name} was empty, and is removed. Ingest its source again."
+                )
                 continue
             self.paths[-number] = path
-            if found := _NAME.fullmatch(path.stem):
-                self._serial = max(self._serial, int(found[1]))
-                if found[2]:
-                    self._whole.setdefault(found[2], {})[-number] = Fingerprint(*found.groups()[1:])
+            name = _NAME.fullmatch(path.stem)
+            if name:
+                self._serial = max(self._serial, int(name["serial"]))
+            if name and name["content"]:
+                source = Fingerprint(name["content"], name["named"], name["given"])
+                self._whole.setdefault(source.content, {})[-number] = source
 
     def _load(self, part: int) -> pd.DataFrame:
-        return storage.load(self.paths[part], list(storage.STORED))
+        return storage.load(self.paths[part], list(schema.STORED))
 
     def draft(self) -> Path:
         return self._drafts / uuid4().hex
 
-    def holds(self, source: Fingerprint) -> bool:
-        return any(each.covers(source) for each in self._whole.get(source.content, {}).values())
+    @cached_property
+    def _files_of_version_1(self) -> set[str]:
+        """The names of the files of which the first format's rows are held."""
+        names: set[str] = set()
+        whole = {part for parts in self._whole.values() for part in parts}
+        for part in self.paths.keys() - whole:
+            rows = storage.load(self.paths[part], ("_in_log", "_file"))
+            names.update(file_names(rows)[migration.is_of_version_1(rows)])
+        return names
 
-    def _next(self, source: Fingerprint | None) -> Path:
+    def holds(self, source: Fingerprint, file_name: str) -> bool:
+        """Tell whether a source need not be read, since a part has all its rows and none twice."""
+        held = self._whole.get(source.content, {}).values()
+        is_held = any(each.covers(source) for each in held)
+        return is_held and printable(file_name) not in self._files_of_version_1
+
+    def _next_path(self, source: Fingerprint | None) -> Path:
         self._serial += 1
-        words = ["part", f"{self._serial:06d}", *(astuple(source) if source else ())]
+        words = ["part", f"{self._serial:06d}"]
+        if source:
+            words += astuple(source)
         return self._folder / f"{'-'.join(words)}.parquet"
 
     def add(self, draft: Path, keys: Keys, source: Fingerprint) -> tuple[bool, list[str]]:
-        """Take in a source's rows, less what is held. Whether it had any, and notes about it."""
-        whole, notes = True, []
-        trimmed: dict[int, Path | None] = {}
-        if related := [part for part in self.ledger.related(keys) if part in self.paths]:
-            rows = storage.load(draft, list(storage.STORED))
-            merge = self.ledger.merge(rows, related, list(self._whole.get(source.content, ())))
+        """Take in a source's rows, less what is held. Return whether it had any, and notes."""
+        is_whole = True
+        notes: list[str] = []
+        # Each part that changes has a draft of its remaining rows, or None if none remain.
+        remainders: dict[int, Path | None] = {}
+        related = [part for part in self.index.related(keys) if part in self.paths]
+        if related:
+            rows = storage.load(draft, list(schema.STORED))
+            copies = list(self._whole.get(source.content, ()))
+            merge = merge_source(rows, related, self._load, copies)
             if not merge.adds:
                 draft.unlink()
                 return False, []
-            whole, notes = bool(merge.new.all()), merge.notes
-            if not whole:
-                storage.save(rows[merge.new], draft)
-            for part, kept in merge.old.items():
-                trimmed[part] = rest = self.draft() if kept.any() else None
-                if rest:
-                    storage.save(self._load(part)[kept], rest)
-        if not self._changed:
+            is_whole, notes = bool(merge.stored.all()), merge.notes
+            if not is_whole:
+                storage.save(rows[merge.stored], draft)
+            for part, change in merge.changes.items():
+                remainders[part] = None
+                if change.kept.any():
+                    remainders[part] = remainder = self.draft()
+                    storage.save(change.applied_to(self._load(part)), remainder)
+        if not self._has_changed:
             storage.write_manifest(self._folder)
-            self._changed = True
+            self._has_changed = True
         # A kill between these renames loses only rows of this source, which is then read again.
-        for part, rest in trimmed.items():
-            self._trim(part, rest)
-        path = draft.replace(self._next(source if whole else None))
+        for part, rest in remainders.items():
+            self._replace(part, rest)
+        path = draft.replace(self._next_path(source if is_whole else None))
         self.paths[self._serial] = path
-        self.ledger.add(self._serial, keys)
-        if whole:
+        self.index.add(self._serial, keys)
+        if is_whole:
             self._whole.setdefault(source.content, {})[self._serial] = source
         return True, notes
 
-    def _trim(self, part: int, rest: Path | None) -> None:
+    def _replace(self, part: int, remainder: Path | None) -> None:
+        """Put a part's remaining rows in its place, under a name that claims no whole source."""
         path = self.paths.pop(part)
-        if (found := _NAME.fullmatch(path.stem)) and found[2]:
-            del self._whole[found[2]][part]
-        if rest:
-            self.paths[part] = rest.replace(path.replace(self._next(None)))
-        else:
+        name = _NAME.fullmatch(path.stem)
+        if name and name["content"]:
+            del self._whole[name["content"]][part]
+        if remainder is None:
             path.unlink()
+        else:
+            renamed = path.replace(self._next_path(None))
+            self.paths[part] = remainder.replace(renamed)
 
 
 @contextmanager
 def changing(folder: Path) -> Iterator[Parts]:
-    """The parts of a data set, for one process at a time. Clears what a killed run left."""
+    """Open the parts of a data set for one process at a time, and clear what a killed run left."""
     drafts = folder / f".drafts-{uuid4().hex}"
     try:
         with sole_writer(folder):
@@ -121,6 +159,7 @@ def changing(folder: Path) -> Iterator[Parts]:
             drafts.mkdir()
             yield Parts(folder, drafts)
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+        cause = error.strerror or error
+        raise InputError(f"Cannot write to {printable(folder)}: {cause}.") from error
     finally:
         shutil.rmtree(drafts, ignore_errors=True)

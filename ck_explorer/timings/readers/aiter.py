@@ -1,6 +1,5 @@
 """aiter's tuned GEMM tables, and the tables of all candidates that its tuner can save."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from ck_explorer.timings.readers.table_rows import kind_of, unfinished
 
 REQUIRED = ("m", "n", "k", "us", "kernelname")
 _PREFIXES = tuple(family.prefix for family in FAMILIES)
-_UNSPLIT = "|".join(f"{family.prefix}_(?!cktile)" for family in FAMILIES if not family.splits)
 # The tuner's default: a candidate with a larger share of wrong elements cannot win.
 _MOST_ERRORS = 0.05
 
@@ -70,11 +68,6 @@ def read(source: Source) -> dict[str, Any]:
     )
     kernels, codes = distinct(names, ("kernel", "weights"))
     families = [_family(each["kernel"], each["weights"], preshuffled) for each in kernels]
-    # These wrappers launch one split, whatever the table states.
-    is_unsplit = np.array(
-        [bool(re.match(_UNSPLIT, each["kernel"])) for each in kernels], dtype=bool
-    )
-    exponent[is_unsplit[codes]] = 0
     columns = schema.spread([facts for facts, _ in families], codes)
     words = [families[code][1] for code in codes]
     problems = list(map(_problem, m.tolist(), n.tolist(), k.tolist(), batch.tolist(), words))

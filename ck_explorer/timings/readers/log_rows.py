@@ -19,7 +19,6 @@ from ck_explorer.timings import schema
 
 NUMBER = r"-?(?:\d{1,40}+(?:\.\d{0,40}+)?(?:[eE][-+]?\d{1,4}+)?|inf|nan)"
 OK, UNSUPPORTED, FAILED = range(3)
-INTERLEAVED = "interleaved log"
 DAMAGED = "line", "as damaged or cut short."
 #: No line that holds a result, a tensor or a command is longer.
 LONGEST_RECORD = 20_000
@@ -190,7 +189,7 @@ class Stream(ABC):
             )
             for run in runs:
                 kept = {name: run.columns.get(name) for name in ("kind", "operation", "arch")}
-                run.columns = kept | {"flag": INTERLEAVED}
+                run.columns = kept | {"flag": schema.INTERLEAVED}
             # The second process's closing line repeats a result, and is no run of its own.
             sweeps = [run for run in runs if run.columns["kind"] != "winner"]
             swept = {row for run in sweeps for row in zip(run.candidates, run.times, strict=True)}

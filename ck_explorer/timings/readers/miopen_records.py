@@ -1,65 +1,33 @@
-"""What MIOpen's text databases share: `key=entry;entry` lines, and their file names."""
+"""MIOpen's text databases, whose lines are `key=entry;entry`, cut into Arrow arrays.
 
-import re
+A system database has 100 MB, of which CK's entries are a small part. So the text is not split in
+Python. numpy finds every `=`, `;` and line end, and those places become the offsets of an Arrow
+array over the file's own bytes. Its items are the *pieces*: `a=b;c` and a newline give `a=`, `b;`
+and `c` with the newline. Only the pieces that a reader asks for are copied and decoded.
+"""
+
 from dataclasses import dataclass
-from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ck_explorer.formats.miopen_files import FileName as FileName
 from ck_explorer.io.source import LONGEST_LINE, Source
 
 CK_SOLVERS = "ConvHipImplicitGemm"
 # An old find-db starts each entry with the algorithm, and only then names the solver.
 OLD_ENTRY = "miopenConvolution"
-_NAME = re.compile(
-    r"(?P<arch>gfx(?:9[0-9a-f]{2}|1\d{3}))"
-    r"(?:_(?P<decimal>\d{1,3})|(?P<hex>[0-9a-f]{2,3}))?(?=[._ ])"
-)
-_VERSION = re.compile(r"\.(?:hip|ocl)\.(.+)\.uf?db")
 _BOM = b"\xef\xbb\xbf"
 _STEP = 2**18
-
-
-@dataclass(frozen=True)
-class FileName:
-    """What the name of a database says. A renamed file says nothing."""
-
-    arch: str | None
-    cus: int | None
-    version: str | None
-    user: bool | None
-
-    @classmethod
-    def of(cls, path: PurePath) -> "FileName":
-        name = path.name.lower()
-        version = _VERSION.search(name)
-        user = (
-            True if re.search(r"\.uf?db", name) else False if re.search(r"\.f?db", name) else None
-        )
-        arch = cus = None
-        if found := _NAME.search(name):
-            arch = found["arch"]
-            if found["hex"]:
-                cus = int(found["hex"], 16)
-            elif found["decimal"]:
-                # On RDNA, MIOpen counts pairs of CUs.
-                cus = int(found["decimal"]) * (2 if arch.startswith("gfx1") else 1)
-        return cls(arch, cus, version[1] if version else None, user)
-
-    def agrees(self, other: "FileName") -> bool:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return all(a is None or b is None or a == b for a, b in pairs)
 
 
 @dataclass(frozen=True)
 class Entries:
     """Some entries of a database: each one's text, record, first byte and line."""
 
-    texts: Any
+    texts: pa.Array
     records: NDArray[np.int64]
     starts: NDArray[np.int64]
     lines: NDArray[np.int64]
@@ -75,53 +43,64 @@ def _separators(data: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 class TextRecords:
-    """A text database, cut at its separators without being copied. A record is a line."""
+    """A text database, cut into pieces without being copied. A record is a line."""
 
     def __init__(self, source: Source, data: bytes) -> None:
+        self._source = source
         view = np.frombuffer(data, dtype=np.uint8)
         cuts = _separators(view)
-        offsets = np.concatenate([[len(_BOM) * data.startswith(_BOM)], cuts + 1, [len(data)]])
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        pieces = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+        start = len(_BOM) if data.startswith(_BOM) else 0
+        self._offsets = np.concatenate([[start], cuts + 1, [len(data)]])
+        buffers = [None, pa.py_buffer(self._offsets), pa.py_buffer(data)]
+        self._pieces = pa.Array.from_buffers(pa.large_binary(), len(cuts) + 1, buffers)
 
-        ends = np.append(view[cuts], ord("\n"))
-        is_break = (ends == ord("\n")) | (ends == ord("\r"))
-        firsts = np.concatenate([[0], np.flatnonzero(is_break[:-1]) + 1])
-        counted = (ends[:-1] == ord("\n" if b"\n" in data[:LONGEST_LINE] else "\r"))[is_break[:-1]]
-        lines = np.concatenate([[1], 1 + np.cumsum(counted)])
-        lengths = np.diff(offsets[firsts], append=len(data))
+        separators = view[cuts]
+        ends_record = (separators == ord("\n")) | (separators == ord("\r"))
+        #: These are the record of each piece, and the first piece and line number of each record.
+        self._records = np.concatenate([[0], np.cumsum(ends_record)])
+        self._first_pieces = np.concatenate([[0], np.flatnonzero(ends_record) + 1])
+        line_end = "\n" if b"\n" in data[:LONGEST_LINE] else "\r"
+        self._lines = np.concatenate([[1], 1 + np.cumsum(separators[ends_record] == ord(line_end))])
+
+        lengths = np.diff(self._offsets[self._first_pieces], append=len(data))
         if lengths.max() > LONGEST_LINE:
-            raise source.too_long(int(lines[lengths.argmax()]))
-        for at in np.flatnonzero((ends[firsts] != ord("=")) & (lengths > 2)):
-            if (text := pieces[firsts[at]].as_py().strip()) and not text.startswith(b"#"):
-                source.note("Lines that are not `key=entries` were left out.", int(lines[at]))
-                break
-        self._source, self._pieces, self._offsets = source, pieces, offsets
-        self._firsts, self._lines = firsts, lines
-        self._records = np.concatenate([[0], np.cumsum(is_break[:-1])])
+            raise source.too_long(int(self._lines[lengths.argmax()]))
+        has_key = np.append(separators, ord("\n"))[self._first_pieces] == ord("=")
+        self._note_other_lines(np.flatnonzero(~has_key & (lengths > 2)))
 
-    def _text(self, pieces: NDArray[np.int64]) -> Any:
+    def _note_other_lines(self, records: NDArray[np.intp]) -> None:
+        for record in records:
+            text = self._pieces[self._first_pieces[record]].as_py().strip()
+            if text and not text.startswith(b"#"):
+                line = int(self._lines[record])
+                self._source.note("Lines that are not `key=entries` were left out.", line)
+                return
+
+    def _text(self, pieces: NDArray[np.int64]) -> pa.Array:
         try:
             return pc.ascii_trim(self._pieces.take(pieces).cast(pa.large_string()), "=;\r\n \t")
         except pa.ArrowInvalid:
             raise self._source.error("It is damaged: it holds bytes that are not UTF-8.") from None
 
-    def _entries(self, wanted: Any) -> Entries:
+    def _entries(self, wanted: NDArray[np.bool_]) -> Entries:
         chosen = np.flatnonzero(wanted)
         records = self._records[chosen]
         return Entries(self._text(chosen), records, self._offsets[chosen], self._lines[records])
 
-    def starting(self, prefix: str) -> Entries:
-        return self._entries(np.asarray(pc.starts_with(self._pieces, prefix)))
+    def _starts_with(self, prefix: str) -> NDArray[np.bool_]:
+        return np.asarray(pc.starts_with(self._pieces, prefix))
 
-    def beside_ck(self) -> Entries:
-        """All entries of the find-db records in which a solver can be CK's."""
-        holds = np.zeros(len(self._firsts), dtype=bool)
-        for prefix in (CK_SOLVERS, OLD_ENTRY):
-            holds[self._records[np.asarray(pc.starts_with(self._pieces, prefix))]] = True
-        wanted = holds[self._records] & (np.diff(self._offsets) > 2)
-        wanted[self._firsts] = False
+    def starting(self, prefix: str) -> Entries:
+        return self._entries(self._starts_with(prefix))
+
+    def entries_of_records_with(self, *prefixes: str) -> Entries:
+        """Return all entries of the records in which some piece starts with one of `prefixes`."""
+        is_wanted_record = np.zeros(len(self._first_pieces), dtype=bool)
+        for prefix in prefixes:
+            is_wanted_record[self._records[self._starts_with(prefix)]] = True
+        wanted = is_wanted_record[self._records] & (np.diff(self._offsets) > 2)
+        wanted[self._first_pieces] = False
         return self._entries(wanted)
 
-    def keys(self, records: NDArray[np.int64]) -> Any:
-        return self._text(self._firsts[records])
+    def keys(self, records: NDArray[np.int64]) -> pa.Array:
+        return self._text(self._first_pieces[records])

@@ -16,12 +16,12 @@ from ck_explorer.io.source import MOST_BYTES, Source
 from ck_explorer.model.enums import Direction, fold, parse_member
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.model.problem_fields import element_type, gemm_layout, input_layout, layout_rank
-from ck_explorer.timings import schema
+from ck_explorer.timings import migration, schema
 from ck_explorer.timings.derived_columns import complete
 from ck_explorer.timings.groups import group_codes
 from ck_explorer.timings.readers.find_keys import key_columns
 from ck_explorer.timings.readers.table_rows import kind_of, map_distinct, unfinished
-from ck_explorer.timings.storage import PARQUET, STORED, check_version
+from ck_explorer.timings.storage import PARQUET, check_version
 
 REQUIRED = ("kernel", "time_ms")
 _MOST_ROWS = 20_000_000
@@ -32,7 +32,7 @@ _OUR_GPU_LABEL = re.compile(r"(gfx\w+)(?: \((\d+) CUs\))?")
 def _parquet(source: Source) -> Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(source.data()), page_checksum_verification=True)
-        check_version(file.schema_arrow, source.path)
+        check_version(file.schema_arrow, source.name)
         if len(file.schema_arrow) > MOST_COLUMNS:
             raise source.error(f"It has more than {MOST_COLUMNS:,} columns. Remove some.")
         groups = (file.metadata.row_group(at) for at in range(file.num_row_groups))
@@ -141,7 +141,9 @@ def _merged(table: Table, stated: pd.DataFrame, implied: pd.DataFrame) -> dict[s
 def _columns(table: Table) -> dict[str, Any]:
     stated = {name: _stated(table, name) for name in schema.COLUMNS if name in table}
     frame = schema.frame_of(stated, len(table))
-    table.check("kernel", frame["kernel"].isna(), "the name of a kernel")
+    # Only a find-db times a solver with no kernel's name.
+    is_from_find_db = frame["solver"].notna() | frame["rival"].notna()
+    table.check("kernel", frame["kernel"].isna() & ~is_from_find_db, "the name of a kernel")
     columns = _merged(table, frame, _problem_columns(table, frame))
     columns |= map_distinct(table, frame[["gpu", "arch", "cus", "gpu_assumed"]], _gpu)
 
@@ -151,11 +153,12 @@ def _columns(table: Table) -> dict[str, Any]:
     columns["status"] = np.where(status.isna(), np.where(timed, "ok", "failed"), status.fillna(""))
     table.check("rival_ms", ~frame["rival_ms"].fillna(1).between(0, np.inf, "neither"), "above 0")
     columns["problem"] = columns["problem"].astype("string").fillna("")
-    columns["source"] = frame["source"].astype("string").fillna(str(table.source.path))
+    columns["source"] = frame["source"].astype("string").fillna(table.source.name)
     sizes = [columns[f"gemm_{axis}"].astype(float) for axis in "mnk"]
     # Only a GEMM's sizes fix its FLOP: a convolution has groups too.
     flop: Any = 2 * np.prod(sizes, axis=0) * columns["gemm_count"].fillna(1).astype(float)
     plain = columns["flop"].isna() & columns["direction"].isna()
+    plain &= ~columns["operation"].isin(["attention"])
     columns["flop"] = np.where(plain, flop, columns["flop"])
     if frame["kind"].isna().any():
         known = pd.DataFrame(columns)
@@ -178,7 +181,7 @@ def read(source: Source) -> dict[str, Any]:
     others = {
         name: table.cells[name] if typed else _other(table, name)
         for name in table.cells.columns
-        if name not in STORED
+        if name not in schema.STORED
     }
     return _columns(table) | others | unfinished(table)
 
@@ -186,10 +189,9 @@ def read(source: Source) -> dict[str, Any]:
 def conform(timings: object) -> pd.DataFrame:
     """A caller's frame with all the schema's columns. One made by hand is read as a file is."""
     frame = schema.require(timings, REQUIRED, "ckx.read_timings")
-    lacking = [name for name in schema.COLUMNS if name not in frame]
-    if {*lacking} <= {*schema.RIVAL_COLUMNS} and pd.api.types.is_numeric_dtype(frame["time_ms"]):
-        blanks = {name: schema.typed(None, schema.COLUMNS[name], len(frame)) for name in lacking}
-        return frame.assign(**blanks) if blanks else frame
+    lacking = schema.COLUMNS.keys() - set(frame.columns)
+    if lacking <= migration.LATER_COLUMNS and pd.api.types.is_numeric_dtype(frame["time_ms"]):
+        return migration.with_later_columns(frame, schema.COLUMNS)
     table = Table(Source(Path("the frame")), frame.set_axis(range(1, len(frame) + 1)))
     whole = complete(_columns(table), "the frame", None).set_axis(frame.index)
     return whole.assign(**{str(n): frame[n].array for n in frame.columns if n not in whole.columns})

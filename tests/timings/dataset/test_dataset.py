@@ -49,6 +49,7 @@ def contents(folder):
 
 def test_the_data_set_holds_what_read_timings_gives(logs, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("ck_explorer.parallel._QUIET_SECONDS", -1)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     data = ckx.ingest(logs, tmp_path / "set", gpu="MI300X")
     assert re.search(r"Reading: .* \d/4 .* files/s", capsys.readouterr().err)
     assert (data.rows, len(data.added)) == (48, 4)
@@ -76,7 +77,8 @@ def test_bad_files_are_reported_and_stop_nothing(logs, tmp_path):
     with pytest.warns(UserWarning, match="bad.csv, line 2"):
         data = ingest([logs, tmp_path / "absent"], tmp_path / "set")
     assert (set(data.errors), data.rows) == ({bad, tmp_path / "absent"}, 48)
-    assert "4 added, 0 there already, 2 failed" in str(data)
+    assert (len(data.added), data.skipped) == (4, ())
+    assert all(error in str(data) for error in data.errors.values())
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(logs, tmp_path):
@@ -86,7 +88,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(logs, tmp_path):
         ingest(logs, logs / "0.log")
     with pytest.raises(ckx.InputError, match="get_executor"):
         ckx.ingest(logs, tmp_path / "set", executor=4)
-    write(ingest([], tmp_path / "set").folder, "_ck_explorer.json", '{"version": 3}')
+    write(ingest([], tmp_path / "set").folder, "_ck_explorer.json", '{"version": 4}')
     with pytest.raises(ckx.InputError, match="does not state version 1"):
         ckx.read_timings(tmp_path / "set")
 
@@ -208,4 +210,35 @@ def test_a_data_set_of_format_1_grows_and_knows_its_rows(tmp_path):
     after = ckx.read_timings(folder)
     after = after[after["source"] != str(tmp_path / "run.log")]
     pd.testing.assert_frame_equal(in_order(after), in_order(before))
-    assert '"version": 2' in (folder / storage.MANIFEST).read_text()
+    assert '"version": 3' in (folder / storage.MANIFEST).read_text()
+
+
+def test_a_data_set_holds_no_more_of_a_path_than_was_typed(tmp_path, monkeypatch):
+    home = tmp_path / "private-name"
+    home.mkdir()
+    write(home, "sweep.log", conv_log())
+    write(home, "t.csv", "kernel,time_ms\nA,1\n")
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("HOME", str(home))
+    data = ingest(["sweep.log", "~/*.csv"], "set")
+    assert set(ckx.read_timings("set")["source"]) == {"sweep.log", "~/t.csv"}
+    stored = pd.concat(pd.read_parquet(part) for part in storage.parts(data.folder))
+    assert "private-name" not in stored.to_csv() + str(data)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_whose_name_is_latin_1(tmp_path):
+    folder = tmp_path / os.fsdecode(b"mesur\xe9")
+    folder.mkdir()
+    data = ingest(write(folder, "run.log", conv_log()), folder / "set")
+    assert data.rows == len(ckx.read_timings(folder)) == 3
+    assert data.best()["source"].item().endswith(r"mesur\xe9/run.log")
+
+
+def test_a_data_set_of_format_3_opens_whole():
+    saved = Path(__file__).parents[2] / "saved"
+    rows = ckx.read_timings(saved / "timings-3")
+    assert rows["operation"].tolist() == ["conv", "conv", "gemm", "moe"]
+    assert rows["version"].dropna().tolist() == ["3.5.1", "3.5.2"]
+    assert (rows["stage"].iloc[-1], rows["time_ms"].iloc[-1]) == (1, 0.0367483)
+    assert [ckx.parse_problem(text).flop for text in rows["problem"]] == rows["flop"].tolist()

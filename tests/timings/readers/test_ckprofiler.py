@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.report.timings import missing_command_note
 from tests.outside import shared
 from tests.timings.made_up import SMALL, conv_header, conv_log, name, perf, write
 
@@ -347,3 +348,9 @@ def test_an_operation_that_is_not_read_is_named(read, command, named):
 def test_a_long_number_costs_only_its_line(read, digits):
     with pytest.warns(UserWarning, match="line 1: Left out 1 line as damaged"):
         assert len(read([f"Perf: {'1' * digits}", *TWO_RUNS[0]])) == 3
+
+
+def test_rows_whose_command_is_missing_are_counted_for_the_user(tmp_path):
+    log = conv_log() + conv_log(times=(1.0,), command=False)
+    assert "2 of 5" in missing_command_note(ckx.read_timings(write(tmp_path, "log", log)))
+    assert missing_command_note(ckx.read_timings(write(tmp_path, "log", conv_log()))) is None

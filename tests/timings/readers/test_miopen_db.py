@@ -1,3 +1,4 @@
+import gzip
 import sqlite3
 import warnings
 from contextlib import closing
@@ -97,12 +98,33 @@ def test_renamed_files_pair_by_content(tmp_path):
     assert frame["gpu"].isna().all()
 
 
-def test_half_a_pair_names_the_other_half(tmp_path):
-    find, perf = pair(tmp_path)
-    with pytest.raises(ckx.InputError, match="Give its perf-db"):
-        ckx.read_timings(find)
+def test_a_perf_db_alone_names_the_other_half(tmp_path):
     with pytest.raises(ckx.InputError, match="Give its find-db"):
-        ckx.read_timings(perf)
+        ckx.read_timings(pair(tmp_path)[1])
+
+
+def test_a_find_db_alone_has_times_and_rivals_but_no_kernels():
+    with pytest.warns(UserWarning, match="perf-db"):
+        frame = ckx.read_timings(shared("faults/inputs/13_db"))
+    assert frame["kernel"].isna().all()
+    assert (frame["time_ms"] / frame["rival_ms"]).round(6).tolist() == [3.0, 0.5]
+    assert frame[["version", "build"]].values.tolist() == [["3.5.2", "0123abcd"]] * 2
+
+
+def test_all_problems_adds_those_with_no_named_ck_kernel(tmp_path):
+    no_ck = f"{replace(PROBLEM, batch=9)}=Gemm:0.75,0,a;Naive:9,0,a\n"
+    files = pair(tmp_path, FIND + no_ck + FIND.replace("FP16", "BF16"))
+    frame = ckx.read_timings(*files, all_problems=True)
+    assert frame["status"].tolist() == ["ok", "untimed", "ok"]
+    assert frame["kernel"].notna().tolist() == [True, False, False]
+    assert frame["rival_ms"].tolist() == [0.125, 0.75, 0.125]
+    assert frame["time_ms"].fillna(0).tolist() == [0.5, 0, 0.5]
+
+
+def test_a_pair_beside_its_compressed_copy_counts_once(tmp_path):
+    for file in pair(tmp_path):
+        write(tmp_path, f"{file.name}.gz", gzip.compress(file.read_bytes()))
+    assert ckx.read_timings(tmp_path)[SHOWN].values.tolist() == EXPECTED
 
 
 def test_files_of_two_versions_do_not_pair(tmp_path):
@@ -115,8 +137,8 @@ def test_files_of_two_versions_do_not_pair(tmp_path):
 @pytest.mark.parametrize(
     ("find", "perf", "message"),
     [
-        (FIND + FIND[:-15], PERF, "line 2: 1 entries are cut short"),
-        (FIND + FIND.replace("-14-", "-99-"), PERF, "line 2: 1 CK times.*output size"),
+        (FIND + FIND[:-15], PERF, "line 2: Entries that are cut short"),
+        (FIND + FIND.replace("-14-", "-99-"), PERF, "line 2: Left out 1 CK time.*output size"),
         (FIND + "rubbish\n", PERF, "line 2: Lines that are not"),
         (FIND + FIND.replace("FP16", "BF16"), PERF, "names no instance"),
         (FIND, PERF + PERF[:-9], "line 2: An instance name is cut short"),

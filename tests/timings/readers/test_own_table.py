@@ -4,6 +4,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.timings import storage
+from tests.outside import shared
 from tests.timings.made_up import SMALL, write
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,3 +62,15 @@ def test_parquet_that_cannot_be_read(tmp_path):
     }.items():
         with pytest.raises(ckx.InputError, match=message):
             ckx.read_timings(tmp_path / file)
+
+
+def test_a_row_that_starts_with_a_hash_is_no_comment(tmp_path):
+    assert len(ckx.read_timings(shared("faults/inputs/hash_rows.csv"))) == 3
+    text = "gemm_m,kernel,time_ms\n# a comment\n#N/A,A,1\n1.6E+01,B,2\n"
+    assert ckx.read_timings(write(tmp_path, "t.csv", text))["gemm_m"].tolist() == [pd.NA, 16]
+
+
+@pytest.mark.parametrize("cell", ["#16", "1.65E+01", "1.2E+05"])
+def test_a_whole_number_that_cannot_be_read_or_was_rounded_is_reported(tmp_path, cell):
+    with pytest.raises(ckx.InputError, match="line 2"):
+        ckx.read_timings(write(tmp_path, "t.csv", f"gemm_m,kernel,time_ms\n{cell},A,1\n"))

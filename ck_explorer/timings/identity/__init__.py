@@ -1,0 +1,1 @@
+"""How a data set holds each measurement once. `merge` explains the method."""
