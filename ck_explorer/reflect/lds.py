@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import lcm
 
-from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE, RDNA_WAVE, Gpu
+from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE, RDNA_WAVE
 from ck_explorer.reflect.families import instruction_of
 from ck_explorer.reflect.gridwise import (
     Facts,
@@ -122,16 +122,6 @@ def _modelled(binding: RoleBinding, values: Values, arch: str) -> int | None:
         return declared_bytes(Gridwise(binding, values, arch))
     except (UndecidedError, ZeroDivisionError):
         return None
-
-
-def workgroups_per_cu(lds: int, gpu: Gpu) -> int:
-    """How many workgroups fit into the LDS of one CU. Registers may allow fewer.
-
-    >>> from ck_explorer.model.gpus import find_gpu
-    >>> [workgroups_per_cu(24_672, find_gpu(name)) for name in ("MI300X", "MI355X")]
-    [2, 6]
-    """
-    return gpu.lds_bytes // lds
 
 
 def declared_bytes(kernel: Gridwise) -> int | None:

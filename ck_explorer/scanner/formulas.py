@@ -25,7 +25,7 @@ class Spellings(dict[Value, Arg]):
             )  # It has another C++ type than `int`, which a catalogue does not keep.
         if isinstance(value, Enumerator):
             text = value.name
-        elif not isinstance(value, Type):
+        elif type(value) is not Type:  # A tensor descriptor has no spelling.
             raise CppError("an argument is no type, number or enumerator")
         elif value.arguments is None:
             text = short_name(value.name)

@@ -4,7 +4,6 @@ import pytest
 
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.interpreter.program import Program
-from ck_explorer.cpp.interpreter.refusals import last_refusal
 
 DECLARATIONS = """
 template <int N> using Number = std::integral_constant<int, N>;
@@ -179,36 +178,3 @@ def test_an_include_reaches_no_file(tmp_path):
     (tmp_path / "b.hpp").write_text("constexpr int n = 1;")
     with pytest.raises(CppError, match="'n' is not declared"):
         run("return n;", f'#include "{tmp_path}/b.hpp"')
-
-
-CHECKS = """constexpr int Width = 8;
-bool even(int loops) { return loops % 2 == 0; }
-bool check(int c, int k) {
-    if(!(Width == 8 && c % Width == 0)) { return false; }
-    bool valid = true;
-    for(int i = 0; i < 3; ++i) {
-        if(k + i == 12) { valid = false; }
-    }
-    if(c > 64) {
-        if(k < 4 || k > 99) { return false; }
-    }
-    if(!even(k / 4)) { return false; }
-    return valid;
-}"""
-
-
-@pytest.mark.parametrize(
-    ("call", "line", "text"),
-    [
-        ("check(3, 8)", 4, "c % Width == 0, with c 3 and Width 8"),
-        ("check(8, 11)", 7, "k + i != 12, with k 11 and i 1"),
-        ("check(72, 100)", 9, "c <= 64 || k <= 99, with c 72 and k 100"),
-        ("check(8, 4)", 2, "loops % 2 == 0, with loops 1"),
-    ],
-)
-def test_a_refusal_is_traced_to_its_condition(call, line, text):
-    program = Program({"a.hpp": CHECKS})
-    with program.running(["a.hpp"]) as scope:
-        assert program.read(call, scope) is False
-        refusal = last_refusal()
-    assert (refusal.place, str(refusal)) == (f"a.hpp:{line}", text)

@@ -265,10 +265,13 @@ class Compiler(ExpressionCompiler):
         site = self._exit(node)
         # After `valid = valid && test`, the first cause of a false `valid` stays on record.
         stays = word in free_words(node)
+        # CK also writes `valid = valid & test`, whose result is an `int`.
+        is_bitwise = syntax.is_operation(node, "&", "|")
 
         def run(f: Frame) -> Value:
             result = value(f)
-            if result is False and not (stays and word in RUN.get().cleared):
+            is_false = result is False or (is_bitwise and result == 0)
+            if is_false and not (stays and word in RUN.get().cleared):
                 RUN.get().cleared[word] = site, f.copy()
             return result
 
