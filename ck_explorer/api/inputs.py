@@ -171,12 +171,17 @@ def resolve_gpu(given: str | Gpu | None) -> Gpu:
 
 
 def resolve_timings(
-    given: TimingsInput | None, gpu: str | None = None, *, argument: str = "timings"
+    given: TimingsInput | None,
+    gpu: str | None = None,
+    *,
+    argument: str = "timings",
+    all_problems: bool = False,
 ) -> pd.DataFrame:
     """Return a frame with every column of the timings' schema, by default the bundled timings.
 
     `given` is a frame, or one or more files, folders and globs. `gpu` labels the rows of files that
-    do not state their GPU. It selects no rows: `timings_on` does that.
+    do not state their GPU. It selects no rows: `timings_on` does that. `all_problems` is that of
+    `read_timings`.
     """
     from ck_explorer.api.timings import load_timings, read_timings
     from ck_explorer.timings.readers.own_table import conform
@@ -188,11 +193,11 @@ def resolve_timings(
     if isinstance(given, pd.DataFrame):
         return conform(given)
     if isinstance(given, str | os.PathLike):
-        return read_timings(given, gpu=gpu)
+        return read_timings(given, gpu=gpu, all_problems=all_problems)
     if isinstance(given, Iterable) and not isinstance(given, pd.Series | dict | Catalog):
         paths = list(given)
         if all(isinstance(path, str | os.PathLike) for path in paths):
-            return read_timings(*paths, gpu=gpu)
+            return read_timings(*paths, gpu=gpu, all_problems=all_problems)
     raise InputError(
         f"{argument} must be a frame from ckx.read_timings() or ckx.load_timings(), or files, "
         f"folders or globs, not {type(given).__name__}."
