@@ -12,14 +12,18 @@ _BACKWARD_DATA = "grouped_conv_bwd_data"
 
 
 def records_profiler(catalog: Catalog) -> bool:
-    """False for an install, a checkout with no `profiler/`, and a file of the first release."""
+    """Tell whether the scan read ckProfiler's source.
+
+    It did not for an install, a checkout with no `profiler/`, or a file of the first release.
+    """
     return bool(library_of(catalog).extras.get("profiler"))
 
 
 def backward_data_splits(catalog: Catalog) -> bool:
-    """Whether this CK's backward data has a split-K, which it gained in 2025."""
+    """Tell whether this CK's backward data has a split-K, which it gained in 2025."""
     library = library_of(catalog)
-    if operation := library.extras.get("profiler", {}).get(_BACKWARD_DATA):
+    operation = library.extras.get("profiler", {}).get(_BACKWARD_DATA)
+    if operation:
         return bool(operation["tail"])
     return any(
         each.facts.get("takes_split_k") for each in library.classes if "BwdData" in each.name
@@ -28,13 +32,15 @@ def backward_data_splits(catalog: Catalog) -> bool:
 
 def _operations(catalog: Catalog) -> Mapping[str, Operation]:
     if records_profiler(catalog):
-        return {
-            name: Operation(**op) for name, op in library_of(catalog).extras["profiler"].items()
-        }
-    tail = "SplitK" * backward_data_splits(catalog)
+        recorded = library_of(catalog).extras["profiler"]
+        return {name: Operation(**fields) for name, fields in recorded.items()}
+    tail = "SplitK" if backward_data_splits(catalog) else ""
     return OPERATIONS | {_BACKWARD_DATA: replace(OPERATIONS[_BACKWARD_DATA], tail=tail)}
 
 
 def profiler_command(problem: Problem, catalog: Catalog, split_k: int = 1, family: str = "") -> str:
-    """One that times `family`, if that is given. An `InputError` says why there is none."""
+    """Write the command that times the problem, on the instances of `family` if that is given.
+
+    An `InputError` says why there is no such command.
+    """
     return ckprofiler.write(problem, split_k, _operations(catalog), family)

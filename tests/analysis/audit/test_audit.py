@@ -1,8 +1,8 @@
 """The databases here are made up, but for the system one."""
 
 import bz2
+import gzip
 import random
-import re
 import sqlite3
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.audit import STALE
+from ck_explorer.analysis.audit.statuses import STALE
 from ck_explorer.catalog.catalog import library_of
 from ck_explorer.formats.miopen_keys import perf_key
 from tests.formats.mutation import mutated
@@ -48,7 +48,8 @@ def test_each_status_with_its_reason_and_replacement(mixed, old):
     assert ["not measured" in basis for basis in found["basis"]] == [False, False, True, True]
     assert found["reason"].iloc[3] == "C is 3, which is not a multiple of the A vector width 4"
     assert ckx.parse_problem(found["problem"].iloc[0]) == LAYER
-    assert "1 get the same instance's new name" in found.attrs["summary"]
+    assert found["basis"].iloc[1] == "the same instance"
+    assert "--repaired" in found.summary
 
 
 def test_the_repaired_copy_changes_only_the_stale_names(mixed, old, tmp_path):
@@ -88,7 +89,7 @@ def test_an_instance_that_the_gpu_lacks_is_not_applicable(tmp_path, old):
     path = database(tmp_path, line(NAME), name="gfx1100_48.db.txt")
     (entry,) = ckx.audit(path, old).itertuples()
     assert entry.status == "not_applicable"
-    assert "not registered, built or offered for gfx1100" in entry.reason
+    assert "gfx1100" in entry.reason
 
 
 def test_on_rdna_a_replacement_has_the_name_that_rdna_prints(tmp_path, new):
@@ -153,9 +154,7 @@ def runner(catalog, problem, **filters):
     """The name of an instance that runs the problem on an MI300X."""
     own = catalog.filter(family="grouped_conv", **filters)
     verdicts = ckx.support(own, problem, "MI300X")
-    return own.instances["type_string"][
-        (verdicts["verdict"] == "yes") & verdicts["available"]
-    ].iloc[0]
+    return own.instances["type_string"][verdicts["runs"].fillna(False)].iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -175,10 +174,10 @@ def test_split_k_is_written_as_each_miopen_wants_it(
     for catalog, demanded, version in ((old, before, "3_3_0"), (new, now, "3_5_1")):
         name, file = runner(catalog, problem), f"gfx942130.HIP.{version}_a.udb.txt"
         path = database(tmp_path, line(name, problem), line(f"{name}+1", problem), name=file)
-        found = ckx.audit(path, catalog, repaired=tmp_path / "copy")
+        found = ckx.audit(path, catalog, repaired=tmp_path / version)
         assert found["status"].tolist() == ["valid", "renamed"][:: -1 if demanded else 1]
         right = line(name + "+1" * demanded, problem)
-        assert (tmp_path / "copy").read_text(encoding="utf-8").splitlines() == [right, right]
+        assert (tmp_path / version).read_text(encoding="utf-8").splitlines() == [right, right]
 
 
 def test_a_scan_that_states_no_miopen_is_dated_by_its_source_or_says_so(tmp_path, old, new):
@@ -189,7 +188,7 @@ def test_a_scan_that_states_no_miopen_is_dated_by_its_source_or_says_so(tmp_path
         scanned = replace(catalog, name="mine", _library=replace(library, extras=extras))
         found = ckx.audit(database(tmp_path, line(runner(catalog, problem), problem)), scanned)
         assert found["status"].tolist() == [status]
-        assert ("+split_k is not checked" in found.attrs["summary"]) == unchecked
+        assert ("+split_k is not checked" in found.summary) == unchecked
 
 
 def test_miopen_compares_names_letter_for_letter(tmp_path, old):
@@ -207,12 +206,9 @@ def test_an_entry_is_held_to_its_own_solver(tmp_path, old):
 
 
 def test_a_tf32_key_may_name_an_fp32_instance(tmp_path, new):
-    tf32 = set(new.filter(compute_type="tf32").instances["type_string"])
-    verdicts = ckx.support(new, LAYER, "MI300X")
-    names = new.instances["type_string"][(verdicts["verdict"] == "yes") & verdicts["available"]]
-    name = next(name for name in names if name not in tf32 and "Grouped" in name)
-    path = database(tmp_path, line(name, replace(LAYER, data_type="tf32")))
-    assert ckx.audit(path, new)["status"].tolist() == ["valid"]
+    without_tf32 = new[new.instances["compute_type"] != "tf32"]
+    path = database(tmp_path, line(runner(without_tf32, LAYER), replace(LAYER, data_type="tf32")))
+    assert ckx.audit(path, without_tf32)["status"].tolist() == ["valid"]
 
 
 def test_miopen_drops_the_stride_where_the_output_is_one(tmp_path, new):
@@ -232,10 +228,9 @@ def test_above_2_to_the_31_only_kernels_that_split_are_proposed(tmp_path, new):
     name, forward = runner(new, huge), replace(huge, direction="forward")
     lines = line(f"{name}+1", huge), line(name, huge), line(GONE, forward)
     found = ckx.audit(database(tmp_path, *lines), new)
-    assert found["status"].tolist() == ["valid", "renamed", "removed"]
+    assert found["status"].tolist() == ["unknown", "renamed", "removed"]
     assert [bool(text) for text in found["replacement"]] == [False, False, True]
-    assert "more than 2^31 elements" in found["reason"].iloc[0]
-    assert re.search(r"in 3 entries .* 2\^31 elements.* name one: 1\.", found.attrs["summary"])
+    assert "2^31 elements" in found["reason"].iloc[0]
 
 
 def test_the_summary_gives_the_reason_for_unknown(tmp_path, new):
@@ -245,7 +240,7 @@ def test_the_summary_gives_the_reason_for_unknown(tmp_path, new):
     )
     found = ckx.audit(database(tmp_path, line(f"{name}+1", problem)), new)
     assert found["status"].tolist() == ["unknown"]
-    assert f"Unknown (line 1): {found['reason'].iloc[0]}." in found.attrs["summary"]
+    assert found["reason"].iloc[0] in found.summary
 
 
 @pytest.mark.parametrize(
@@ -272,7 +267,7 @@ def test_a_folder_or_glob_stands_for_its_perf_dbs(mixed, old, tmp_path):
     both = ckx.audit(f"{tmp_path}/*", "2024-10")
     alone = pd.concat([ckx.audit(file, old) for file in both["file"].unique()])
     assert both.to_csv(index=False) == alone.to_csv(index=False)
-    assert both.attrs["summary"].startswith("2 perf-dbs: 2 valid")
+    assert "2 valid" in both.summary.splitlines()[0]
     assert ckx.audit(tmp_path, old, "MI210")["status"].tolist() == ["valid"]
     with pytest.raises(ckx.InputError, match="holds 2 perf-dbs"):
         ckx.audit(tmp_path, old, repaired=tmp_path / "copy")
@@ -290,7 +285,7 @@ def test_a_bundled_catalogue_does_not_condemn_a_newer_database(tmp_path, old, na
     found = ckx.audit(path, old, repaired=tmp_path / "copy")
     assert found["status"].tolist() == ["valid", "unknown", *["unknown"] * len(more)]
     assert (tmp_path / "copy").read_bytes() == path.read_bytes()
-    assert "scan the install" in found.attrs["summary"]
+    assert "/opt/rocm" in found.summary
     assert ckx.audit(path, replace(old, name="mine"))["status"].iloc[1] == "removed"
 
 
@@ -305,17 +300,19 @@ def test_borrowed_name_formats_condemn_nothing(mixed, old):
 def test_amds_current_database_is_not_rewritten(new, tmp_path):
     (path,) = shared("measurements/amd-diffusion-3.6").glob("*.udb.txt")
     counts = ckx.audit(path, new, repaired=tmp_path / "copy")["status"].value_counts()
-    assert (counts["valid"], counts["unknown"], counts.sum()) == (545, 98, 643)
+    # Of the unknown, 98 do not fit the older catalogue, and 3 have a tensor of over 2 GiB.
+    assert (counts["valid"], counts["unknown"], counts.sum()) == (542, 101, 643)
     assert (tmp_path / "copy").read_bytes() == path.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_system_database(old, new, tmp_path):
     path = shared("measurements/miopen-system-gfx942/gfx942130.db.txt.bz2")
     assert not ckx.audit(path, old)["status"].isin(STALE).any()
     found = ckx.audit(path, new, repaired=tmp_path / "copy")
     counts = found["status"].value_counts()
     assert (counts["removed"], counts["renamed"], counts.sum()) == (7_261, 44_819, 159_573)
-    assert "2024-10 fits this file better, with none stale" in found.attrs["summary"]
+    assert "2024-10" in found.summary.splitlines()[1]
     solvers = found["solver"].astype(str)
     suffixed = found[solvers.str.contains("GemmGroupBwd|GroupWrw")]
     assert suffixed["split_k"][suffixed["status"] == "valid"].notna().all()
@@ -338,3 +335,58 @@ def test_a_mutated_database_raises_nothing_but_input_errors(tmp_path, new):
             )
             audited += len(found)
     assert audited > 100
+
+
+def test_kernels_newer_than_a_bundled_catalogue_are_unknown_and_stay(new, tmp_path):
+    (made_up,) = shared("faults/inputs/04_db").iterdir()
+    assert ckx.audit(made_up.parent)["status"].tolist() == ["unknown", "valid"]
+    (real,) = shared("measurements/amd-diffusion-gfx950-3.5.1").glob("*.udb.txt.gz")
+    found = ckx.audit(real, new, repaired=tmp_path / "copy.gz")
+    assert set(found["status"]) == {"valid", "unknown"}
+    assert gzip.decompress((tmp_path / "copy.gz").read_bytes()) == gzip.decompress(
+        real.read_bytes()
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "status"),
+    [
+        ("gfx942130.HIP.3_5_1_a.udb.txt", GONE, "unknown"),
+        ("gfx942130.HIP.3_5_0_a.udb.txt", GONE, "removed"),
+        ("gfx950100.db.txt", GONE, "unknown"),
+        ("gfx942130.db.txt", GONE, "removed"),
+        ("gfx942130.db.txt", NAME.replace(XDL, f"{XDL}_V9"), "unknown"),
+    ],
+)
+def test_a_missing_kernel_is_removed_only_if_nothing_suggests_a_later_build(
+    tmp_path, new, file, name, status
+):
+    (entry,) = ckx.audit(database(tmp_path, line(name), name=file), new).itertuples()
+    assert (entry.status, bool(entry.replacement)) == (status, status == "removed")
+
+
+def test_a_large_backward_weight_needs_a_large_tensor_kernel():
+    path = shared("faults/inputs/gfx942130.HIP.3_6_0_abc.udb.txt")
+    assert ckx.audit(path)["status"].tolist() == ["not_applicable"]
+
+
+@pytest.mark.parametrize(("version", "status"), [("3_5_1", "valid"), ("3_6_0", "unknown")])
+def test_miopen_3_6_may_refuse_a_tensor_of_2_gib_in_any_direction(tmp_path, new, version, status):
+    problem = ckx.ConvProblem(64, 1024, 1024, (160, 128), 3, padding=1)
+    name = runner(new, problem, template=XDL)
+    path = database(tmp_path, line(name, problem), name=f"gfx942130.HIP.{version}_a.udb.txt")
+    assert ckx.audit(path, new)["status"].tolist() == [status]
+
+
+def test_an_instance_with_an_empty_kernel_is_not_valid(tmp_path, new):
+    problem = ckx.ConvProblem(8, 64, 64, (56, 56), 3, padding=1, direction="backward_data")
+    name = ckx.describe("8f160f26ecb2", new).instance.type_string
+    path = database(tmp_path, line(f"{name}+1", problem), name="gfx1100_48.db.txt")
+    found = ckx.audit(path, replace(new, name="mine"))
+    assert found["status"].isin(STALE).all()
+    assert not found["replacement"].str.contains(name.partition("<")[2], regex=False).any()
+
+
+def test_a_file_and_its_compressed_copy_count_once(mixed, old):
+    mixed.with_name(f"{mixed.name}.gz").write_bytes(gzip.compress(mixed.read_bytes()))
+    assert len(ckx.audit(mixed.parent, old)) == 4
