@@ -1,4 +1,4 @@
-"""CK against its rivals, MIOpen's other solvers: who is faster on a problem, and by how much."""
+"""CK against its rivals, which are MIOpen's other solvers and aiter's other back ends."""
 
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -6,30 +6,52 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from ck_explorer.formats.miopen_files import FileName
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
-from ck_explorer.model.problems import Problem
+from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.timings.groups import fastest_positions, problem_codes, usable
-from ck_explorer.timings.readers.miopen_records import FileName
+from ck_explorer.timings.releases import BUNDLED_DATES
 from ck_explorer.timings.schema import RIVAL_COLUMNS
-from ck_explorer.timings.storage import BUNDLED_DATES
 
 
 def against_rivals(timings: pd.DataFrame) -> pd.DataFrame:
-    """CK's fastest row of each problem that a rival ran, with the fastest rival that any row knows.
+    """Return CK's fastest row of each problem that a rival ran, with the fastest rival's columns.
 
-    `rival_ratio` is CK's speed as a multiple of the rival's. Below 1, CK loses.
+    The added column `rival_ratio` is CK's speed as a multiple of the rival's. Below 1, CK loses.
     """
     if "rival_ms" not in timings or timings["rival_ms"].isna().all():
         return timings.iloc[:0].assign(rival_ratio=np.nan)
-    rows = timings if (good := usable(timings)).all() else timings[good]
-    codes, theirs = problem_codes(rows), rows["rival_ms"].to_numpy(dtype=float, na_value=np.inf)
-    best = fastest_positions(codes, rows["time_ms"].to_numpy(dtype=float))
-    rival = fastest_positions(codes, theirs)
-    known = np.isfinite(theirs[rival])
-    columns = {name: rows[name].array.take(rival[known]) for name in RIVAL_COLUMNS if name in rows}
-    found: pd.DataFrame = rows.iloc[best[known]].assign(**columns)
+    is_usable = usable(timings)
+    rows = timings if is_usable.all() else timings[is_usable]
+    problems = problem_codes(rows)
+    rival_times = rows["rival_ms"].to_numpy(dtype=float, na_value=np.inf)
+    best_ck = fastest_positions(problems, rows["time_ms"].to_numpy(dtype=float))
+    best_rival = fastest_positions(problems, rival_times)
+    has_rival = np.isfinite(rival_times[best_rival])
+    rival_columns = {
+        name: rows[name].array.take(best_rival[has_rival]) for name in RIVAL_COLUMNS if name in rows
+    }
+    found: pd.DataFrame = rows.iloc[best_ck[has_rival]].assign(**rival_columns)
     return found.assign(rival_ratio=found["rival_ms"] / found["time_ms"])
+
+
+def contest_on(timings: pd.DataFrame, problem: Problem, gpu: Gpu) -> "pd.Series[float] | None":
+    """Return the row of `against_rivals` for this very problem and GPU, if a rival ran it."""
+    is_own = (timings["gpu"] == gpu.name) & (timings["problem"] == str(problem))
+    rows = against_rivals(timings[is_own.to_numpy(dtype=bool, na_value=False)])
+    return None if rows.empty else rows.iloc[rows["rival_ratio"].argmin()]
+
+
+def timings_like(timings: pd.DataFrame, problem: Problem, gpu: Gpu) -> pd.DataFrame:
+    """Return this GPU's timings of the problem's direction, data type and layout."""
+    is_alike = (timings["gpu"] == gpu.name) & (timings["data_type"] == problem.data_type)
+    is_alike &= timings["layout"] == problem.layout
+    if isinstance(problem, ConvProblem):
+        is_alike &= timings["direction"] == str(problem.direction)
+    else:
+        is_alike &= timings["operation"] != "conv"
+    return timings[is_alike.to_numpy(dtype=bool, na_value=False)]
 
 
 def times(factor: float) -> str:
@@ -55,25 +77,6 @@ def rivals_sentence(timings: pd.DataFrame, problems: str = "problem") -> str:
         f"median {times(slowdowns.median())} and up to {times(slowdowns.max())}"
         + (f"; most often {usual.iloc[0]}." if len(usual) else ".")
     )
-
-
-def rival_on(timings: pd.DataFrame, problem: Problem, gpu: Gpu) -> str:
-    """The rival on this very problem, or else how rivals do on its direction and type."""
-    on_gpu = (timings["gpu"] == gpu.name).to_numpy(dtype=bool, na_value=False)
-    own = against_rivals(timings[on_gpu & (timings["problem"] == str(problem))])
-    if own.empty:
-        direction = str(getattr(problem, "direction", ""))
-        alike = (timings["direction"] == direction) & (timings["data_type"] == problem.data_type)
-        alike &= timings["layout"] == problem.layout
-        rows = timings[on_gpu & alike.to_numpy(dtype=bool, na_value=False)]
-        kind = f"{problem.data_type} {problem.layout} {direction.replace('_', ' ')} problem"
-        return rivals_sentence(rows, kind)
-    row = own.iloc[own["rival_ratio"].argmin()]
-    rival = row["rival"] if pd.notna(row["rival"]) else "another solver"
-    took = f"{row['rival_ms']:.4g} ms against {row['time_ms']:.4g} ms"
-    if row["rival_ratio"] < 1:
-        return f"Outside CK, {rival} is {times(1 / row['rival_ratio'])} faster here: {took}."
-    return f"No other solver is faster here. The next is {rival}: {took}."
 
 
 def data_age(sources: Iterable[object]) -> str:

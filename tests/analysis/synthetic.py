@@ -1,10 +1,12 @@
-"""Synthetic timings on real instances. No time here was measured."""
+"""Synthetic timings on real instances, and the names of the bundled sources of real ones."""
 
 import pandas as pd
 
 import ck_explorer as ckx
 
 XDL = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle"
+ROCM_63, ROCM_72 = "MIOpen system database", "MIOpen system database, ROCm 7.2"
+TILE_SWEEP, MOE_SWEEP = "CK Tile sweep", "aiter MoE sweep"
 
 
 def layer(batch=8, channels=64, **more):
@@ -18,10 +20,16 @@ def timings(*rows, gpu="MI300X", **columns):
     return frame.astype({"split_k": "Int64"}).assign(gpu=gpu, **columns)
 
 
+def bundled(source):
+    """Real timings: those of one bundled source."""
+    rows = ckx.load_timings()
+    return rows[rows["source"] == source]
+
+
 def supporters(catalog, problem, gpu="MI300X"):
     """The grouped instances that a user can run on the problem."""
     verdicts = ckx.support(catalog, problem, gpu)
-    found = catalog.instances[(verdicts["verdict"] == "yes") & verdicts["available"]]
+    found = catalog.instances[verdicts["runs"].fillna(False)]
     return found[found["family"].isin(["grouped_conv", "gemm_universal"])]
 
 

@@ -1,10 +1,13 @@
 import math
+import shutil
 
 import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from tests.analysis.synthetic import XDL, layer, timings
+from ck_explorer.cli import main
+from ck_explorer.formats.labels import short_label
+from tests.analysis.synthetic import MOE_SWEEP, ROCM_63, ROCM_72, XDL, bundled, layer, timings
 from tests.outside import shared
 from tests.timings.made_up import SMALL, conv_log, write
 
@@ -17,15 +20,15 @@ def xdl(tile_m=128, special="Default", tail=", 1"):
 def test_the_two_diffusion_databases():
     both = ckx.read_timings(shared("measurements/amd-diffusion-userdb") / "gfx*")
     a, b = both[both["arch"] == "gfx942"], both[both["arch"] == "gfx950"]
-    result = ckx.compare(a, b)
+    result = ckx.compare(a, b, ck_only=True)
     assert len(result.frame) == 874
     assert (result.frame["change"] == "same kernel").sum() == 263
     assert (len(result.only_a), len(result.only_b)) == (0, 1)
     merged = a.merge(b, on="problem")
     ratios = merged["time_ms_x"] / merged["time_ms_y"]
     assert result.speedup == pytest.approx(math.exp(ratios.map(math.log).mean()))
-    assert "With: 838 problems" in str(result)
-    assert ckx.compare(b, a).speedup == pytest.approx(1 / result.speedup)
+    assert result.frame["includes_transposes"].sum() == 838
+    assert ckx.compare(b, a, ck_only=True).speedup == pytest.approx(1 / result.speedup)
 
 
 def test_a_slower_kernel_is_told_from_another_winner():
@@ -48,8 +51,9 @@ def test_a_slower_kernel_is_told_from_another_winner():
     assert result.regressions["problem"].tolist() == [str(layer(2)), str(layer(1))]
     assert result.only_a["problem"].tolist() == [str(layer(5))]
     assert result.only_b["problem"].tolist() == [str(layer(6))]
-    assert "the same kernel got slower" in str(result)
-    assert "another kernel won (tile: 128x128x32 -> 256x128x32" in repr(result)
+    assert "tile: 128x128x32 -> 256x128x32" in result.summary
+    assert short_label(layer(2)) in repr(result)
+    assert str(layer(2)) not in result.summary
     assert len(ckx.compare(a, b, tolerance=0.01).regressions) == 3
 
 
@@ -84,8 +88,8 @@ def test_a_problem_that_now_fails_is_not_merely_absent():
     b = timings((layer(1), "k", 1.0), (layer(2), "k", None))
     result = ckx.compare(a, b)
     assert result.only_a["other_side"].tolist() == ["no usable time"]
-    assert "b tried 1 and has no usable time" in str(result)
-    assert "on either side: 1 problem" in str(result)
+    assert (len(result.frame), len(result.only_b)) == (1, 0)
+    assert "Neither side" in result.summary
 
 
 def test_sides_with_several_gpus_are_matched_by_gpu():
@@ -93,7 +97,7 @@ def test_sides_with_several_gpus_are_matched_by_gpu():
     result = ckx.compare(everything, everything.sample(frac=1, random_state=0))
     assert (result.speedup, len(result.regressions), len(result.only_a)) == (1, 0, 0)
     assert result.frame["gpu_a"].tolist() == result.frame["gpu_b"].tolist()
-    with pytest.raises(ckx.InputError, match=r"a has timings of several GPUs \(MI300X, MI355X\)"):
+    with pytest.raises(ckx.InputError, match=r"a has timings of several GPUs \(MI300X, "):
         ckx.compare(everything, everything[everything["gpu"] == "MI355X"])
 
 
@@ -122,7 +126,7 @@ def test_no_problem_in_common_names_an_example_of_each():
 
 
 def test_frames_that_went_through_csv(tmp_path):
-    sweep = ckx.load_timings().query("kind == 'sweep'")
+    sweep = ckx.load_timings().query("source == 'CK Tile sweep'")
     sweep.to_csv(tmp_path / "t.csv", index=False)
     result = ckx.compare(pd.read_csv(tmp_path / "t.csv"), sweep)
     assert (len(result.frame), result.speedup) == (31, pytest.approx(1))
@@ -135,7 +139,106 @@ def test_bad_tolerances(tolerance):
         ckx.compare(a, a, tolerance=tolerance)
 
 
-@pytest.mark.parametrize("wrong", [None, "before.log", pd.DataFrame({"x": [1]})])
+@pytest.mark.parametrize("wrong", [None, 3, pd.DataFrame({"x": [1]})])
 def test_what_is_no_timings(wrong):
     with pytest.raises(ckx.InputError, match="read_timings"):
         ckx.compare(wrong, timings((layer(), "k", 1.0)))
+
+
+@pytest.fixture(scope="module")
+def upgrade(tmp_path_factory):
+    """The old files, the new ones, and a folder with both, as `~/.config/miopen` keeps them."""
+    before, after = (
+        shared("measurements/amd-diffusion-userdb"),
+        shared("measurements/amd-diffusion-3.6"),
+    )
+    both = tmp_path_factory.mktemp("upgraded")
+    for file in (*before.glob("gfx942*"), *after.glob("gfx942*")):
+        shutil.copy(file, both)
+    return f"{before}/gfx942*", after, both
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_upgrade_is_judged_by_what_miopen_runs_and_by_each_sides_newest_version(upgrade):
+    before, after, both = upgrade
+    for later in (after, both):
+        result = ckx.compare(before, later)
+        assert (round(result.speedup, 3), len(result.regressions)) == (1.017, 165)
+        assert "MIOpen 3.5.2" in result.summary.splitlines()[0]
+        assert "MIOpen 3.6.0" in result.summary.splitlines()[0]
+    own = ckx.compare(before, both, ck_only=True)
+    assert (round(own.speedup, 3), len(own.regressions)) == (0.996, 207)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_two_builds_of_one_version_are_never_mixed(upgrade, tmp_path):
+    _, after, _ = upgrade
+    for file in after.glob("gfx942*"):
+        shutil.copy(file, tmp_path)
+        slower = file.read_text(encoding="utf-8").replace(":0.", ":10.")
+        (tmp_path / file.name.replace("f18b55d6dcc", "abc")).write_text(slower + "\n", "utf-8")
+    assert ckx.compare(after, tmp_path).speedup < 0.5
+    with pytest.raises(ckx.InputError, match="several builds"):
+        ckx.compare(tmp_path, after)
+
+
+def test_each_side_is_its_fastest_solver():
+    rows = [(layer(batch), xdl(), 1.0) for batch in (1, 2, 3, 4)]
+    a = timings(*rows, rival=["Asm", "Asm", "Asm", None], rival_ms=[0.5, 0.5, 2.0, None])
+    b = timings(*rows, rival=["Asm", "Blas", "Asm", None], rival_ms=[0.25, 0.4, 0.8, None])
+    b["time_ms"] = 2.0
+    frame = ckx.compare(a, b).frame.set_index("problem").loc[a["problem"]]
+    assert frame["speedup"].tolist() == [2, 1.25, 1.25, 0.5]
+    assert frame["change"].tolist() == [
+        "same solver",
+        "other solver",
+        "other solver",
+        "same kernel",
+    ]
+    assert frame["ck_speedup"].tolist() == [0.5] * 4
+    assert ckx.compare(a, b, ck_only=True).speedup == 0.5
+
+
+def test_the_bundled_releases_are_an_upgrade():
+    before, after = bundled(ROCM_63), bundled(ROCM_72)
+    result = ckx.compare(before, after)
+    a, b = (
+        rows.groupby("problem", observed=True)[["time_ms", "rival_ms"]].min().min(axis=1)
+        for rows in (before, after)
+    )
+    ratios = (a.rename(str) / b.rename(str)).dropna()
+    assert len(result.frame) == len(ratios)
+    assert result.speedup == pytest.approx(math.exp(ratios.map(math.log).mean()))
+    assert ckx.compare(before, pd.concat([before, after])).speedup == result.speedup
+
+
+def test_moe_stages_compare_as_gemms_do():
+    sweep = bundled(MOE_SWEEP)
+    small_tiles = sweep[sweep["kernel"].str.contains("_256x32x")]
+    result = ckx.compare(sweep, small_tiles, ck_only=True)
+    assert set(result.frame["change"]) == {"same kernel", "other kernel"}
+    assert result.frame["changed_traits"].iloc[0].startswith("tile: ")
+    assert result.frame["speedup"].max() == 1 > result.speedup
+
+
+@pytest.mark.filterwarnings("ignore:Not labelled")
+def test_a_gpu_selects_and_is_never_ignored(tmp_path, capsys):
+    both = pd.concat([timings((layer(), "k", 1.0), gpu=gpu) for gpu in ("MI300X", "MI355X")])
+    both.to_csv(path := tmp_path / "t.csv", index=False)
+    assert ckx.compare(path, path, gpu="MI355X").frame["gpu_a"].tolist() == ["MI355X"]
+    assert main(["compare", str(path), str(path), "--gpu", "nonsense"]) == 2
+    assert main(["compare", str(path), str(path), "--gpu", "MI210"]) == 2
+
+
+def test_two_traces_are_compared_as_workloads(capsys):
+    trace = shared("faults/inputs/mi250.json")
+    for side in (trace, ckx.read_workload(trace)):
+        result = ckx.compare(side, trace)
+        assert isinstance(result, ckx.WorkloadComparison)
+        assert result.frame["a_ms"].equals(result.frame["b_ms"])
+    assert main(["compare", str(trace), str(trace), "--format", "csv"]) == 0
+    assert "a_ms" in capsys.readouterr().out
+    with pytest.raises(ckx.InputError, match="for timings"):
+        ckx.compare(trace, trace, ck_only=True)
+    with pytest.raises(ckx.InputError, match="no kernel launches"):
+        ckx.compare(trace, timings((layer(), "k", 1.0)))
