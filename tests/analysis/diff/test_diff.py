@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 import ck_explorer as ckx
@@ -93,12 +91,32 @@ def test_a_catalogue_and_an_instance_cannot_be_compared(old):
 
 
 def test_what_lint_could_not_check_is_no_new_finding(tmp_path):
-    catalog = toy_gemm.scan(tmp_path, (toy_gemm.ROWS, "2048, 64", "256, 512"))
-    findings = ckx.lint(catalog, "MI300X")
-    assert findings["rule"].tolist() == ["lds_size", "not_checked"]
-    told, _, rest = str(replace(ckx.diff(catalog, catalog), findings=findings)).partition(
-        "Not fully checked by lint"
-    )
-    assert "1 row with new lint findings" in told
-    assert "There are no rules" in rest
-    assert "There are no rules" not in told
+    old = toy_gemm.scan(tmp_path / "a")
+    new = toy_gemm.scan(tmp_path / "b", (toy_gemm.ROWS, "2048, 64", "256, 512"))
+    result = ckx.diff(old, new, gpu="MI300X")
+    assert result.findings["rule"].iloc[0] == "lds_size"
+    assert "lds_size" in result.summary.splitlines()[0]
+    assert "There are no rules" not in result.summary.partition("not fully checked")[0]
+
+
+def test_a_renamed_class_keeps_its_instances(tmp_path):
+    rows = "Toy<Plain, 64>, Toy<Plain, 16>"
+    old = scan(tmp_path / "a", rows)
+    name = old.instances["template"].iloc[0]
+    renamed = {
+        key: HEADERS[file].replace(name, f"{name}2")
+        for key, file in (("kernel", KERNEL), ("lists", LISTS))
+    }
+    result = ckx.diff(old, scan(tmp_path / "b", rows, **renamed))
+    assert (len(result.frame), len(result.unchanged)) == (0, 2)
+    assert "class renamed" in set(result.classes["change"])
+
+
+def test_a_class_that_replaces_another_with_other_instances_is_no_rename(bundled):
+    removed = bundled.classes.query("change == 'class removed'")["template"]
+    assert removed.tolist() == ["DeviceGroupedConvBwdWeight_Wmma_CShuffle"]
+
+
+def test_filters_apply_to_both_sides(old, new):
+    by_hand = ckx.diff(old.filter(spatial_dim=1), new.filter(spatial_dim=1))
+    assert ckx.diff("rocm-6.3", "rocm-7.2", spatial_dim=1).frame.equals(by_hand.frame)

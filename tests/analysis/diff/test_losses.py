@@ -1,3 +1,5 @@
+import re
+import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -5,11 +7,12 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.diff import markdown_of
 from ck_explorer.catalog.catalog import expect_catalog
+from tests.outside import tree
 from tests.scanner.little_ck import FACTORY, FOLDER, HEADERS, LISTS, add, checkout, source
 
 LAYER = "MIOpenDriver convfp16 -n 8 -c 64 -H 56 -W 56 -k 64 -y 3 -x 3 -F 1"
+CHECK_HEADER = "device_grouped_conv_fwd_multiple_abd_xdl_cshuffle.hpp"
 TOYS = add("toys<Plain>")
 
 
@@ -73,12 +76,12 @@ def test_a_changed_row_is_shown_once_at_its_line(tmp_path):
     result = ckx.diff(scanned("a", 64), scanned("b", 32))
     assert result.frame[["file", "line"]].to_numpy().tolist() == [[f"{FOLDER}/toy_xdl.cpp", 3]] * 2
     assert str(result).count("MPerBlock: 64 -> 32") == 1
-    assert f"- `{FOLDER}/toy_xdl.cpp:3`: `MPerBlock: 64 -> 32" in markdown_of(result)
+    assert f"- `{FOLDER}/toy_xdl.cpp:3`: `MPerBlock: 64 -> 32" in result.markdown()
 
 
 def runnable(catalog, problem):
     verdicts = ckx.support(catalog, problem, "MI300X")
-    return int(((verdicts["verdict"] == "yes") & verdicts["available"]).sum())
+    return int(verdicts["runs"].sum())
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +111,7 @@ def test_undecided_instances_are_not_counted_as_lost(forward):
     result = ckx.diff(forward, forward, problems=[LAYER], gpu="gfx1250")
     assert not result
     assert result.coverage.loc[0, "undecided_after"] > result.coverage.loc[0, "after"] == 0
-    assert "1 with undecided instances" in str(result)
+    assert "unknown" in result.summary
 
 
 def test_only_the_findings_that_are_new_are_listed(old, new):
@@ -138,18 +141,67 @@ def test_bad_input(whole, keywords, message):
 
 def test_a_row_that_cannot_be_read_is_not_just_removed(tmp_path, whole):
     broken = ckx.scan(checkout(tmp_path, {"toy_xdl.cpp": source(add("toys<Misspelt>"))}))
-    assert "1 place newly unreadable, whose instances" in str(ckx.diff(whole, broken))
+    result = ckx.diff(whole, broken)
+    assert len(result.unreadable) == 1
+    assert "toy_xdl.cpp" in result.summary.splitlines()[0]
 
 
-def test_a_factorys_call_and_a_cmake_line_take_a_layer_from_148_grouped_instances_to_106(new):
+def test_an_added_row_that_cannot_be_read_is_a_difference(tmp_path, whole, capsys):
+    extra = {"toy_xdl.cpp": source(TOYS), "more_xdl.cpp": source(add("toys<Misspelt>"))}
+    result = ckx.diff(whole, ckx.scan(checkout(tmp_path, extra)))
+    assert result
+    assert result.frame.empty
+    assert "more_xdl.cpp" in result.summary.splitlines()[0]
+    assert "more_xdl.cpp" in result.markdown().splitlines()[2]
+
+
+def test_problems_may_be_files_beside_commands(tmp_path, forward):
+    (tmp_path / "layers.txt").write_text(LAYER.replace("-c 64", "-c 3") + "\n")
+    for given in (tmp_path / "layers.txt", str(tmp_path), f"{tmp_path}/*.txt"):
+        result = ckx.diff(forward, forward, problems=[given, LAYER], gpu="MI300X")
+        channels = [ckx.parse_problem(text).in_channels for text in result.coverage["problem"]]
+        assert channels == [64, 3]
+
+
+def test_a_factorys_call_and_a_cmake_line_take_a_layer_from_145_grouped_instances_to_103(new):
     whole = new.filter(family="grouped_conv", direction="forward", data_type="fp16", layout="NHWGC")
     rows = whole.registrations
     uncalled, unbuilt = (
         rows["function"] == f"add_device_grouped_conv2d_fwd_xdl_nhwgc_gkyxc_nhwgk_f16_{kind}"
         for kind in ("mem_inter_instances", "comp_instances")
     )
-    built_for = rows["built_for"].astype("string").mask(unbuilt, "").astype("category")
-    edited = rows.assign(offered=rows["offered"] & ~uncalled, built_for=built_for)
+    built_for = rows["built_by_default"].astype("string").mask(unbuilt, "").astype("category")
+    edited = rows.assign(offered=rows["offered"] & ~uncalled, built_by_default=built_for)
     fewer = replace(expect_catalog(whole), registrations=edited)
     result = ckx.diff(whole, fewer, problems=[LAYER], gpu="MI300X")
-    assert result.coverage[["before", "after"]].to_numpy().tolist() == [[148, 106]]
+    assert result.coverage[["before", "after"]].to_numpy().tolist() == [[145, 103]]
+
+
+@pytest.mark.slow
+def test_patches_of_a_real_checkout(tmp_path):
+    root = tmp_path / "ck"
+    shutil.copytree(tree("2026-05"), root)
+    before = ckx.scan(root)
+
+    check = root / "include/ck/tensor_operation/gpu/device/impl" / CHECK_HEADER
+    start = "static bool IsSupportedArgument(const Argument& arg)\n    {"
+    original = check.read_text(encoding="utf-8")
+    check.write_text(original.replace(start, f"{start} return false;"), encoding="utf-8")
+    result = ckx.diff(before, ckx.scan(root))
+    assert result
+    assert result.frame.empty
+    assert CHECK_HEADER in result.summary.splitlines()[0]
+    check.write_text(original, encoding="utf-8")
+
+    # The second row of a list, again with a K that no LDS holds.
+    header = next(root.rglob("device_grouped_conv_fwd_xdl_instance.hpp"))
+    lines = header.read_text(encoding="utf-8").splitlines(keepends=True)
+    rows = [n for n, line in enumerate(lines) if re.search(r"F16,.* 256, +128, +128, +32,", line)]
+    row = next(n for n in rows if "BF16" not in lines[n])
+    lines.insert(row, re.sub(r" 256, +128, +128, +32,", " 256, 128, 128, 256,", lines[row]))
+    header.write_text("".join(lines), encoding="utf-8")
+    result = ckx.diff(before, ckx.scan(root), problems=[LAYER], gpu="MI300X")
+    assert set(result.frame["status"]) == {"added"}
+    assert result.findings["rule"].iloc[0] == "lds_size"
+    assert "lds_size" in result.summary.splitlines()[0]
+    assert result.coverage["after"].equals(result.coverage["before"])
