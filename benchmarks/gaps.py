@@ -31,7 +31,7 @@ def main() -> None:
         found.append(ckx.gaps(timings, ckx.load_catalog(options.catalog)))
 
     runs = [(timed(unpack), timed(find_gaps)) for _ in range(options.repeats)]
-    print(*found[0].attrs["summary"].splitlines()[:3], sep="\n")
+    print(*found[0].summary.splitlines()[:3], sep="\n")
     for at, clock in enumerate(("wall", "CPU")):
         bare, ours = (median(run[side][at] for run in runs) for side in (0, 1))
         print(

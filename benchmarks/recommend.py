@@ -1,6 +1,6 @@
 """How often `recommend` lists the winner of a convolution that it has not seen, and how fast.
 
-python benchmarks/recommend.py FOLDER_WITH_THE_TWO_BZ2_FILES [--lightgbm]
+python benchmarks/recommend.py FOLDER_OF_A_SYSTEM_DATABASE [--catalog rocm-6.3] [--lightgbm]
 
 The problems are dealt into fifths by their unordered pair of channel counts, so that no layer of a
 held-out problem's channels stays in. A few pairs hold many problems, so the fifths differ in
@@ -26,14 +26,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ck_explorer import read_timings, recommend
 from ck_explorer.analysis.problem_sets import problem_sets
-from ck_explorer.analysis.recommend import learning, pool, recommend
+from ck_explorer.analysis.recommend import learning, pool
 from ck_explorer.analysis.recommend.features import gemm_sizes, problem_features
 from ck_explorer.catalog.catalog import Catalog, load_catalog
 from ck_explorer.catalog.twins import twins
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.timings.groups import fastest
-from ck_explorer.timings.loader import read_timings
 from ck_explorer.timings.readers.own_table import conform
 
 TARGET, TOP, FOLDS, NEIGHBOURS = 0.80, 5, 5, 50
@@ -179,9 +179,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, nargs="+", default=[1, 2, 3], help="of the splits")
     parser.add_argument("--sample", type=int, default=30_000, help="problems to score for a seed")
     parser.add_argument("--calls", type=int, default=300, help="of those, to check by a call")
+    parser.add_argument("--catalog", default="rocm-7.2", help="the CK that was timed")
     parser.add_argument("--mixed", action="store_true", help="deal single problems, not channels")
     options = parse_options(parser)
-    timings, catalog = read_timings(sorted(options.folder.glob("*.bz2"))), load_catalog("2024-10")
+    timings = read_timings(options.folder).dropna(subset="kernel")
+    catalog = load_catalog(options.catalog)
     speed(timings, catalog, GPU)
     if options.sample:
         accuracy(timings, catalog, options)

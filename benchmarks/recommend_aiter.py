@@ -15,10 +15,9 @@ from collections.abc import Iterator
 import pandas as pd
 from recommend import FOLDS, baselines, parse_options, print_rates, speed
 
-from ck_explorer.analysis.recommend import recommend
+from ck_explorer import read_timings, recommend
 from ck_explorer.catalog.catalog import AITER, Catalog, load_catalog
 from ck_explorer.formats.aiter import family_of_name
-from ck_explorer.timings.loader import read_timings
 
 TARGET, TOP, MOST_M = 0.85, 3, 512
 SIZES = ["gemm_m", "gemm_n", "gemm_k"]

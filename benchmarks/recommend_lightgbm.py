@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer.analysis.recommend.features import Floats, Kernels
+from ck_explorer.analysis.recommend.features import Floats, KernelFeatures
 from ck_explorer.analysis.recommend.network import Examples
 
 # Convolutions do best with few features and with a softmax over each problem's kernels, and take
@@ -37,7 +37,7 @@ class Ranker:
     #: How many times as many problems and losers, and trees, it may use.
     effort = 1
 
-    def __init__(self, examples: Examples, kernels: Kernels) -> None:
+    def __init__(self, examples: Examples, kernels: KernelFeatures) -> None:
         self.kernels, is_conv = kernels, "taps" in examples.features
         self.columns = CONV_FEATURES if is_conv else list(examples.features.columns)
         most = PROBLEMS * self.effort
@@ -45,9 +45,15 @@ class Ranker:
         won = wins == wins.max(axis=1, keepdims=True)
         rate = (wins.sum(axis=0) + 0.1) / (allowed.sum(axis=0) + 10)
         traits = kernels.traits.drop(columns=["tile", "shape"]).apply(ordinal)
-        tile_m, tile_n = kernels.tilings[kernels.tiling, :2].T
+        tile_m, tile_n = kernels.tilings[kernels.tiling_of_kernel, :2].T
         self.traits = np.column_stack(
-            [traits, kernels.tilings[kernels.tiling, 3:], tile_m * tile_n, tile_m / tile_n, rate]
+            [
+                traits,
+                kernels.tilings[kernels.tiling_of_kernel, 3:],
+                tile_m * tile_n,
+                tile_m / tile_n,
+                rate,
+            ]
         )
 
         odds = allowed * ~won * rate ** (0.5 * is_conv)
@@ -73,7 +79,7 @@ class Ranker:
         self.booster = lightgbm.train(SETTINGS | own, data, TREES * self.effort)
 
     def pairs(self, features: pd.DataFrame, fits: Floats, problem: Any, kernel: Any) -> Floats:
-        tiling = self.kernels.tiling[kernel]
+        tiling = self.kernels.tiling_of_kernel[kernel]
         sizes = features[["m", "n", "k", "count"]].to_numpy()[problem]
         tiles = np.exp2(sizes[:, :3]) / self.kernels.tilings[tiling, :3]
         workgroups = np.ceil(tiles[:, :2] - 1e-3).prod(axis=1) * np.exp2(sizes[:, 3])

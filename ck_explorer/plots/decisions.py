@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.compare import Comparison
-from ck_explorer.analysis.diff import Diff, title_of
+from ck_explorer.analysis.compare.comparison import Change, Speedups
+from ck_explorer.analysis.diff.changes import Changes
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.plots.hover import kernel_text
@@ -22,11 +22,20 @@ from ck_explorer.plots.style import (
     safe,
     wrapped,
 )
+from ck_explorer.report.problem_labels import problem_labels
 
 if TYPE_CHECKING:
-    from ck_explorer.analysis.prune import Pruning
+    from ck_explorer.analysis.prune.pruning import Decisions
 
-_COLOURS = {"other kernel": ORANGE, "other split-K": GREEN, "same kernel": BLUE}
+#: Later traces are drawn on top of earlier ones.
+_COLOURS = {
+    Change.UNKNOWN: GREY,
+    Change.SAME_SOLVER: GREY,
+    Change.OTHER_SOLVER: RED,
+    Change.OTHER_KERNEL: ORANGE,
+    Change.OTHER_SPLIT_K: GREEN,
+    Change.SAME_KERNEL: BLUE,
+}
 _MOST_POINTS = 3_000
 _DOTTED = {"color": GREY, "width": 1, "dash": "dot"}
 
@@ -39,7 +48,7 @@ def _expect(result: object, kind: type, maker: str) -> None:
 
 
 def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
-    """Both extremes, and an even sample of the rest. The frame is sorted by speed-up."""
+    """Keep both extremes and an even sample of the rest. The frame is sorted by speed-up."""
     if len(frame) <= _MOST_POINTS:
         return frame
     ends = _MOST_POINTS // 6
@@ -48,11 +57,12 @@ def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _hover(row: dict[Any, Any]) -> str:
+    fastest = row["kernel_b"] if row["runs_ck_b"] else row["solver_b"]
     lines = (
         f"<b>{row['speedup']:.3f}x</b>: {row['time_ms_a']:.4g} to {row['time_ms_b']:.4g} ms",
-        wrapped(row["problem"], 80),
+        wrapped(row["label"], 80),
         wrapped(row["changed_traits"], 64),
-        f"b: {kernel_text(str(row['kernel_b']))}",
+        f"b: {kernel_text(str(fastest))}",
     )
     return "<br>".join(filter(None, lines))
 
@@ -61,8 +71,8 @@ def _gpus(frame: pd.DataFrame, side: str) -> str:
     return ", ".join(map(str, frame[f"gpu_{side}"].dropna().unique())) or "GPU not stated"
 
 
-def speedups(comparison: Comparison) -> go.Figure:
-    """Each problem's speed-up against its time in `a`, coloured by whether the same kernel won.
+def speedups(comparison: Speedups) -> go.Figure:
+    """Draw each problem's speed-up against its time in `a`, coloured by what changed.
 
     Parameters
     ----------
@@ -77,12 +87,13 @@ def speedups(comparison: Comparison) -> go.Figure:
     >>> import ck_explorer as ckx
     >>> tuned = ckx.load_timings().query("source == 'AMD diffusion database'")
     >>> result = ckx.compare(tuned.query("gpu == 'MI300X'"), tuned.query("gpu == 'MI355X'"))
-    >>> sum(len(trace.x) for trace in speedups(result).data)
+    >>> sum(len(trace.x) for trace in ckx.plots.speedups(result).data)
     350
     """
-    _expect(comparison, Comparison, "compare")
+    _expect(comparison, Speedups, "compare")
     frame = comparison.frame
     drawn, counts = _thinned(frame), frame["change"].value_counts()
+    drawn = drawn.assign(label=problem_labels(drawn["problem"].tolist()))
     traces = []
     for change, colour in _COLOURS.items():
         if len(rows := drawn[drawn["change"] == change]):
@@ -98,9 +109,11 @@ def speedups(comparison: Comparison) -> go.Figure:
                 hoverinfo="text",
             )
             traces.append(trace)
+    runs_only_ck = (frame["runs_ck_a"] & frame["runs_ck_b"]).all()
+    fastest = "CK kernel" if runs_only_ck else "solver"
     caption = (
         f"a: {_gpus(frame, 'a')}. b: {_gpus(frame, 'b')}. {counted(len(frame), 'problem')} in "
-        f"common, each side's fastest CK kernel; {len(comparison.only_a):,} only in a, "
+        f"common, by each side's fastest {fastest}; {len(comparison.only_a):,} only in a, "
         f"{len(comparison.only_b):,} only in b. {len(comparison.regressions):,} lie below the "
         f"band of {percent(comparison.tolerance)}. The dotted line is the geometric mean."
     )
@@ -143,8 +156,8 @@ def _line(curve: pd.DataFrame, column: str, name: str, colour: str) -> go.Scatte
     )
 
 
-def pruning_curve(pruning: "Pruning") -> go.Figure:
-    """The loss against the kernels kept. With winners only, the problems that keep their winner.
+def pruning_curve(pruning: "Decisions") -> go.Figure:
+    """Draw the loss against the kernels kept, or with winners only, the wins that are kept.
 
     Parameters
     ----------
@@ -157,14 +170,14 @@ def pruning_curve(pruning: "Pruning") -> go.Figure:
     Examples
     --------
     >>> import ck_explorer as ckx
-    >>> sweep = ckx.load_timings().query("kind == 'sweep'")
-    >>> pruning_curve(ckx.prune(sweep, ckx.load_catalog())).layout.title.text
+    >>> sweep = ckx.load_timings().query("kind == 'sweep' and operation == 'conv'")
+    >>> ckx.plots.pruning_curve(ckx.prune(sweep)).layout.title.text
     '5 kernels stay within 5% of the best on every problem'
     """
     # It imports SciPy, which no other chart needs.
-    from ck_explorer.analysis.prune import Pruning
+    from ck_explorer.analysis.prune.pruning import Decisions
 
-    _expect(pruning, Pruning, "prune")
+    _expect(pruning, Decisions, "prune")
     curve, kept = pruning.curve, counted(pruning.kept, "kernel")
     ticks = {"dtick": 1} if np.ptp(curve["kept"]) < 20 else {}
     xaxis = {"title_text": "kernels kept", "tickformat": ",d", **ticks}
@@ -187,6 +200,7 @@ def pruning_curve(pruning: "Pruning") -> go.Figure:
         hoverinfo="skip",
     )
     limit = {"y0": pruning.tolerance, "y1": pruning.tolerance, "line": _DOTTED}
+    verb = "stays" if pruning.kept == 1 else "stay"
     proof = "is proven" if curve["minimal"].all() else "is not always proven"
     return figure(
         [
@@ -194,8 +208,7 @@ def pruning_curve(pruning: "Pruning") -> go.Figure:
             _line(curve, "mean_loss", "geometric mean", ORANGE),
             chosen,
         ],
-        f"{kept} stay{'s' * (pruning.kept == 1)} within {percent(pruning.tolerance)} of the best "
-        "on every problem",
+        f"{kept} {verb} within {percent(pruning.tolerance)} of the best on every problem",
         f"Each point is a set of its own, which {proof} the smallest for its worst loss. Losses "
         "are measured, on the problems that were swept, against CK's best kernel. The dotted "
         "line is the tolerance.",
@@ -205,8 +218,8 @@ def pruning_curve(pruning: "Pruning") -> go.Figure:
     )
 
 
-def changes(diff: Diff) -> go.Figure:
-    """Bars of the instances that were removed, changed and added, by family.
+def changes(diff: Changes) -> go.Figure:
+    """Draw bars of the instances that were removed, changed and added, by family.
 
     Parameters
     ----------
@@ -219,15 +232,15 @@ def changes(diff: Diff) -> go.Figure:
     Examples
     --------
     >>> import ck_explorer as ckx
-    >>> old, new = (ckx.load_catalog(name).filter(spatial_dim=2) for name in ("2024-10", "2026-05"))
-    >>> [bars.name for bars in ckx.plots.changes(ckx.diff(old, new)).data]
+    >>> diff = ckx.diff("rocm-6.3", "rocm-7.2", direction="backward_data")
+    >>> [bars.name for bars in ckx.plots.changes(diff).data]
     ['removed', 'changed', 'added']
     """
-    if not isinstance(diff, Diff):
+    if not isinstance(diff, Changes):
         raise InputError("This chart takes the result of ckx.diff() for two catalogues.")
-    rows = diff.frame
+    rows, title = diff.frame, " -> ".join(diff.names)
     if rows.empty:
-        return empty(title_of(diff), "No instance was added, removed or changed.")
+        return empty(title, "No instance was added, removed or changed.")
     kinds = rows["family"].astype("string") + " " + rows["direction"].astype("string").fillna("")
     counts = rows.groupby([kinds.str.strip(), "status"], observed=False).size().unstack()
     counts = counts.loc[counts.sum(axis=1).sort_values().index]
@@ -246,8 +259,8 @@ def changes(diff: Diff) -> go.Figure:
     ]
     return figure(
         bars,
-        f"Instances by family, {title_of(diff)}",
-        f"{len(diff.unchanged):,} more are unchanged. Read from CK's source.",
+        f"Instances by family, {title}",
+        f"{len(diff.unchanged):,} more are unchanged.",
         40 + 26 * len(counts),
         barmode="relative",
         xaxis={"title_text": "Instances (removed ones to the left)"},

@@ -1,7 +1,7 @@
 import numpy as np
 
 import ck_explorer as ckx
-from ck_explorer.analysis.problem_sets import problem_sets, supported
+from ck_explorer.analysis.problem_sets import problem_sets, verdict_grid
 from ck_explorer.model.gpus import find_gpu
 from ck_explorer.model.problem_array import array_of
 from ck_explorer.rules.support import candidate_rows
@@ -19,7 +19,8 @@ def test_columns_equal_the_parsed_problems(old):
         ckx.GemmProblem(8, 16, 32, batch=3),
         ckx.GemmProblem(8, 16, 32),
     ]
-    for frame in (ckx.load_timings(), ckx.join(timings(*((p, "k", 1.0) for p in odd)), old)):
+    real = ckx.load_timings().query("operation != 'moe'").iloc[::5]
+    for frame in (real, ckx.join(timings(*((p, "k", 1.0) for p in odd)), old)):
         sets = list(problem_sets(frame))
         assert sorted(np.concatenate([at for at, _ in sets])) == [*range(len(frame))]
         for at, each in sets:
@@ -27,10 +28,10 @@ def test_columns_equal_the_parsed_problems(old):
             assert np.array_equal(each.columns, array_of(parsed).columns)
 
 
-def test_supported_is_the_verdict_of_support(old):
+def test_the_grid_is_the_verdict_of_support(old):
     problems = [layer(channels=3), layer(), layer(groups=2)]
     rows = candidate_rows(old, layer())
-    found = supported(array_of(problems), old, rows, find_gpu("MI300X"))
+    found = verdict_grid(array_of(problems), old, rows, find_gpu("MI300X"), run_source=True).runs
     for problem, own in zip(problems, found, strict=True):
-        verdicts = ckx.support(old, problem, "MI300X")["verdict"].iloc[rows]
-        assert own.tolist() == (verdicts == "yes").tolist()
+        verdicts = ckx.support(old, problem, "MI300X")["runs"].iloc[rows]
+        assert own.tolist() == verdicts.fillna(False).tolist()

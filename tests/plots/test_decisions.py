@@ -18,7 +18,7 @@ def test_speedups_draws_each_problem_under_its_kind_of_change():
 
 def test_many_problems_are_thinned_but_keep_their_extremes():
     a = ckx.load_timings()
-    result = ckx.compare(a, a.assign(time_ms=a["time_ms"] * (1 + a.index / len(a))))
+    result = ckx.compare(a, a.assign(time_ms=a["time_ms"] * (1 + a.index / len(a))), ck_only=True)
     figure = ckx.plots.speedups(result)
     drawn = [y for trace in figure.data for y in trace.y]
     assert len(drawn) == 3000
@@ -27,7 +27,7 @@ def test_many_problems_are_thinned_but_keep_their_extremes():
 
 
 def test_the_curve_marks_the_chosen_set(new):
-    result = ckx.prune(ckx.load_timings().query("kind == 'sweep'"), new)
+    result = ckx.prune(ckx.load_timings().query("source == 'CK Tile sweep'"), new)
     worst, _, chosen = ckx.plots.pruning_curve(result).data
     assert list(worst.y) == result.curve["worst_loss"].tolist()
     assert (*chosen.x, *chosen.y) == (result.kept, result.loss)

@@ -1,5 +1,1 @@
-"""Where CK loses to MIOpen's other solvers, why, and which instance it lacks."""
-
-from ck_explorer.analysis.gaps.losses import gaps
-
-__all__ = ["gaps"]
+"""Where CK loses to other solvers, and which instance it lacks."""

@@ -1,31 +1,37 @@
-"""The times and support verdicts that pruning rests on, and the loss against the kernels kept."""
+"""The times and support verdicts that pruning rests on.
 
-import time
-import warnings
-from collections import deque
+Three terms are used throughout:
+
+- A *kernel* is an instance of the catalogue, or a timed name that fits none. They are numbered in
+  that order.
+- A *unit* is a set of kernels that stay or go together, because one logged name fits them all. It
+  has the number of its first kernel, so most kernels are their own unit.
+- A *contest* is one problem on one GPU under one solver. A sweep has a time for each kernel that
+  took part. A tuning database has only the winner's, and the others are those that could have run.
+
+An instance can go only if it took part in some contest. On a scan of an unknown revision each
+verdict means running CK's source, so only one such contest is confirmed for each instance.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import sparse
+from scipy.sparse import csr_array
 
-from ck_explorer.analysis.problem_sets import NO, UNKNOWN, YES, problem_sets, verdict_grid
-from ck_explorer.analysis.prune.set_cover import Cover, Mask, Matrix, matrix, smallest_cover
+from ck_explorer.analysis.arrays import Counts, Indices, Mask, Reals
+from ck_explorer.analysis.problem_sets import problem_sets, verdict_grid
+from ck_explorer.analysis.prune.set_cover import matrix
 from ck_explorer.analysis.timed_kernels import TimedKernel, timed_kernels
 from ck_explorer.analysis.tolerance import ROUNDING
-from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.io.errors import InputError
-from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.problem_array import ProblemArray
-from ck_explorer.parallel import usable_processors
-from ck_explorer.rules.support import candidate_rows
+from ck_explorer.rules.support import candidate_rows, judge_columns, runnable_rows
 from ck_explorer.rules.support.verdicts import source_run
 from ck_explorer.timings.groups import (
-    Codes,
     distinct,
     fastest_positions,
     first_rows,
@@ -34,241 +40,237 @@ from ck_explorer.timings.groups import (
     usable,
 )
 
-Counts = NDArray[np.int64]
-Grid = NDArray[np.int8]
-_MOST_SOLVES = 200
-# About a minute of one processor.
-_MANY_RUNS = 50_000
+#: This is the family of a contest that no instance of the catalogue was timed on.
+_NO_FAMILY = -2
+#: Up to this many pairs of a signature, CK's source judges them all. Each takes a millisecond.
+_FEW_PAIRS = 500
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Kernels are numbered: the catalogue's instances, then those in `named`.
+class Contests:
+    """What was measured."""
 
-    `unit` gives each the number of the one that stands for it. It differs from its own where a
-    logged name fits several instances, which then stay or go together.
-
-    A contest is a problem on one GPU under one solver. `times` has a row for each contest and unit
-    that was timed, with its `loss` against the best. `swept` says which contests have more than a
-    winner. `could_run` counts the contests that a kernel was timed on or, where only the winner is
-    known, must have taken part in. `needs` has a row for each set of units of which one must stay,
-    lest a problem lose its last instance. `undecided` marks the kernels with an `unknown` verdict,
-    and `unclear` counts the contests that have one.
-    """
-
-    named: list[TimedKernel]
-    unit: Codes
+    #: It has the first row of the timings for each contest.
+    problems: pd.DataFrame
+    #: It has a row for each `contest` and `unit` that was timed, with its `loss` against the best.
     times: pd.DataFrame
-    swept: Mask
-    could_run: Counts
-    needs: Matrix
-    measured_signature: Mask
-    undecided: Mask
-    problems: int
-    unclear: int
-    unjudged: int
-    other_version: int
+    #: These two have a value for each contest. A tuner tries one family, which its winner tells.
+    is_swept: Mask
+    family: Indices
+    unit_of_kernel: Indices
+    #: These are the timed kernels that the catalogue lacks, in the order of their numbers.
+    outside: list[TimedKernel]
+    problem_count: int
+    names_of_other_version: int
 
     @property
-    def sizes(self) -> Counts:
-        return np.bincount(self.unit, minlength=len(self.unit))
+    def kernel_count(self) -> int:
+        return len(self.unit_of_kernel)
 
     @property
-    def wins(self) -> Counts:
-        """By unit. Kernels that tie all win."""
+    def unit_sizes(self) -> Counts:
+        return np.bincount(self.unit_of_kernel, minlength=self.kernel_count)
+
+    @property
+    def unit_wins(self) -> Counts:
+        """The contests that each unit won. Units that tie all win."""
         winners = self.times["unit"][self.times["loss"] <= ROUNDING]
-        return np.bincount(winners, minlength=len(self.unit))
+        return np.bincount(winners, minlength=self.kernel_count)
 
 
-def _units(kernels: list[TimedKernel], instances: int) -> tuple[Codes, Codes]:
-    """The unit of each kernel in the numbering of `Evidence`, and of each of `kernels`."""
-    outside = np.array([not len(each.rows) for each in kernels], dtype=bool)
-    unit = np.arange(instances + outside.sum())
-    for each in kernels:
-        if len(each.rows) > 1:
-            unit[np.isin(unit, unit[each.rows])] = unit[each.rows].min()
-    first = np.array([each.rows[0] if len(each.rows) else 0 for each in kernels], dtype=np.intp)
-    first[outside] = np.arange(instances, len(unit))
-    return unit, unit[first]
+@dataclass
+class Evidence:
+    """What the verdicts add to the measurements. The arrays have a value for each kernel."""
+
+    contests: Contests
+    #: It counts the contests that a kernel was timed on or must have taken part in.
+    could_run: Counts
+    #: It marks the kernels whose `could_run` is only a lower bound.
+    partly_judged: Mask
+    has_measured_signature: Mask
+    has_unknown_verdict: Mask
+    #: Of each of these sets of units one must stay, lest a problem lose its last instance.
+    needs: list[Indices]
+    #: These count the contests with an unknown verdict, and those with no known problem or GPU.
+    unclear_contests: int
+    unjudged_contests: int
+
+    @property
+    def took_part(self) -> Mask:
+        """Whether each kernel's unit took part in any contest."""
+        units = self.contests.unit_of_kernel
+        return np.asarray(np.bincount(units, self.could_run, len(units))[units] > 0)
+
+    def need_matrix(self) -> csr_array:
+        """Return the needs as rows. One that holds a unit which stays anyway is met already."""
+        took_part = self.took_part
+        needs = [units for units in self.needs if took_part[units].all()]
+        rows = np.repeat(np.arange(len(needs)), [len(units) for units in needs])
+        shape = len(needs), self.contests.kernel_count
+        return matrix(rows, np.concatenate([[], *needs]), shape)
 
 
-def _times(contests: Codes, units: Codes, times: NDArray[np.float64]) -> pd.DataFrame:
-    least = np.full(contests.max() + 1, np.inf)
-    np.minimum.at(least, contests, times)
-    own = fastest_positions(pd.factorize(contests * (units.max() + 1) + units)[0], times)
-    losses = times[own] / least[contests[own]] - 1
-    return pd.DataFrame({"contest": contests[own], "unit": units[own], "loss": losses})
+def gather_evidence(timings: pd.DataFrame, catalog: Catalog) -> Evidence:
+    contests = _contests(timings, catalog)
+    count = contests.kernel_count
+    evidence = Evidence(
+        contests,
+        could_run=np.bincount(contests.times["unit"], minlength=count)[contests.unit_of_kernel],
+        partly_judged=np.zeros(count, dtype=bool),
+        has_measured_signature=np.zeros(count, dtype=bool),
+        has_unknown_verdict=np.zeros(count, dtype=bool),
+        needs=[],
+        unclear_contests=0,
+        unjudged_contests=len(contests.problems),
+    )
+    times = contests.times
+    timed = matrix(times["contest"], times["unit"], (len(contests.problems), count))
+    for gpu, numbers, problems in _by_gpu_and_signature(contests.problems):
+        _add_verdicts(evidence, catalog, gpu, numbers, problems, timed[numbers])
+    return evidence
 
 
-def _by_gpu(problems: pd.DataFrame) -> Iterator[tuple[Gpu, Codes, ProblemArray]]:
+def _contests(timings: pd.DataFrame, catalog: Catalog) -> Contests:
+    is_sweep = (timings["kind"] == "sweep").to_numpy(dtype=bool, na_value=False)
+    # Two databases can name two winners for one problem. Neither has beaten the other.
+    winners = np.where(is_sweep, -1, group_codes(timings, ("kernel",)))
+    contest_of_row = problem_codes(timings.assign(_winner=winners), ["solver", "_winner"])
+    is_usable = usable(timings) & timings["kernel"].notna().to_numpy()
+    if not is_usable.any():
+        raise InputError(
+            f"None of the {len(timings):,} rows has a kernel and a usable time, so nothing can be "
+            "pruned. Rows that failed, were unsupported or are flagged do not count."
+        )
+    rows, contests = timings[is_usable], contest_of_row[is_usable]
+    kernels, kernel_of_row = timed_kernels(rows, catalog)
+    unit_of_kernel, unit_of_timed = _units(kernels, len(catalog))
+    units = unit_of_timed[kernel_of_row]
+
+    problems = timings.iloc[first_rows(contest_of_row)]
+    is_swept = np.zeros(len(problems), dtype=bool)
+    is_swept[contests[is_sweep[is_usable]]] = True
+    family = np.full(len(problems), _NO_FAMILY)
+    is_instance = units < len(catalog)
+    family[contests[is_instance]] = _families(catalog)[units[is_instance]]
+    return Contests(
+        problems,
+        _losses(contests, units, rows["time_ms"].to_numpy(dtype=float)),
+        is_swept,
+        family,
+        unit_of_kernel,
+        outside=[each for each in kernels if not len(each.rows)],
+        problem_count=int(problem_codes(rows).max()) + 1,
+        names_of_other_version=sum(each.other_version for each in kernels),
+    )
+
+
+def _families(catalog: Catalog) -> Indices:
+    return catalog.instances["family"].cat.codes.to_numpy(dtype=np.intp)
+
+
+def _units(kernels: list[TimedKernel], instance_count: int) -> tuple[Indices, Indices]:
+    """Return the unit of each numbered kernel, and the unit of each of these timed ones."""
+    outside_count = sum(not len(each.rows) for each in kernels)
+    units = np.arange(instance_count + outside_count)
+    outside_numbers = iter(range(instance_count, len(units)))
+    numbers = []
+    for kernel in kernels:
+        numbers.append(kernel.rows[0] if len(kernel.rows) else next(outside_numbers))
+        if len(kernel.rows) > 1:
+            merged = units[kernel.rows]
+            units[np.isin(units, merged)] = merged.min()
+    return units, units[numbers]
+
+
+def _losses(contests: Indices, units: Indices, times: Reals) -> pd.DataFrame:
+    """Return how much slower than the winner each unit's best time is, in each contest."""
+    best_times = np.full(contests.max() + 1, np.inf)
+    np.minimum.at(best_times, contests, times)
+    pairs, _ = pd.factorize(contests * (units.max() + 1) + units)
+    rows = fastest_positions(pairs, times)
+    losses = times[rows] / best_times[contests[rows]] - 1
+    return pd.DataFrame({"contest": contests[rows], "unit": units[rows], "loss": losses})
+
+
+def _by_gpu_and_signature(problems: pd.DataFrame) -> Iterator[tuple[Gpu, Indices, ProblemArray]]:
+    """Yield the contests that state their problem and a known architecture, in batches."""
     archs, codes = distinct(problems, ("arch",))
     for code, stated in enumerate(archs):
         try:
             gpu = find_gpu(stated["arch"])
         except InputError:
             continue
-        own = np.flatnonzero(codes == code)
-        yield from ((gpu, own[at], each) for at, each in problem_sets(problems.iloc[own]))
+        numbers = np.flatnonzero(codes == code)
+        for positions, batch in problem_sets(problems.iloc[numbers]):
+            yield gpu, numbers[positions], batch
 
 
-def _supporters(problems: pd.DataFrame, catalog: Catalog) -> Iterator[tuple[Codes, Codes, Grid]]:
-    """Some problems, the instances of their signature, and each verdict. Unavailable is no."""
-    sets = [*_by_gpu(problems)]
-    offered = {gpu: available(catalog, gpu.arch).to_numpy() for gpu in {each[0] for each in sets}}
-    runs = sum(
-        len(at) * int((source_run(catalog, each.like) & offered[gpu]).sum())
-        for gpu, at, each in sets
-    )
-    if runs > _MANY_RUNS:
-        warnings.warn(
-            f"{catalog.name} is no known revision, so its own checks are run {runs:,} times, on "
-            f"{counted(usable_processors(), 'processor')} and a signature at a time. To wait less, "
-            "give the timings of fewer problems, or a catalogue filtered to fewer instances.",
-            stacklevel=4,
-        )
-    for gpu, at, each in sets:
-        rows = candidate_rows(catalog, each.like)
-        present = offered[gpu][rows]
-        verdicts = np.full((len(at), len(rows)), NO, dtype=np.int8)
-        verdicts[:, present] = verdict_grid(each, catalog, rows[present], gpu)
-        yield at, rows, verdicts
+def _add_verdicts(
+    evidence: Evidence,
+    catalog: Catalog,
+    gpu: Gpu,
+    numbers: Indices,
+    problems: ProblemArray,
+    timed: csr_array,
+) -> None:
+    """Add one batch of contests. The grids here have a row a contest and a column an instance."""
+    contests = evidence.contests
+    evidence.has_measured_signature[candidate_rows(catalog, problems.like)] = True
+    evidence.unjudged_contests -= len(numbers)
+    rows = runnable_rows(catalog, problems.like, gpu)
+    units = contests.unit_of_kernel[rows]
+    was_timed = timed[:, units].astype(bool).toarray()
+    family = contests.family[numbers]
+    # An instance lost a contest that it could run, if its family was tuned and the losers unlogged.
+    was_eligible = (family[:, None] == _families(catalog)[rows]) & ~was_timed
+    was_eligible &= ~contests.is_swept[numbers, None]
+    # The cover keeps a timed unit of each contest. Where that may be no instance, one must be kept.
+    has_outside_time = np.diff(timed[:, len(catalog) :].indptr) > 0
+    is_exposed = has_outside_time | (family == _NO_FAMILY)
+
+    needs_source = source_run(catalog, problems.like)[rows]
+    judges_all = needs_source.sum() * len(numbers) <= _FEW_PAIRS
+    grid = verdict_grid(problems, catalog, rows, gpu, run_source=judges_all)
+    runs, is_unknown = grid.runs, grid.unknown
+    is_pending = is_unknown & needs_source & (not judges_all)
+    if is_pending.any():
+        is_likely = grid.likely & is_pending
+        lacks_instance = is_exposed & ~(runs | was_timed).any(axis=1)
+        asked = _witnesses(is_likely, was_eligible, lacks_instance, contests.unit_wins[units])
+        which, columns = np.nonzero(asked)
+        answers = judge_columns(catalog, problems, which, rows[columns], gpu)["runs"]
+        runs[which, columns] = answers.to_numpy(dtype=bool, na_value=False)
+        is_unknown[which, columns] = answers.isna().to_numpy()
+        is_pending &= ~asked
+        evidence.partly_judged[rows] |= (is_pending & was_eligible).any(axis=0)
+
+    evidence.could_run[rows] += (runs & was_eligible).sum(axis=0)
+    evidence.has_unknown_verdict[rows] |= is_unknown.any(axis=0)
+    evidence.unclear_contests += int((is_unknown & ~is_pending & ~was_timed).any(axis=1).sum())
+    supports = runs | was_timed
+    is_supported = supports.any(axis=1)
+    evidence.needs += [units[row] for row in _distinct_rows(supports[is_exposed & is_supported])]
+    # Where no instance is known to run a problem, any whose verdict is unknown may be its last.
+    may_be_last = is_unknown[~is_supported].any(axis=0)
+    evidence.needs += [np.array([unit]) for unit in units[may_be_last]]
+
+
+def _witnesses(is_likely: Mask, was_eligible: Mask, lacks_instance: Mask, wins: Counts) -> Mask:
+    """Choose the pairs to confirm, among those that the nearest revision's rules accept.
+
+    Each instance gets one contest that it lost. Each contest that lacks an instance gets the one
+    with the most wins elsewhere, since that one stays in any case.
+    """
+    asked = np.zeros_like(is_likely)
+    lost = is_likely & was_eligible
+    columns = np.flatnonzero(lost.any(axis=0))
+    asked[lost.argmax(axis=0)[columns], columns] = True
+    contests = np.flatnonzero(lacks_instance & is_likely.any(axis=1))
+    asked[contests, np.where(is_likely[contests], wins, -1).argmax(axis=1)] = True
+    return asked
 
 
 def _distinct_rows(table: Mask) -> Mask:
     packed = np.packbits(table, axis=1)
-    return table[list({row.tobytes(): at for at, row in enumerate(packed)}.values())]
-
-
-def gather(timings: pd.DataFrame, catalog: Catalog) -> Evidence:
-    sweep = (timings["kind"] == "sweep").to_numpy(dtype=bool, na_value=False)
-    # Two databases can name two winners for one problem. Neither has beaten the other.
-    winner = np.where(sweep, -1, group_codes(timings, ("kernel",)))
-    contests = problem_codes(timings.assign(_winner=winner), ["solver", "_winner"])
-    good = usable(timings)
-    if not good.any():
-        raise InputError(
-            f"None of the {len(timings):,} rows has a usable time, so nothing can be pruned. "
-            "Rows that failed, were unsupported or are flagged do not count."
-        )
-    kernels, which = timed_kernels(timings[good], catalog)
-    unit, units = _units(kernels, len(catalog))
-    ran, by = contests[good], units[which]
-    times = _times(ran, by, timings["time_ms"].to_numpy(dtype=float)[good])
-    problems = timings.iloc[first_rows(contests)]
-    swept = np.zeros(len(problems), dtype=bool)
-    swept[ran[sweep[good]]] = True
-
-    # A tuner tries one family, such as the grouped convolutions. Its winner tells which.
-    families = catalog.instances["family"].cat.codes.to_numpy()
-    family = np.full(len(problems), -2)
-    family[ran[by < len(catalog)]] = families[by[by < len(catalog)]]
-    timed = matrix(times["contest"], times["unit"], (len(problems), len(unit))).tocsr()
-    could_run = np.bincount(times["unit"], minlength=len(unit))[unit]
-    signature, judged = np.zeros(len(unit), dtype=bool), 0
-    needs: list[Codes] = []
-    undecided, unclear = np.zeros(len(unit), dtype=bool), 0
-    for at, rows, verdicts in _supporters(problems, catalog):
-        runs, maybe = verdicts == YES, verdicts == UNKNOWN
-        signature[rows], judged = True, judged + len(at)
-        seen = timed[at][:, unit[rows]].astype(bool).toarray()
-        rivals = runs & (family[at, None] == families[rows]) & ~swept[at, None]
-        could_run[rows] += (rivals & ~seen).sum(axis=0)
-        # Whatever is within the tolerance was timed, so it is an instance unless a name was timed.
-        outside = np.diff(timed[at][:, len(catalog) :].indptr) > 0
-        exposed = (outside | (family[at] == -2)) & (runs | seen).any(axis=1)
-        needs += [unit[rows[row]] for row in _distinct_rows((runs | seen)[exposed])]
-        # Where no instance is known to run a problem, any undecided one may be its last.
-        last = maybe[~(runs | seen).any(axis=1)].any(axis=0)
-        needs += [unit[[row]] for row in rows[last]]
-        undecided[rows] |= maybe.any(axis=0)
-        unclear += int((maybe & ~seen).any(axis=1).sum())
-
-    in_play = np.bincount(unit, could_run, len(unit)) > 0
-    needs = [units for units in needs if in_play[units].all()]
-    places = np.repeat(np.arange(len(needs)), [len(units) for units in needs])
-    return Evidence(
-        named=[each for each in kernels if not len(each.rows)],
-        unit=unit,
-        times=times,
-        swept=swept,
-        could_run=could_run,
-        needs=matrix(places, np.concatenate([[], *needs]), (len(needs), len(unit))),
-        measured_signature=signature,
-        problems=int(problem_codes(timings[good]).max()) + 1,
-        undecided=undecided,
-        unclear=unclear,
-        unjudged=len(problems) - judged,
-        other_version=sum(each.other_version for each in kernels),
-    )
-
-
-def cover_within(evidence: Evidence, tolerance: float, seconds: float) -> Cover:
-    """The fewest kernels that leave each problem a time within the tolerance, and an instance."""
-    times = evidence.times[evidence.times["loss"] <= tolerance + ROUNDING]
-    contests, seen = pd.factorize(times["contest"].to_numpy())
-    near = matrix(contests, times["unit"], (len(seen), len(evidence.unit)))
-    rows = sparse.vstack([near, evidence.needs], format="csr")
-    return smallest_cover(rows, evidence.sizes, evidence.wins, seconds)
-
-
-def losses(evidence: Evidence, chosen: Mask) -> "pd.Series[float]":
-    """By contest, of those that keep a kernel that was timed on them."""
-    times = evidence.times
-    return times[chosen[times["unit"]]].groupby("contest")["loss"].min()
-
-
-def _point(evidence: Evidence, cover: Cover) -> dict[str, object]:
-    lost = losses(evidence, cover.chosen)
-    known = lost[evidence.swept[lost.index]]
-    return {
-        "kept": cover.size,
-        "worst_loss": known.max(),
-        "mean_loss": np.expm1(np.log1p(known).mean()),
-        "wins_kept": (lost <= ROUNDING).mean(),
-        "minimal": cover.minimal,
-    }
-
-
-def _frontier(evidence: Evidence, tolerance: float, chosen: Cover, seconds: float) -> pd.DataFrame:
-    """The smallest cover changes only at a loss that was measured, so this bisects among those."""
-    deadline = time.monotonic() + seconds
-    steps = np.unique(evidence.times["loss"])
-    given = int(np.searchsorted(steps, tolerance + ROUNDING, side="right")) - 1
-    covers = {given: chosen}
-
-    def size(step: int) -> int:
-        if step not in covers:
-            share = (deadline - time.monotonic()) / 4
-            covers[step] = cover_within(evidence, steps[step], share)
-        return covers[step].size
-
-    spans = deque([(0, given), (given, len(steps) - 1)])
-    size(0), size(len(steps) - 1)
-    while spans and len(covers) < _MOST_SOLVES and time.monotonic() < deadline:
-        low, high = spans.popleft()
-        if high - low > 1 and size(low) > size(high):
-            size(middle := (low + high) // 2)
-            spans += (low, middle), (middle, high)
-    points = pd.DataFrame([_point(evidence, cover) for cover in covers.values()])
-    points = points.sort_values(["kept", "worst_loss", "mean_loss"]).drop_duplicates("kept")
-    return points[points["worst_loss"] < points["worst_loss"].cummin().shift(fill_value=np.inf)]
-
-
-def _by_wins(evidence: Evidence, chosen: Cover) -> pd.DataFrame:
-    """Without rivals' times, all that can be counted is the problems that keep their winner."""
-    units = np.flatnonzero(chosen.chosen)
-    units = units[np.argsort(-evidence.wins[units], kind="stable")]
-    rank = np.full(len(evidence.unit), len(units))
-    rank[units] = np.arange(len(units))
-    winners = evidence.times[evidence.times["loss"] <= ROUNDING]
-    first = pd.Series(rank[winners["unit"]]).groupby(winners["contest"].to_numpy()).min()
-    kept = np.bincount(first, minlength=len(units))[: len(units)].cumsum() / len(first)
-    unknown = dict.fromkeys(("worst_loss", "mean_loss"), np.nan)
-    sizes = evidence.sizes[units].cumsum()
-    return pd.DataFrame({"kept": sizes, **unknown, "wins_kept": kept, "minimal": False})
-
-
-def curve(evidence: Evidence, tolerance: float, chosen: Cover, seconds: float) -> pd.DataFrame:
-    if not evidence.swept.any():
-        return _by_wins(evidence, chosen)
-    return _frontier(evidence, tolerance, chosen, seconds).reset_index(drop=True)
+    last_position = {row.tobytes(): position for position, row in enumerate(packed)}
+    return table[list(last_position.values())]

@@ -1,106 +1,202 @@
-"""The kernels that may be listed for a problem, from CK's library or from aiter's tables."""
+"""Which kernels of a pool may be listed for a problem: CK's instances, or aiter's kernels."""
 
+from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ck_explorer.analysis.aiter import verdicts_by_name
+from ck_explorer.analysis.arrays import Indices, Mask
 from ck_explorer.analysis.profiler_commands import profiler_command
 from ck_explorer.analysis.recommend.pool import Pool
-from ck_explorer.catalog.catalog import Catalog, library_of
-from ck_explorer.formats.aiter import family_of_problem, tuner_command
+from ck_explorer.catalog.catalog import Catalog, library_of, name_index_of
+from ck_explorer.formats.aiter import MOE, family_of_problem, tuner_command
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import array_of
-from ck_explorer.model.problems import Problem
+from ck_explorer.model.problems import MoeProblem, Problem
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.rules.cautions import unsafe
-from ck_explorer.rules.support import judge
+from ck_explorer.rules.support import candidate_rows, judge
+from ck_explorer.timings.groups import usable
 
 
-@dataclass
-class Candidates:
-    """`passes` has a row for each of the pool's kernels, and a column for each of its splits."""
+@dataclass(frozen=True)
+class Identity:
+    """What a row of the list says of the kernel itself."""
 
-    pool: Pool
-    problem: Problem
-    catalog: Catalog
-    gpu: Gpu
+    name: str
+    tile: str | None
+    #: This is None where no single instance stands for the name.
+    id: str | None
+    command: str
+    #: This says why it is unknown whether the kernel runs the problem. It is empty if it does.
+    unknown_because: str = ""
 
-    def __post_init__(self) -> None:
-        self.passes = self._judge()
 
-    def _judge(self) -> NDArray[np.bool_]:
-        raise NotImplementedError
+class Candidates(ABC):
+    """A kernel is a position in the pool's `kernels.names`."""
 
-    def columns(self, kernel: int, split_k: int) -> dict[str, Any]:
-        """What a row of the list says of the kernel itself."""
-        raise NotImplementedError
+    #: It marks the kernels that probably run the problem, and among which the scores are shared.
+    likely: Mask
+    #: It marks the kernels that are not yet known to be refused.
+    possible: Mask
+
+    @abstractmethod
+    def passes(self, kernels: Indices) -> Mask:
+        """Return a row for each of these kernels, which marks the pool's splits that it takes."""
+
+    @abstractmethod
+    def identity(self, kernel: int, split_k: int) -> Identity: ...
 
 
 class LibraryCandidates(Candidates):
-    """Available instances that are known to support the problem, and are safe at its size."""
+    """The instances that are known to run the problem, and are safe at its size.
 
-    def _judge(self) -> NDArray[np.bool_]:
-        rows, splits = self.pool.kernels.rows_for(self.catalog, self.problem), self.pool.splits
-        self._rows = rows = rows[~unsafe(self.catalog, array_of([self.problem]), 0, rows)]
-        verdicts = judge(self.catalog, [self.problem], 0, rows[:, None], self.gpu, splits)
-        self._runs = (verdicts["verdict"] == "yes").to_numpy().reshape(len(rows), len(splits))
-        passes = np.zeros((len(self.pool.kernels.names), len(splits)), dtype=bool)
-        np.logical_or.at(passes, self.pool.kernels.of_row[rows], self._runs)
-        return passes
+    On a scan of an unknown revision, CK's source is run only for the kernels that `passes` is asked
+    about. The rules of the nearest known revision say which are `likely`.
+    """
 
-    def columns(self, kernel: int, split_k: int) -> dict[str, Any]:
-        kernels, instances = self.pool.kernels, self.catalog.instances
-        rows = self._rows[self._runs[:, np.searchsorted(self.pool.splits, split_k)]]
-        rows = rows[kernels.of_row[rows] == kernel]
+    def __init__(self, pool: Pool, problem: Problem, catalog: Catalog, gpu: Gpu) -> None:
+        self._pool, self._problem, self._catalog, self._gpu = pool, problem, catalog, gpu
+        rows = pool.kernels.rows_for(catalog, problem)
+        self._rows = rows[~unsafe(catalog, array_of([problem]), 0, rows)]
+        self._kernel_of_row = pool.kernels.kernel_of_row[self._rows]
+        # These three have a row for each of `_rows`, and a column for each split.
+        self._runs, self._is_unknown, is_likely = self._judge(self._rows, enough=0)
+        self.likely = self._by_kernel(is_likely).any(axis=1)
+        self.possible = self._by_kernel(self._runs | self._is_unknown).any(axis=1)
+
+    def _judge(self, rows: Indices, enough: int | None) -> tuple[Mask, Mask, Mask]:
+        splits = self._pool.splits
+        table = judge(
+            self._catalog, [self._problem], 0, rows[:, None], self._gpu, splits, enough=enough
+        )
+        shape = len(rows), len(splits)
+        return (
+            table["runs"].to_numpy(dtype=bool, na_value=False, copy=True).reshape(shape),
+            table["runs"].isna().to_numpy().reshape(shape),
+            table["likely"].to_numpy(dtype=bool).reshape(shape),
+        )
+
+    def _by_kernel(self, by_row: Mask) -> Mask:
+        found = np.zeros((len(self._pool.kernels.names), len(self._pool.splits)), dtype=bool)
+        np.logical_or.at(found, self._kernel_of_row, by_row)
+        return found
+
+    def passes(self, kernels: Indices) -> Mask:
+        is_open = np.isin(self._kernel_of_row, kernels) & self._is_unknown.any(axis=1)
+        if is_open.any():
+            self._runs[is_open], _, _ = self._judge(self._rows[is_open], enough=None)
+        return self._by_kernel(self._runs)[kernels]
+
+    def identity(self, kernel: int, split_k: int) -> Identity:
+        instances = self._catalog.instances
+        runs = self._runs[:, np.searchsorted(self._pool.splits, split_k)]
+        rows = self._rows[runs & (self._kernel_of_row == kernel)]
         printed = np.asarray(instances["type_string"].array[rows])
-        # A twin is listed only where its `Default` is not there to stand for it.
-        name = kernels.names[kernel] if kernels.names[kernel] in printed else printed[0]
+        name = self._pool.kernels.names[kernel]
+        if name not in printed:
+            # A twin is listed only where its `Default` is not there to stand for it.
+            name = printed[0]
         rows = rows[printed == name]
-        family = instances["family"].iloc[rows[0]]
-        try:
-            command = profiler_command(self.problem, self.catalog, int(split_k), family)
-        except InputError:
-            command = ""
-        return {
-            "kernel": name,
-            "tile": instances["tile"].iloc[rows[0]],
-            "id": instances.index[rows[0]] if len(rows) == 1 else None,
-            "command": command,
-            "support": "yes",
-        }
+        command = ""
+        with suppress(InputError):
+            family = instances["family"].iloc[rows[0]]
+            command = profiler_command(self._problem, self._catalog, split_k, family)
+        key = instances.index[rows[0]] if len(rows) == 1 else None
+        return Identity(name, instances["tile"].iloc[rows[0]], key, command)
+
+
+def _is_whole(catalog: Catalog) -> bool:
+    """Tell a whole catalogue from a filtered one, which asks for its own instances only."""
+    return len(catalog) == len(library_of(catalog).ids)
 
 
 class AiterCandidates(Candidates):
-    """aiter's kernels that support does not refuse. A CK Tile kernel has no instance to ask."""
+    """aiter's GEMM kernels that support does not refuse. CK Tile's have no instance to ask."""
 
-    def _judge(self) -> NDArray[np.bool_]:
+    def __init__(self, pool: Pool, problem: Problem, catalog: Catalog, gpu: Gpu) -> None:
+        self._names, self._family = pool.kernels.names, family_of_problem(problem)
         self._verdicts = {
-            split: verdicts_by_name(
-                self.catalog, self.problem, self.gpu, self.pool.kernels.names, split
-            )
-            for split in self.pool.splits.tolist()
+            split: verdicts_by_name(catalog, problem, gpu, self._names, split)
+            for split in pool.splits.tolist()
         }
-        # A filtered catalogue asks for its own instances only.
-        is_whole = len(self.catalog) == len(library_of(self.catalog).ids)
-        passes = [
-            (each["verdict"] != "no") & (each["id"].notna() | is_whole)
-            for each in self._verdicts.values()
-        ]
-        return np.stack([each.to_numpy(dtype=bool) for each in passes], axis=1)
+        columns = []
+        for table in self._verdicts.values():
+            is_wanted = table["id"].notna() | _is_whole(catalog)
+            columns.append((is_wanted & (table["verdict"] != "no")).to_numpy(dtype=bool))
+        self._passes = np.stack(columns, axis=1)
+        self.likely = self.possible = self._passes.any(axis=1)
 
-    def columns(self, kernel: int, split_k: int) -> dict[str, Any]:
-        name, family = self.pool.kernels.names[kernel], family_of_problem(self.problem)
-        answer: pd.Series[Any] = self._verdicts[split_k].iloc[kernel]
-        return {
-            "kernel": name,
-            "tile": read_name(name).columns().get("tile"),
-            "id": answer["id"],
-            "command": family and tuner_command(family),
-            "support": answer["verdict"],
-            "reason": answer["reason"],
-        }
+    def passes(self, kernels: Indices) -> Mask:
+        return self._passes[kernels]
+
+    def identity(self, kernel: int, split_k: int) -> Identity:
+        name = self._names[kernel]
+        verdict = self._verdicts[split_k].iloc[kernel]
+        return Identity(
+            name,
+            _tile_of(name),
+            verdict["id"] if pd.notna(verdict["id"]) else None,
+            tuner_command(self._family) if self._family else "",
+            verdict["reason"] if verdict["verdict"] == "unknown" else "",
+        )
+
+
+def _tile_of(name: str) -> str | None:
+    tile = read_name(name).columns().get("tile")
+    return str(tile) if tile else None
+
+
+class MoeCandidates(Candidates):
+    """aiter's MoE kernels that are likely to run the stage, and that did not fail on it.
+
+    Support can only estimate which run, so a kernel is known to run only where it was timed.
+    """
+
+    def __init__(
+        self, pool: Pool, problem: MoeProblem, catalog: Catalog, gpu: Gpu, timings: pd.DataFrame
+    ) -> None:
+        self._names, self._catalog, self._split_count = (
+            pool.kernels.names,
+            catalog,
+            len(pool.splits),
+        )
+        is_own = (timings["problem"] == str(problem)) & (timings["arch"] == gpu.arch)
+        tried = timings[is_own.to_numpy(dtype=bool, na_value=False)]
+        self._has_run = set(tried["kernel"][usable(tried)])
+        has_failed = set(tried["kernel"]) - self._has_run
+
+        rows = candidate_rows(catalog, problem)
+        refused = rows[~judge(catalog, [problem], 0, rows, gpu)["likely"].to_numpy(dtype=bool)]
+        is_listed = []
+        for name in self._names:
+            own_rows = self._rows(name)
+            if len(own_rows):
+                may_run = name in self._has_run or not np.isin(own_rows, refused).all()
+            else:
+                may_run = _is_whole(catalog)
+            is_listed.append(may_run and name not in has_failed)
+        self.likely = self.possible = np.array(is_listed, dtype=bool)
+
+    def _rows(self, name: str) -> Indices:
+        kernels = name_index_of(self._catalog).aiter
+        return np.asarray(kernels.rows(name) if name in kernels else [], dtype=np.intp)
+
+    def passes(self, kernels: Indices) -> Mask:
+        return np.tile(self.likely[kernels, None], self._split_count)
+
+    def identity(self, kernel: int, split_k: int) -> Identity:
+        name = self._names[kernel]
+        ids = self._catalog.instances.index[self._rows(name)]
+        unknown_because = "CK's checks of MoE kernels are only estimated"
+        return Identity(
+            name,
+            _tile_of(name),
+            ids[0] if len(ids) == 1 else None,
+            tuner_command(MOE),
+            "" if name in self._has_run else unknown_because,
+        )

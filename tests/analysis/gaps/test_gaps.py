@@ -1,13 +1,16 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.analysis.gaps import proposals
 from ck_explorer.analysis.gaps.retiling import retiled
-from ck_explorer.catalog import build_groups
 from ck_explorer.catalog.availability import available
 from ck_explorer.cli import main
+from ck_explorer.description.layout.costs import instance_registers
+from tests.analysis.synthetic import ROCM_63, ROCM_72, TILE_SWEEP, bundled, supporters
 
 LAYER = ckx.ConvProblem(1, 64, 40, 14, 3, padding=1)
 SCALAR = (
@@ -23,14 +26,14 @@ def synthetic(problems, **columns):
 
 @pytest.fixture(scope="module")
 def found(old):
-    return ckx.gaps(ckx.load_timings().query("source == 'MIOpen system database'"), old)
+    return ckx.gaps(bundled(ROCM_63), old)
 
 
 def test_every_loss_is_in_one_group_and_the_worst_comes_first(found):
-    assert found["problems"].sum() == 2782
+    assert found["problems"].sum() == 2664
     assert found["slowdown"].is_monotonic_decreasing
     assert not found.duplicated(["direction", "data_type", "rival_tile"]).any()
-    assert "faster on 2,782 of the 3,435" in found.attrs["summary"]
+    assert "2,664 of the 3,435" in found.summary
     for row in found.itertuples():
         assert str(ckx.parse_problem(row.command)) == row.problem
 
@@ -54,7 +57,9 @@ def test_every_missing_tile_has_a_proposal_that_lints_clean(found, old):
         assert f"{tile.m}x{tile.n}x{tile.k}" == row.rival_tile
         assert instance not in old
         assert row.proposal.startswith("// Proposed, not measured.")
-        assert ckx.lint(row.proposal, "MI300X", catalog=old).empty
+        findings = ckx.lint(row.proposal, "MI300X", catalog=old)
+        assert findings.empty == ("lints clean" in row.proposal)
+        assert set(findings["severity"]) <= {"advice"}
 
 
 def test_what_differs(old):
@@ -95,7 +100,7 @@ def test_a_proposal_suits_its_example(old):
 
 def test_retiling_to_its_own_tile_keeps_an_instances_waves(old):
     base = next(iter(old.find(SCALAR, spatial_dim=2, layout="NHWGC", data_type="fp16")))
-    assert next(retiled(base, (128, 128, 32), "gfx942")).type_string == SCALAR
+    assert next(retiled(base, (128, 128, 32), "gfx942")).instance.type_string == SCALAR
 
 
 @pytest.mark.parametrize("unknown", [{"gpu": "Lab card"}, {"gpu": None}, {"problem": ""}])
@@ -105,16 +110,16 @@ def test_what_is_not_stated_stays_open(old, unknown):
 
 
 def test_timings_with_no_rivals_say_so(old, found):
-    none = ckx.gaps(ckx.load_timings().query("kind == 'sweep'"), old)
+    none = ckx.gaps(bundled(TILE_SWEEP), old)
     assert none.empty
     assert none.dtypes.equals(found.dtypes)
-    assert "No other solver's time is known" in none.attrs["summary"]
+    assert "No other solver's time is known" in none.summary
 
 
 def test_the_command(tmp_path, capsys):
     synthetic([LAYER], rival_tile="256x256x8").to_csv(file := tmp_path / "t.csv")
     assert main(["gaps", str(file), "--catalog", "2024-10"]) == 0
-    assert "this CK lacks the rival's tile" in capsys.readouterr().out
+    assert "256x256x8" in capsys.readouterr().out
     main(["gaps", str(file), "--catalog", "2024-10", "--proposals"])
     assert "/* MPerBlock */ 256" in capsys.readouterr().out
 
@@ -127,9 +132,45 @@ def test_whether_a_build_has_the_tile_is_unknown_on_a_gpu_that_no_scan_asks_abou
     assert (known.tolist(), unknown.isna().tolist()) == ([False], [True])
 
 
-def test_a_ck_that_lint_does_not_know_gets_no_proposal_and_says_why(old, monkeypatch):
-    monkeypatch.setattr(build_groups, "gemm_changes", lambda _: ["gridwise_gemm.hpp"])
+def test_classes_that_lint_has_no_rules_for_get_no_proposal_and_it_says_why(old, monkeypatch):
+    monkeypatch.setattr(proposals, "instance_group", lambda *_, **__: SimpleNamespace(wired=None))
     found = ckx.gaps(synthetic([LAYER], rival_tile="256x256x8"), old)
     assert found["proposal"].item() == ""
-    assert "since lint has no rules" in found["differences"].item()
-    assert "pass the nearest bundled catalogue" in found.attrs["summary"]
+    assert "lint has no rules" in found["differences"].item()
+
+
+def test_a_proposal_is_safe_from_spills_or_says_that_none_is(found, old):
+    proposed = found[found["proposal"] != ""]
+    for row in proposed.itertuples():
+        registers = instance_registers(ckx.describe(row.proposal, old).instance, "gfx942")
+        assert row.spill_risk == registers.may_spill == ("No safe variant" in row.proposal)
+    assert set(proposed["rival_tile"][proposed["spill_risk"]]) >= {"256x256x32"}
+    assert not proposed["spill_risk"].all()
+    assert "spill_risk" in found.summary
+
+
+def test_a_safe_variant_goes_before_a_nearer_one_that_may_spill(old):
+    tile, small = "256x64x32", old.filter(block_size=64, tile="64x64x32", spatial_dim=2)
+    base = small[supporters(small, LAYER).index[0]]
+    variants = list(retiled(base, (256, 64, 32), "gfx942"))
+    assert variants[0].may_spill
+    assert ckx.gaps(synthetic([LAYER], rival_tile=tile), small)["spill_risk"].tolist() == [False]
+
+
+@pytest.mark.parametrize("gpu", ["nonsense", "MI210"])
+def test_a_gpu_that_the_timings_lack_is_refused(gpu):
+    assert main(["gaps", "--gpu", gpu]) == 2
+
+
+def test_a_gpu_selects_its_timings(old):
+    both = pd.concat([synthetic([LAYER], gpu=gpu) for gpu in ("MI300X", "MI355X")])
+    assert ckx.gaps(both, old, gpu="gfx950")["gpu"].tolist() == ["MI355X"]
+
+
+def test_two_releases_are_not_mixed(old):
+    is_small = "data_type == 'fp32' and direction == 'backward_data'"
+    before, after = (bundled(source).query(is_small) for source in (ROCM_63, ROCM_72))
+    both = pd.concat([before, after])
+    assert ckx.gaps(both).equals(ckx.gaps(after, "rocm-7.2"))
+    assert ckx.gaps(both, old).equals(ckx.gaps(before, old))
+    assert "ROCm 6.3" in ckx.gaps(both).summary

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from tests.analysis.synthetic import layer, names, supporters, timings
+from tests.analysis.synthetic import ROCM_63, TILE_SWEEP, bundled, layer, names, supporters, timings
 
 
 @pytest.fixture(scope="module")
 def sweep():
-    return ckx.load_timings().query("kind == 'sweep'")
+    return bundled(TILE_SWEEP)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def worst_losses(sweep):
 
 @pytest.fixture(scope="module")
 def tuned(old):
-    rows = ckx.load_timings().query("source == 'MIOpen system database'")
+    rows = bundled(ROCM_63)
     return ckx.join(rows, old), ckx.prune(rows, old)
 
 
@@ -44,7 +44,7 @@ def test_the_sweep_keeps_as_few_as_a_brute_force_search(sweep, worst_losses, new
     assert (len(kept), result.kept, result.minimal) == (fewest, fewest, True)
     assert result.loss == pytest.approx(worst_losses[kept])
     assert result.loss <= tolerance
-    assert "Proven minimal" in str(result)
+    assert f"Keep {fewest} of" in result.summary
 
 
 def test_the_curve_has_the_least_loss_of_each_size(sweep, worst_losses, new):
@@ -77,7 +77,10 @@ def test_only_what_had_a_chance_is_removed(old):
     able = supporters(old, layer())
     winner = names(old, layer())[0]
     result = ckx.prune(timings((layer(), winner, 1.0)), old)
-    assert set(decided(result, "remove")["id"]) == set(able.index[able["type_string"] != winner])
+    generic = result.frame["id"][result.frame["reason"] == "generic fall-back"]
+    losers = set(able.index[able["type_string"] != winner])
+    assert set(decided(result, "remove")["id"]) == losers - set(generic)
+    assert len(generic) < 0.05 * len(losers)
     assert set(decided(result, "remove")["reason"]) == {"never wins"}
     idle = old.instances.loc[decided(result, "no evidence")["id"]]
     assert {"wmma", "Filter1x1Pad0", "conv"} <= {
@@ -87,7 +90,7 @@ def test_only_what_had_a_chance_is_removed(old):
 
 
 def test_a_sweep_judges_only_what_it_timed(old):
-    first, second, third = names(old, layer())[:3]
+    first, second, third = names(old, layer())[-3:]
     rows = [(layer(1), first, 1.0), (layer(1), second, 1.05), (layer(1), third, 2.0)]
     rows += [(layer(2), first, 2.0), (layer(2), second, 1.0)]
     result = ckx.prune(timings(*rows), old)
@@ -139,14 +142,15 @@ def test_lines_count_every_instance_that_they_serve(tuned, old):
     lines = result.lines.set_index(places)
     assert lines["staying"].to_dict() == {place: len(ids - gone) for place, ids in served.items()}
     assert (lines["warning"] != "").equals(lines["staying"] > 0)
-    assert decided(result, "remove")["line_shared"].all()
-    assert "Warning: instances that stay" in str(result)
+    on_shared_line = set().union(*(ids & gone for ids in served.values() if ids - gone))
+    assert set(result.frame["id"][result.frame["line_shared"]]) == on_shared_line
+    assert "Caution: Instances that stay" in str(result)
 
 
 def test_a_line_is_deletable_only_in_a_whole_catalogue(old):
     problem = ckx.GemmProblem(4096, 4096, 4096, "fp32")
     verdicts = ckx.support(old, problem, "MI300X")
-    winner = old.instances[(verdicts["verdict"] == "yes") & verdicts["available"]].iloc[0]
+    winner = old.instances[verdicts["runs"].fillna(False)].iloc[0]
     rows = timings((problem, winner["type_string"], 100.0))
     assert ckx.prune(rows, old).lines["deletable"].any()
     partial = ckx.prune(rows, old.filter(operation="gemm"))
@@ -168,8 +172,8 @@ def test_savings_count_translation_units_and_what_is_never_offered(sweep, new):
     assert result.duplicates["built_twice"].value_counts().to_dict() == {False: 226, True: 58}
     assert len(result.unoffered) == 567
     assert not set(result.unoffered["id"]) & set(new.registrations.query("offered")["id"])
-    assert "284 registrations, 58 of them built twice" in str(result)
-    assert "offered by no factory: 567 registrations in 54 files" in str(result)
+    assert "284" in str(result)
+    assert result.unoffered["file"].nunique() == 54
 
 
 def test_an_undecided_instance_may_be_a_problems_last(old):
@@ -183,7 +187,7 @@ def test_an_undecided_instance_may_be_a_problems_last(old):
     rows = (small, winner.iloc[0], 1.0), (vast, "a kernel of another library", 1.0)
     result = ckx.prune(timings(*rows).assign(kind="winner"), own)
     assert not undecided & set(decided(result, "remove")["id"])
-    assert "For 1 problem, some instance's support is undecided" in str(result)
+    assert "support is unknown on 1 problem" in str(result)
 
 
 @pytest.mark.parametrize("operation", ["softmax", []])
@@ -196,7 +200,7 @@ def test_a_hand_made_table_with_no_gpu(old):
     rows = pd.DataFrame({"kernel": ["a", "b"], "time_ms": [1.0, 2.0]})
     result = ckx.prune(rows, old)
     assert result.frame[["kernel", "decision"]].values.tolist() == [["a", "keep"], ["b", "remove"]]
-    assert "only a measured time counts as support" in str(result)
+    assert "only a measured time counts" in str(result)
 
 
 def test_running_out_of_time_is_said(old):
@@ -204,7 +208,7 @@ def test_running_out_of_time_is_said(old):
     rows = [(layer(n), f"k{k}", 1 + random.random()) for n in range(1, 60) for k in range(30)]
     result = ckx.prune(timings(*rows, gpu=None), old, 0.2, time_limit=0)
     assert (result.minimal, result.loss <= 0.2) == (False, True)
-    assert "Not proven minimal" in str(result)
+    assert "not proven minimal" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -213,8 +217,9 @@ def test_running_out_of_time_is_said(old):
         ({"tolerance": 5}, "0.05 for 5%"),
         ({"time_limit": -1}, "time_limit"),
         ({"time_limit": "long"}, "time_limit"),
-        ({"catalog": 2024}, "must be a Catalog"),
-        ({"timings": []}, "read_timings"),
+        ({"catalog": 2024}, "Give a Catalog"),
+        ({"timings": 3}, "read_timings"),
+        ({"gpu": "MI300X"}, "None of these timings"),
         ({"timings": timings((layer(), "k", None))}, "usable time"),
         ({"timings": ckx.load_timings().head(0)}, "usable time"),
     ],
@@ -222,3 +227,15 @@ def test_running_out_of_time_is_said(old):
 def test_bad_input(sweep, old, change, message):
     with pytest.raises(ckx.InputError, match=message):
         ckx.prune(**{"timings": sweep, "catalog": old, **change})
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward_data", "backward_weight"])
+def test_what_stays_still_runs_the_odd_sizes_that_nobody_measured(old, direction):
+    usual = layer(direction=direction)
+    result = ckx.prune(timings((usual, names(old, usual)[-1], 1.0), kind="winner"), old)
+    first_row = supporters(old, usual).query("tile_m == 64 and tile_n == 64 and block_size == 64")
+    generic = (first_row["vector_a"] * first_row["vector_b"]).idxmin()
+    removed = set(decided(result, "remove")["id"])
+    assert generic not in removed
+    odd = replace(usual, in_channels=6, out_channels=10)
+    assert set(supporters(old, odd).query("instruction == 'xdl'").index) - removed

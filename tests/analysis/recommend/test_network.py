@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ck_explorer.analysis.recommend.features import Kernels
+from ck_explorer.analysis.recommend.features import KernelFeatures
 from ck_explorer.analysis.recommend.network import Examples, Network
 
 TRAITS = pd.DataFrame({"name": list("abcd"), "tile_m": [32, 64, 32, 64]})
-KERNELS = Kernels(TRAITS, np.ones((2, 5)), np.array([0, 0, 1, 1]))
+KERNELS = KernelFeatures(TRAITS, np.ones((2, 5)), np.array([0, 0, 1, 1]))
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from tests.analysis.synthetic import layer, names, timings
+from tests.analysis.synthetic import ROCM_63, ROCM_72, layer, names, timings
 
 DIRECTIONS = ("forward", "backward_data", "backward_weight")
 
@@ -28,22 +28,23 @@ def test_rows_are_distinct_available_and_supported(request, bundled, version, di
         assert ckx.parse_problem(row.command) == problem
         meant = catalog.find(row.kernel, data_type="fp16", spatial_dim=2)
         verdicts = ckx.support(meant, problem, "MI300X", row.split_k)
-        assert ((verdicts["verdict"] == "yes") & verdicts["available"]).any()
+        assert verdicts["runs"].any()
 
 
 def test_the_evidence_can_be_looked_up_and_is_no_measurement(bundled, old):
     problem = layer(24, 192, direction="backward_weight")
     found = ckx.recommend(problem, bundled, old, "MI300X", top=8)
     related = bundled.query("direction == 'backward_weight' and data_type != 'fp32'")
+    related = related[related["source"] == ROCM_63]
     assert found["measured_ms"].isna().all()
-    assert "estimate" in found.attrs["summary"]
+    assert "estimate" in found.summary
     for row in found.itertuples():
         won = related[related["kernel"] == row.kernel]
         assert won[won["problem"] == row.similar_problem]["time_ms"].tolist() == [row.similar_ms]
         assert f"{len(won):,} of all {len(related):,} related" in row.evidence
         assert row.evidence.startswith("Not measured")
         assert row.command == problem.to_ckprofiler(row.split_k)
-        assert row.command in found.attrs["summary"]
+        assert row.command in found.summary
 
 
 def test_it_beats_the_most_frequent_winners_on_unseen_channels(bundled, old):
@@ -77,7 +78,7 @@ def test_one_sweep_ranks_a_neighbour_by_its_times(old):
     rows = timings(*((layer(), name, 9.0 - at) for at, name in enumerate(kernels)))
     found = ckx.recommend(layer(9), rows, old, "MI300X")
     assert found["kernel"].tolist() == kernels[::-1][:5]
-    assert "only 1 related problem" in found.attrs["summary"]
+    assert "only 1 related problem" in found.summary
 
 
 def test_a_gemm_takes_the_split_of_its_like(old):
@@ -118,7 +119,7 @@ def test_backward_data_commands_follow_the_version(bundled, old, new):
 @pytest.mark.parametrize(
     ("problem", "gpu", "message"),
     [
-        (layer(), "MI250X", "(?s)No related timings: none is of MI250X.*are of MI300X, MI355X"),
+        (layer(), "MI250X", "(?s)No related timings.*MI250X.*are of MI300X, "),
         (layer(data_type="int8"), "MI300X", "No related timings.*forward convolution in s8"),
         (ckx.GemmProblem(64, 64, 64), "MI300X", "(?s)No related timings.*gemm_universal 1 1"),
         (layer(2**40, 2**30), "MI300X", "No kernel that was timed"),
@@ -128,18 +129,15 @@ def test_with_nothing_to_go_on_it_says_so(bundled, old, problem, gpu, message):
     found = ckx.recommend(problem, bundled, old, gpu)
     assert found.empty
     assert found.columns[:3].tolist() == ["kernel", "split_k", "evidence"]
-    assert re.search(message, found.attrs["summary"])
+    assert re.search(message, found.summary)
 
 
 def test_timings_must_be_of_that_architecture(old):
     row = (layer(), names(old, layer())[0], 1.0)
     unnamed = ckx.recommend(layer(9), timings(row, gpu=None), old, "MI300X")
-    assert unnamed.empty and "gpu=" in unnamed.attrs["summary"]
+    assert unnamed.empty and "gpu=" in unnamed.summary
     assert ckx.recommend(layer(9), timings(row, gpu="MI250X"), old, "MI300X").empty
-    assert (
-        "on MI308X"
-        in ckx.recommend(layer(9), timings(row, gpu="MI308X"), old, "gfx942").attrs["summary"]
-    )
+    assert "on MI308X" in ckx.recommend(layer(9), timings(row, gpu="MI308X"), old, "gfx942").summary
     assert len(ckx.recommend(layer(9), timings(row), old, "MI325X")) == 1
     assert ckx.recommend(layer(), ckx.load_timings().head(0), old, "gfx942").empty
 
@@ -151,7 +149,7 @@ def test_another_gpus_timings_stand_in_and_are_no_measurement(old):
     assert found[["kernel", "basis"]].to_numpy().tolist() == [[b, "estimated"]]
     assert found["measured_ms"].isna().all()
     assert found["evidence"][0].startswith("Not measured on this GPU. On MI300X")
-    assert "those of MI300X: the same architecture, gfx942, with 304 CUs" in found.attrs["summary"]
+    assert "those of MI300X: the same architecture, gfx942, with 304 CUs" in found.summary
     own = timings((layer(9), c, 1.0), gpu="MI300A")
     assert ckx.recommend(layer(), pd.concat([near, own]), old, "MI300A")["kernel"].tolist() == [c]
 
@@ -172,8 +170,8 @@ def test_a_default_kernel_stands_for_its_twin(old):
 def test_another_type_or_a_distant_size_gets_a_caution(old):
     both = set(names(old, layer())) & set(names(old, layer(data_type="bf16")))
     rows = timings((layer(), min(both), 1.0))
-    summary = ckx.recommend(layer(512, data_type="bf16"), rows, old, "MI300X").attrs["summary"]
-    assert "nothing related was measured in bf16, only in fp16" in summary
+    summary = ckx.recommend(layer(512, data_type="bf16"), rows, old, "MI300X").summary
+    assert "in bf16, only in fp16" in summary
     assert "GEMM M is 401,408, far from" in summary
 
 
@@ -193,7 +191,8 @@ def test_a_frame_that_went_through_csv(bundled, old, tmp_path):
     "change",
     [
         {"problem": "resnet"},
-        {"timings": None},
+        {"timings": 3},
+        {"colour": "red"},
         {"catalog": 3},
         {"gpu": "H100"},
         {"gpu": None},
@@ -205,3 +204,18 @@ def test_bad_input(bundled, old, change):
     given = {"problem": layer(), "timings": bundled, "catalog": old, "gpu": "MI300X"}
     with pytest.raises(ckx.InputError):
         ckx.recommend(**given | change)
+
+
+def test_two_releases_are_not_mixed(bundled, new):
+    rows = bundled.query("direction == 'backward_weight' and data_type == 'fp32'")
+    problem = layer(24, 192, direction="backward_weight", data_type="fp32")
+    found = ckx.recommend(problem, rows, gpu="MI300X")
+    assert found.equals(ckx.recommend(problem, rows[rows["source"] == ROCM_72], new, "MI300X"))
+
+
+def test_filters_narrow_the_list_and_choose_the_direction(bundled, old):
+    command = "MIOpenDriver convfp16 -n 24 -c 192 -H 30 -W 30 -k 320 -y 3 -x 3 -F 0"
+    rows = bundled[bundled["direction"] == "backward_data"].head(40)
+    found = ckx.recommend(command, rows, old, "MI300X", direction="backward_data", block_size=256)
+    assert len(found)
+    assert found["kernel"].str.match(r"\w+BwdData\w+<256,").all()
