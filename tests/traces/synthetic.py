@@ -16,6 +16,7 @@ TRANSPOSE, CAST, FILL = (
     "SubTensorOpWithScalar1d",
 )
 BIAS = "void at::native::elementwise_kernel<128, 8>(int)"
+CUT_SYMBOL = "_ZN2ck27kernel_gemm_xdl_cshuffle_v3INS_28GridwiseGemm_xdl_cshuffle_v3I"
 BLAS = "Cijk_Ailk_Bljk_HHS_BH_MT64x32x16_MI16x16x1"
 
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -26,6 +27,7 @@ def scaled(data_type, variant, batch=1):
 
 BATCH = "B:16, M:3, N:512, K:7168"
 BLOCKSCALE = miss("/tmp/aiter_configs/a8w8_blockscale_tuned_gemm.csv")
+UNTUNED = BLOCKSCALE.replace("N:512", "N:640")
 BF16 = miss("bf16_tuned_gemm.csv", "M:1, N:2, K:3 dtype='torch.half' otype='torch.half' bias=False")
 LINES = {
     miss("/a b/a8w8_blockscale_bpreshuffle_tuned_gemm.csv"): scaled(
@@ -84,19 +86,17 @@ def test_a_line_that_gives_no_problem_says_why(tmp_path, line, message):
 def test_ranks_share_lines_and_a_tuned_shape_is_no_miss(tmp_path):
     hit = "[aiter] shape is M:9, N:9, K:9, found padded_M: 16, N:9, K:9 is tuned on cu_num = 304"
     layers = read(tmp_path, BLOCKSCALE * 2, hit + BLOCKSCALE.replace("M:3", "M:5")).layers
-    assert layers[["layer", "calls"]].values.tolist() == [
-        ["GEMM 3x512x7168", 2],
-        ["GEMM 5x512x7168", 1],
-    ]
+    assert layers["layer"].tolist() == ["GEMM 5x512x7168", "GEMM 3x512x7168"]
+    assert layers["calls"].isna().all() and not layers["tuned"].any()
 
 
 def test_aiters_catalogue_judges_its_shapes_also_beside_convolutions(tmp_path):
     alone = read(tmp_path, BLOCKSCALE, gpu="MI300X")
     verdicts = ckx.support(ckx.load_catalog(AITER), BLOCKSCALE, "MI300X")
-    runnable = (verdicts["verdict"] == "yes").sum()
+    runnable = verdicts["runs"].sum()
     assert (alone.catalog.name, alone.layers["runnable"].item()) == (AITER, runnable)
-    assert str(alone).startswith("1 untuned shape of aiter on MI300X: 1 a8w8_blockscale.")
-    mixed = read(tmp_path, BLOCKSCALE, "MIOpenDriver convfp16 -n 64 -F 1", gpu="MI300X")
+    lines = BLOCKSCALE, UNTUNED, "MIOpenDriver convfp16 -n 64 -F 1"
+    mixed = read(tmp_path, *lines, gpu="MI300X")
     assert mixed.catalog.name == "2026-05"
     assert mixed.layers.set_index("layer")["runnable"]["GEMM 3x512x7168"] == runnable
     assert all(tuner in mixed.tuning_script() for tuner in ("MIOpenDriver", "_tune.py"))
@@ -111,8 +111,7 @@ def test_a_trace_of_aiters_ops_is_read_against_its_catalogue(tmp_path):
     found = ckx.read_workload(Recorder().op(op, cut).save(tmp_path / "trace.json"))
     assert found.catalog.name == AITER
     assert found.layers["candidates"].item() > 0
-    assert "M,N,K\n3,512,7168\n" in found.tuning_script()
-    assert "untuned" not in set(found.advice["kind"])
+    assert found.layers["tuned"].item() and "untuned" not in set(found.advice["kind"])
 
 
 def test_advice(tmp_path):
@@ -125,26 +124,29 @@ def test_advice(tmp_path):
 
 @pytest.mark.parametrize(("family", "line"), [*zip(FAMILIES, LINES, strict=False)])
 def test_the_untuned_table_reads_back(tmp_path, family, line):
-    read(tmp_path, *LINES, gpu="MI300X").export(path := tmp_path / f"{family.untuned}.csv")
-    assert ckx.read_workload(path).layers["problem"].tolist() == [str(LINES[line])]
+    # aiter has no table for a partition, so every shape is untuned on one.
+    read(tmp_path, *LINES, gpu="MI300X CPX").export(path := tmp_path / f"{family.untuned}.csv")
+    rounded = replace(LINES[line], m=3 if family.is_batched else 16)
+    assert ckx.read_workload(path).layers["problem"].tolist() == [str(rounded)]
 
 
 def test_the_untuned_table_is_never_guessed(tmp_path):
-    line, path = miss("a8w8_tuned_gemm.csv", weights="float8_e4m3fn"), tmp_path / "untuned.csv"
+    line = miss("a8w8_tuned_gemm.csv", "M:3, N:640, K:7168", "float8_e4m3fn")
+    path = tmp_path / "untuned.csv"
     for gpu, kind in ("MI300X", "float8_e4m3fnuz"), ("MI355X", "float8_e4m3fn"):
         read(tmp_path, line, gpu=gpu).export(path)
-        assert path.read_text() == f"M,N,K,q_dtype_w\n3,512,7168,torch.{kind}\n"
+        assert path.read_text() == f"M,N,K,q_dtype_w\n16,640,7168,torch.{kind}\n"
     with pytest.raises(ckx.InputError, match="depends on the GPU"):
         read(tmp_path, line).export(path)
     with pytest.raises(ckx.InputError, match="takes a table of its own"):
-        read(tmp_path, line, BLOCKSCALE, gpu="MI300X").export(path)
+        read(tmp_path, line, UNTUNED, gpu="MI300X").export(path)
     read(tmp_path, miss("CKGEMM", BATCH.replace("B:16", "B:1"))).export(path)
     assert path.read_text() == "B,M,N,K\n1,3,512,7168\n"
 
 
 def test_the_script_hands_each_tuner_its_table(tmp_path):
     (fake := tmp_path / "python3").write_text(
-        '#!/bin/sh\necho "$1"\nwhile [ "$1" != -i ]; do shift; done\ncat "$2"\n'
+        '#!/bin/sh\n[ "$1" = -c ] && exit 1\necho "${1#$PWD/}"\nwhile [ "$1" != -i ]; do shift; done\ncat "$2"\n'
     )
     fake.chmod(0o755)
     script = read(tmp_path, BLOCKSCALE, miss("CKGEMM", BATCH)).tuning_script(folder="a $b's")
@@ -152,8 +154,9 @@ def test_the_script_hands_each_tuner_its_table(tmp_path):
     ran = subprocess.run(
         ["sh"], input=script, cwd=tmp_path, env=path, capture_output=True, text=True, check=True
     )
-    assert ran.stdout.split()[:6] == [
-        *("csrc/ck_gemm_a8w8_blockscale/gemm_a8w8_blockscale_tune.py", "M,N,K", "3,512,7168"),
+    lines = [line for line in ran.stdout.splitlines() if "AITER_" not in line]
+    assert lines == [
+        *("csrc/ck_gemm_a8w8_blockscale/gemm_a8w8_blockscale_tune.py", "M,N,K", "16,512,7168"),
         *("csrc/ck_batched_gemm_a8w8/batched_gemm_a8w8_tune.py", "B,M,N,K", "16,3,512,7168"),
     ]
 
@@ -168,7 +171,7 @@ def test_the_script_hands_each_tuner_its_table(tmp_path):
 )
 def test_an_untuned_table_as_people_save_it(tmp_path, text):
     found = read(tmp_path, text, name="dsv3_a8w8_blockscale_untuned_gemm (1).csv")
-    assert found.layers[["problem", "calls"]].values.tolist() == [[str(LINES[BLOCKSCALE]), 1]]
+    assert found.layers["problem"].tolist() == [str(LINES[BLOCKSCALE])]
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_an_untuned_table_as_people_save_it(tmp_path, text):
     [
         ("untuned.csv", "M,N,K\n1,2,3", "its name must.* a8w8_blockscale_untuned_gemm.csv"),
         ("a8w8_untuned_gemm.csv", "B,M,N,K\n2,1,2,3", "a8w8_untuned_batched_gemm.csv"),
-        ("a8w8_untuned_gemm.csv", "M,N,K\n1,2,3", "line 2: q_dtype_w is not given"),
+        ("a8w8_untuned_gemm.csv", "M,N,K\n1,2,3\n", "line 2: q_dtype_w is not given"),
         ("a4w4_blockscale_untuned_gemm.csv", "M,N,K\n1,2,3\n1,,3", "line 3: n is"),
         ("a4w4_blockscale_untuned_gemm.csv", "M,N,K", "no shapes"),
         ("a8w8_blockscale_tuned_gemm.csv", "M,N,K,us\n1,2,3,4", "read_timings"),
@@ -197,3 +200,34 @@ def test_in_a_folder_other_tables_are_passed_over(tmp_path):
 def test_a_table_of_sizes_and_commands_is_a_list_of_commands(tmp_path):
     found = read(tmp_path, "m,n,k,command", "1,2,3,gemm m=1 n=2 k=3", name="mine.csv")
     assert found.layers["problem"].tolist() == [str(ckx.GemmProblem(1, 2, 3))]
+
+
+@pytest.mark.parametrize(
+    ("end", "sizes", "is_reported"),
+    [
+        ("81", [5120], True),
+        ("512", [5120], True),
+        ("8192", [8192, 5120], True),
+        ("5120", [5120] * 2, False),
+    ],
+)
+def test_a_last_cell_that_may_be_cut_is_reported(tmp_path, end, sizes, is_reported):
+    (path := tmp_path / "a8w8_blockscale_untuned_gemm.csv").write_text(
+        f"M,N,K\n1,64,5120\n2,64,{end}"
+    )
+    found = ckx.read_workload(path)
+    assert [ckx.parse_problem(text).k for text in found.layers["problem"]] == sizes
+    assert any("line 3" in note for note in found.notes) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"),
+    [
+        ("a8w8_blockscale_untuned_gemm_bpreshuffle.csv", "blockscale_bpreshuffle"),
+        ("a8w8_blockscale_untuned_gemm_no_preshuffle.csv", "blockscale"),
+        ("a8w8_untuned_gemm_blockscale.csv", "blockscale"),
+    ],
+)
+def test_every_word_of_a_tables_name_counts(tmp_path, name, variant):
+    found = read(tmp_path, "M,N,K", "3,512,7168", name=name)
+    assert found.layers["problem"].tolist() == [str(scaled("fp8", variant))]

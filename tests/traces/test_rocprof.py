@@ -86,14 +86,14 @@ def as_rocpd(folder, registers="vgpr_count"):
 def test_each_format_gives_the_same_dispatch(tmp_path, write):
     trace = read_traces([write(tmp_path)])
     assert trace.events[list(EXPECTED)].to_dict("records") == [EXPECTED]
-    assert [gpu.name for gpu in trace.gpus] == ["MI325X"]
+    assert [gpu.name for gpu in trace.devices] == ["MI325X"]
 
 
 def test_a_run_in_several_formats_counts_once(tmp_path):
     for write in (as_csv, as_json, as_rocpd):
         write(tmp_path)
     trace = read_traces([tmp_path])
-    assert len(trace.events) == 1 and sum("repeats" in note for note in trace.notes) == 2
+    assert len(trace.events) == 1 and len(trace.files) == 3
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_other_tables_of_dispatches(tmp_path, text):
         (HEADER + ROW + ROW[:70], "cut short"),
         (HEADER + ROW.replace(str(START), "1.51E+18"), "spreadsheet"),
         (HEADER + ROW.replace(str(START + 2501), "5"), "ends before it starts"),
-        ("Name,Calls,TotalDurationNs,AverageNs\nk,1,5,5\n", "kernel_trace.csv"),
+        ("Name,Calls,TotalDurationNs,AverageNs\nhipMalloc,1,5,5\n", "kernel_stats.csv"),
         ('{"rocprofiler-sdk-tool": [{"agents": [', "cut short"),
         ("SQLite format 3\0" + "x" * 200, "rocpd"),
     ],
@@ -137,7 +137,7 @@ def test_a_real_run_gives_all_its_dispatches():
     workload = ckx.read_workload(shared("measurements/traces/rocprofv3_no_ck.json.gz"))
     assert len(workload.launches) == 43_915 and workload.layers.empty
     assert workload.launches[["vgprs", "lds_bytes", "scratch_bytes"]].notna().all(axis=None)
-    assert "MI350X" in str(workload) and "No kernel is CK's" in str(workload)
+    assert workload.gpu == "MI350X" and "ck" not in set(workload.ops["library"])
 
 
 def test_filler_lines_are_skipped_and_a_lost_column_is_named(tmp_path):
@@ -146,3 +146,43 @@ def test_filler_lines_are_skipped_and_a_lost_column_is_named(tmp_path):
     path.write_text(HEADER.replace("End_", "") + ROW)
     with pytest.raises(ckx.InputError, match="but lacks end_timestamp"):
         read_traces([path])
+
+
+@pytest.mark.parametrize(
+    ("name", "calls", "time_ms", "ck_share"),
+    [
+        ("faults/inputs/05_results.json", 2, 0.022, 1),
+        ("faults/inputs/06_pmc_perf.csv", 2, 0.020, 1),
+        ("faults/inputs/11_run_kernel_stats.csv", 40, 4, 0.75),
+        ("faults/inputs/12_trace.rpd", 2, 0.042, 1),
+        ("faults/inputs/counters", 1, 1, 0),
+        ("measurements/rocprof-v1/results.json.gz", 12, 0.07168, 1),
+        ("measurements/rocprof-v1/results.*", 12, 0.07168, 1),
+        ("measurements/rocprof-v1/pmc_perf.csv.gz", 15, 0.114, 0.785),
+    ],
+)
+def test_the_other_formats_give_their_totals(name, calls, time_ms, ck_share):
+    folder, _, pattern = name.rpartition("/")
+    ops = ckx.read_workload(shared(folder) / pattern).ops
+    found = ops["calls"].sum(), ops["time_ms"].sum(), ops.query("library == 'ck'")["share"].sum()
+    assert found == pytest.approx((calls, time_ms, ck_share), rel=2e-3)
+
+
+def test_joined_tables_are_each_read_under_their_own_header(tmp_path):
+    old = "Index,KernelName,BeginNs,EndNs\n0,k,1000,2000\n"
+    (path := tmp_path / "all.csv").write_text(HEADER + ROW + HEADER + ROW + old)
+    assert read_traces([path]).events["time_ms"].tolist() == [0.002501, 0.002501, 0.001]
+
+
+def test_the_totals_of_other_things_are_no_kernels(tmp_path):
+    as_csv(tmp_path)
+    for name, row in (("domain", "KERNEL_DISPATCH"), ("marker_api", "step"), ("kernel", NAME)):
+        text = f'Name,Calls,TotalDurationNs\n"{row}",1,2501\n'
+        (tmp_path / f"1_{name}_stats.csv").write_text(text)
+    assert read_traces([tmp_path]).events["kernel"].tolist() == [NAME]
+
+
+def test_a_database_under_an_unusual_path(tmp_path):
+    (folder := tmp_path / "caf\udce9 #1 100%").mkdir()
+    as_rocpd(tmp_path).rename(folder / "run.db")
+    assert len(read_traces([f"/{folder}/run.db"]).events) == 1
