@@ -276,7 +276,7 @@ def table_cells(family: Family, problem: Problem, arch: str | None) -> dict[str,
     assert isinstance(problem, GemmProblem)
     cells = {"B": str(problem.batch), "M": str(problem.m), "N": str(problem.n), "K": str(problem.k)}
     if "q_dtype_w" in family.columns:
-        cells["q_dtype_w"] = aiter_moe._torch_name(problem.data_type, arch)  # noqa: SLF001
+        cells["q_dtype_w"] = aiter_moe.torch_name(problem.data_type, arch)
     return {name: cells[name] for name in family.columns}
 
 

@@ -34,7 +34,8 @@ _MISS = re.compile(
     r"not found tuned(?:/padded)? config in (?P<file>.*?) ?(?:, (?:will|the caller) |$)"
 )
 _HIT = re.compile(
-    rf"shape (?:is )?{_SIZES}(?P<more>.{{0,60}}?){HIT}.{{0,120}}? in (?P<file>.{{1,4096}}?\.csv)"
+    rf"shape (?:is )?{_SIZES}(?P<more>.{{0,60}}?){HIT}"
+    r"(?:(?!shape ).){0,120}? in (?P<file>.{1,4096}?\.csv)"
 )
 _FAILURE = re.compile(
     r"(?P<prefix>a8w8\w*) failed for shape M=(?P<m>\w++), N=(?P<n>\w++), K=(?P<k>\w++),"

@@ -23,6 +23,7 @@ from ck_explorer.formats.aiter import (
     table_cells,
     tuning_family,
 )
+from ck_explorer.formats.aiter_moe import arch_of_cu_count
 from ck_explorer.io.columns import TEXT, WHOLE, concat, typed
 from ck_explorer.io.delimited import Table, column_name, find_header
 from ck_explorer.io.source import Source
@@ -40,8 +41,6 @@ COLUMNS = {
 _KEY = ["table", "gfx", "cu_num", "m", "shape", "tag"]
 _GEMM_HEADER = ("cu_num", "m", "n", "k", "kernelname")
 _MOE_HEADER = ("cu_num", "token", "model_dim", "inter_dim", "kernelname1")
-#: aiter assumes these architectures for a table that has no `gfx` column.
-_ARCH_OF_CU_COUNT = {80: "gfx942", 304: "gfx942", 256: "gfx950"}
 #: aiter's MoE look-up passes over the rows with this tag.
 _FALLBACK_TAG = "flydsl_fallback"
 _FLAGS = {"True": "1", "False": "0"}
@@ -57,7 +56,7 @@ def read_tuned_table(source: Source, family: Family | None = None) -> pd.DataFra
     is_moe = "token" in table
     family = family or (MOE if is_moe else _dense_family(table))
     cu_counts = table.whole("cu_num", needed=True)
-    assumed_archs = pd.Series(cu_counts, table.cells.index).map(_ARCH_OF_CU_COUNT).astype("string")
+    assumed_archs = pd.Series(cu_counts, table.cells.index).map(arch_of_cu_count).astype("string")
     columns = {
         "table": family.prefix,
         "file": source.name,

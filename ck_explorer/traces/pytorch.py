@@ -38,7 +38,6 @@ _GRID_IN_WORKGROUPS = ("hipLaunchKernel", "hipModuleLaunchKernel", "hipExtLaunch
 #: If fewer of the grids in threads than this divide by their block, they are not in threads.
 _LEAST_WHOLE_GRIDS = 0.9
 _XLA_MARKS = re.compile(rb'"/(host:CPU|device:[GT]PU:\d)|"hlo_(op|module)"')
-_CAPTURE_FILE = re.compile(r"graph_capture|^capture_traces/")
 _INPUTS = msgspec.json.Decoder(Inputs, strict=False)
 
 
@@ -248,7 +247,10 @@ def read(source: Source) -> Trace:
             aiter_shapes.update(AiterShape(shape.family, text, "launched") for text in texts)
     check_problem_count(len(problems))
     attentions = [shape.attention for shape, _ in shapes.known.values() if shape.attention]
-    place = f"{source.path.parent.name}/{source.path.name}"
+    # vLLM and SGLang name their captures so.
+    is_named_capture = (
+        "graph_capture" in source.path.name or source.path.parent.name == "capture_traces"
+    )
     return Trace(
         event_frame(columns),
         problems,
@@ -258,5 +260,5 @@ def read(source: Source) -> Trace:
         devices=_devices(events),
         steps=events.steps,
         notes=tuple(_notes(events, ops, shapes)),
-        is_by_product=events.only_captures_graphs or bool(_CAPTURE_FILE.search(place)),
+        is_by_product=events.only_captures_graphs or is_named_capture,
     )

@@ -115,7 +115,8 @@ def test_a_trace_of_aiters_ops_is_read_against_its_catalogue(tmp_path):
 
 
 def test_advice(tmp_path):
-    lines = miss("a4w4_blockscale_tuned_gemm.csv"), BLOCKSCALE.replace("7168", "1000")
+    fp4 = miss("a4w4_blockscale_tuned_gemm.csv", "M:3, N:768, K:512")
+    lines = fp4, BLOCKSCALE.replace("7168", "1000")
     advice = read(tmp_path, *lines, gpu="MI355X").advice
     assert advice["kind"].tolist() == ["other back ends", "untuned", "untuned", "few instances"]
     assert "92.3% of aiter's 1,532 tuned a4w4_blockscale shapes on gfx950" in advice["advice"][0]
@@ -146,7 +147,8 @@ def test_the_untuned_table_is_never_guessed(tmp_path):
 
 def test_the_script_hands_each_tuner_its_table(tmp_path):
     (fake := tmp_path / "python3").write_text(
-        '#!/bin/sh\n[ "$1" = -c ] && exit 1\necho "${1#$PWD/}"\nwhile [ "$1" != -i ]; do shift; done\ncat "$2"\n'
+        '#!/bin/sh\n[ "$1" = -c ] && exit 1\necho "${1#$PWD/}"\n'
+        'while [ "$1" != -i ]; do shift; done\ncat "$2"\n'
     )
     fake.chmod(0o755)
     script = read(tmp_path, BLOCKSCALE, miss("CKGEMM", BATCH)).tuning_script(folder="a $b's")

@@ -346,7 +346,7 @@ def test_a_list_beside_its_own_exports_counts_once_and_can_export_again(tmp_path
         workload().export(tmp_path / "tune.sh")
     first.export(tmp_path / "layers.csv")
     first.export(tmp_path / "report.html")
-    assert ckx.read_workload(tmp_path).layers["calls"].tolist() == [2, 1]
+    assert ckx.read_workload(tmp_path).layers["calls"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("mark", ["name", "call"])
@@ -382,7 +382,7 @@ def test_nothing_holds_more_of_a_path_than_was_typed(tmp_path, monkeypatch):
     script = workload.tuning_script(folder="~/my tuned")
     for text in ((tmp_path / "report.html").read_text(), script, workload.launches.to_csv()):
         assert tmp_path.name not in text
-    assert "~/run.log, line 2" in workload.notes[0] and "folder=~/'my tuned'\n" in script
+    assert "~/run.log, line 2" in workload.summary and "folder=~/'my tuned'\n" in script
 
 
 @pytest.mark.parametrize(("driver", "status"), [("3.5.1", 0), ("3.3.0", 1)])
