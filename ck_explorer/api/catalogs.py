@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ck_explorer.catalog.catalog import Catalog, with_inputs
 from ck_explorer.catalog.catalog import load_catalog as load_catalog
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
 from ck_explorer.reflect.families import FIRST_HEADERS
+
+if TYPE_CHECKING:
+    from ck_explorer.scanner.install import Install
 
 _VALID = "Give the path of a CK checkout, of a ROCm install, or of a library."
 
@@ -63,7 +67,6 @@ def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:
     from ck_explorer.scanner.aiter import SUBMODULE, aiter_sources, scan_aiter
     from ck_explorer.scanner.checkout import SOURCES, checkout_in, scan_checkout
     from ck_explorer.scanner.install import BINARIES, install_in, install_of_file
-    from ck_explorer.scanner.install_catalog import scan_install
 
     if not place.exists():
         raise InputError(f"There is no folder or file {place}. {_VALID}")
@@ -74,16 +77,23 @@ def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:
         if ck is not None:
             raise InputError(f"ck is only for an aiter checkout, and {place} is not one.")
         if place.is_file():
-            return scan_install(install_of_file(place), macros)
+            return _scan_install(install_of_file(place), macros)
         # An environment can hold another package's copy of CK's source, deeper down.
         if not (place / SOURCES).is_dir() and (install := install_in(place)):
-            return scan_install(install, macros)
+            return _scan_install(install, macros)
         if root := checkout_in(place):
             return scan_checkout(root, macros)
     raise InputError(
         f"{place} is not a CK checkout: it has no {SOURCES}. Nor is it an install: it has no "
         f"{BINARIES}. {_VALID}"
     )
+
+
+def _scan_install(install: "Install", macros: dict[str, str]) -> Catalog:
+    # A scan of a checkout need not wait for the readers of binaries.
+    from ck_explorer.scanner.install_catalog import scan_install
+
+    return scan_install(install, macros)
 
 
 def _headers_for_aiter(folder: Path, is_submodule: bool) -> Path:

@@ -21,6 +21,7 @@ from ck_explorer.catalog.library import HEADERS, MACROS, Library
 from ck_explorer.catalog.migrations import VERSION, Manifest, Tables, migrate, with_all_columns
 from ck_explorer.catalog.resource_table import RESOURCES, resources_frame, resources_of
 from ck_explorer.cpp.errors import MAX_TEXT
+from ck_explorer.io.columns import TEXT, typed
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, replacing
 from ck_explorer.reflect.columns import COLUMNS
@@ -243,8 +244,7 @@ def _take_table(tables: Tables, name: str) -> pd.DataFrame:
         raise ValueError(f"its {name} lack {', '.join(sorted(lacking))}")
     for column, dtype in dtypes.items():
         if dtype == "category":
-            text = frame[column].astype("category")
-            frame[column] = text.cat.rename_categories(text.cat.categories.astype(str))
+            frame[column] = typed(frame[column], TEXT)
         elif dtype and frame[column].isna().any():
             frame[column] = frame[column].astype(dtype)
     return frame

@@ -98,7 +98,7 @@ def _fits_int64(value: object) -> bool:
     return type(value) is int and abs(value) < 2**63
 
 
-def categorical(values: Sequence[str | tuple[str, ...] | None]) -> pd.Categorical:
+def categorical(values: Sequence[str | tuple[str, ...] | None]) -> "pd.Categorical[Any]":
     """Make a text column, in which a tuple is joined with commas and None is missing."""
     distinct = sorted(set(values) - {None}, key=str)
     codes = {value: code for code, value in enumerate(distinct)} | {None: -1}

@@ -1,4 +1,8 @@
-"""Twins: instances that differ from a `Default` one only in a specialization that does nothing."""
+"""Twins: instances that differ from a `Default` one only in a specialization that does nothing.
+
+For example, most forward classes never test for `OddC`. Their `OddC` instance is then the same
+kernel as their `Default` one under another name, and a timing of either stands for both.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +33,10 @@ class Twin:
 
 
 def idle_specializations(catalog: Catalog, kernel_class: KernelClass) -> Sequence[str]:
-    """A file that was saved without them has those of its revision, if that is a bundled one."""
+    """List the specializations that a class never tests for.
+
+    A file that was saved without them has those of its revision, if that is a bundled one.
+    """
     extras = library_of(catalog).extras
     if IDLE not in extras and (revision := known_revision(kernel_class)) in bundled_names():
         extras = _bundled_extras(revision)
@@ -43,7 +50,7 @@ def _bundled_extras(name: str) -> Mapping[str, Any]:
 
 
 def has_idle_label(catalog: Catalog, template: object, specialization: object) -> bool:
-    """Whether a specialization does nothing, in a kernel of which only the class is known."""
+    """Tell whether a specialization does nothing, in a kernel of which only the class is known."""
     classes = (one for one in library_of(catalog).classes if one.name == template)
     return specialization != "Default" and any(
         specialization in idle_specializations(catalog, one) for one in classes
@@ -51,7 +58,7 @@ def has_idle_label(catalog: Catalog, template: object, specialization: object) -
 
 
 def twin_of(catalog: Catalog, instance: Instance) -> Twin | None:
-    """None unless the instance's specialization changes nothing on the GPUs that it is for."""
+    """Return the `Default` twin, if the specialization changes nothing on the instance's GPUs."""
     own = class_of(instance)
     parameter = roles_of(own.name, own.names).get("specialization", "")
     if instance.params.get(parameter) not in idle_specializations(catalog, own):
@@ -67,17 +74,20 @@ def twin_of(catalog: Catalog, instance: Instance) -> Twin | None:
 
 
 def _launched(instance: Instance, parameter: str, wave_size: int) -> list[list[object]]:
-    """Of each gridwise class that it launches, the arguments that depend on a parameter."""
+    """Evaluate the arguments that depend on a parameter, for each launched gridwise class."""
     given = instance.params | {WAVE_SIZE: wave_size}
-    return [
-        [one.value(given) for one in formulas]
-        for condition, formulas in _formulas(class_of(instance), parameter)
-        if (launches := condition.value(given)) is None or launches
-    ]
+    values: list[list[object]] = []
+    for condition, formulas in _formulas(class_of(instance), parameter):
+        is_launched = condition.value(given)
+        if is_launched is None or is_launched:
+            values.append([formula.value(given) for formula in formulas])
+    return values
 
 
 @lru_cache(maxsize=256)
 def _formulas(kernel_class: KernelClass, parameter: str) -> list[tuple[Formula, list[Formula]]]:
+    """Return each gridwise class's condition, with its arguments that depend on a parameter."""
+
     def depends(formula: Formula) -> bool:
         return any(parameter in needs for _, needs in formula.pieces)
 
@@ -85,7 +95,7 @@ def _formulas(kernel_class: KernelClass, parameter: str) -> list[tuple[Formula, 
 
 
 def twins(catalog: Catalog) -> Iterator[tuple[Instance, Twin]]:
-    """The instances whose `Default` twin is in the catalogue too, or in the one it is a part of."""
+    """Yield the instances whose `Default` twin is in the catalogue, or in its unfiltered whole."""
     library, labels = library_of(catalog), catalog.instances["specialization"]
     idle = {label for one in library.classes for label in idle_specializations(catalog, one)}
     labelled = catalog.instances.index[np.asarray(labels.isin(idle))]

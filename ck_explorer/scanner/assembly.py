@@ -120,7 +120,8 @@ def _registrations_frame(
     option_of = {file: one.option for file, one in optional.items()}
     in_cmake = pd.Series([file in built for file in files], dtype=bool)
     if None in built_for:
-        in_cmake = in_cmake.astype("boolean").mask([devices is None for devices in built_for])
+        is_unknown = np.array([devices is None for devices in built_for])
+        in_cmake = in_cmake.astype("boolean").mask(is_unknown)
     return pd.DataFrame(
         {
             "id": ids,

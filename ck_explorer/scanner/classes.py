@@ -1,15 +1,20 @@
-"""The kernel classes of a scan and their vocabulary, from evaluated C++ types."""
+"""The kernel classes of a scan and their vocabulary, from evaluated C++ types.
+
+A class is evaluated once, with a symbol for each template parameter. What comes out for a default
+argument or for `GetTypeString()` is then a formula, which holds for all its instances. The
+vocabulary has what is needed to write and read an instance's C++: the qualified name and header of
+each type in an argument, the enums, and the aliases, such as `F16`, that always mean one thing.
+"""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.evaluator.symbols import UNKNOWN, attempt, symbol
+from ck_explorer.cpp.evaluator.symbols import attempt, symbol
 from ck_explorer.cpp.evaluator.values import Frame, Type, Value
 from ck_explorer.cpp.syntax import Name
 from ck_explorer.reflect.kernel_class import KernelClass, Parameter
@@ -35,9 +40,12 @@ class Findings:
     classes: dict[Key, KernelClass]
     #: For each parameter of each class, the qualified names in its arguments.
     used: dict[Key, list[set[str]]]
+    #: The header that defines each qualified name.
     headers: dict[str, str]
     enums: dict[str, tuple[str, ...]]
+    #: All the values that each alias has had.
     meanings: dict[str, set[Arg]]
+    #: The names of the template parameters of the library's instance lists.
     list_parameters: set[str]
 
 
@@ -50,16 +58,19 @@ class ClassReader:
         self._comparison = Comparison(root, program.defines)
         self._wiring = WiringReader(program, self.spellings, self._comparison)
         self._classes: dict[Key, KernelClass] = {}
+        #: For each class, the positions of the parameters that take another kernel.
         self._wrapped: dict[Key, list[int]] = {}
 
     def key(self, kernel: Type) -> Key:
-        """What tells a class from all others. Two headers can use one name."""
+        """Return the key of a kernel's class, and read that class if it is new."""
         declaration = kernel.declaration
         assert declaration is not None
         key = kernel.name, declaration.source.file
         if key not in self._classes:
             self._classes[key] = found = self._read(declaration)
-            self._wrapped[key] = [i for i, n in enumerate(found.names) if n.startswith("Device")]
+            self._wrapped[key] = [
+                index for index, name in enumerate(found.names) if name.startswith("Device")
+            ]
         for index in self._wrapped[key]:
             inner = (kernel.arguments or ())[index]
             if isinstance(inner, Type) and inner.declaration:
@@ -71,58 +82,64 @@ class ClassReader:
         declared = declaration.parsed.template or ()
         if any(parameter.pack for parameter in declared):
             raise CppError(f"{declaration.name} takes a parameter pack")
-        names = [p.name or f"Unnamed{index}" for index, p in enumerate(declared)]
+        names = [one.name or f"Unnamed{index}" for index, one in enumerate(declared)]
         symbols = tuple(symbol("parameter", name) for name in names)
+        this = Type(declaration.qualified, symbols, declaration)
         frame = Frame(declaration, evaluator.bind(declaration, symbols))
-        kinds = [self.spellings.kind(evaluator.parameter_type(declaration, p)) for p in declared]
+        kinds = [
+            self.spellings.kind(evaluator.parameter_type(declaration, one)) for one in declared
+        ]
         formula = self.spellings.formula
-        evaluator.symbolic, evaluator.steps = True, 0
+        evaluator.symbolic = True
+        evaluator.steps = 0
         try:
-            parameters = tuple(
-                Parameter(
-                    name,
-                    kind,
-                    p.default_text,
-                    formula(evaluator.tolerant(p.default, frame)) if p.default else None,
-                )
-                for name, kind, p in zip(names, kinds, declared, strict=True)
-            )
-            this = Type(declaration.qualified, symbols, declaration)
-            name_format = formula(attempt(lambda: evaluator.member(this, "GetTypeString")()))
+            parameters = []
+            for name, kind, one in zip(names, kinds, declared, strict=True):
+                default = formula(evaluator.tolerant(one.default, frame)) if one.default else None
+                parameters.append(Parameter(name, kind, one.default_text, default))
+            name_format = formula(attempt(evaluator.call_member, this, "GetTypeString"))
         finally:
             evaluator.symbolic = False
-        found = KernelClass(declaration.qualified, file, parameters, name_format, {}, Vocabulary())
+        found = KernelClass(
+            declaration.qualified, file, tuple(parameters), name_format, {}, Vocabulary()
+        )
         launched = self._wiring.launched(found, Type(this.name, symbols, declaration))
         return self._comparison.with_revision(replace(found, launched=launched), declaration.source)
 
     def findings(self, kernels: dict[Key, list[Type]], others: Iterable[str] = ()) -> Findings:
-        """`others` are further qualified names whose headers are wanted."""
+        """Sum up what has been read. `others` are further names whose headers are wanted."""
         used = {key: _names_by_parameter(rows) for key, rows in kernels.items()}
         wanted = {name for columns in used.values() for names in columns for name in names}
         wanted.update(others)
-        headers = {
-            name: next((d for d in found if d.body), found[0]).source.file
-            for name, found in self._evaluator.scopes.table.items()
-            if name in wanted or (name.startswith(_KEPT_NAMESPACES) and found[0].kind == "class")
-        }
-        return Findings(self._classes, used, headers, self.spellings.enums, *self._aliases())
+        headers = {}
+        for name, declarations in self._evaluator.scopes.table.items():
+            is_kept = name.startswith(_KEPT_NAMESPACES) and declarations[0].kind == "class"
+            if name in wanted or is_kept:
+                definition = next((one for one in declarations if one.body), declarations[0])
+                headers[name] = definition.source.file
+        meanings, list_parameters = self._aliases()
+        return Findings(
+            self._classes, used, headers, self.spellings.enums, meanings, list_parameters
+        )
 
     def _aliases(self) -> tuple[dict[str, set[Arg]], set[str]]:
-        """What each alias has meant, and the names of the parameters of the library's lists."""
+        """Return what each alias has meant, and the parameter names of the library's lists."""
         meanings: dict[str, set[Arg]] = defaultdict(set)
         parameters: set[str] = set()
         for source, declarations in self._evaluator.scopes.declared.items():
             for declaration in declarations:
+                # Only a declaration that the scan has evaluated has a cache.
                 if declaration.kind not in ("alias", "variable") or not declaration.cache:
                     continue
                 parsed, value = declaration.parsed, declaration.cache.get(("value", None))
                 if source.file.startswith("library/"):
-                    parameters.update(p.name for p in parsed.template or ())
+                    parameters.update(one.name for one in parsed.template or ())
                 if parsed.template and parsed.template[0].pack and isinstance(parsed.value, Name):
+                    # An alias such as `S<...>` for `Sequence<...>` means the template itself.
                     meanings[declaration.name].add(short_name(f"ck::{parsed.value.word}"))
                 elif value is not None and not getattr(value, "name", "").startswith("std::"):
-                    spelled = attempt(partial(self.spellings.of, (value,)))
-                    meanings[declaration.name].update(() if spelled is UNKNOWN else spelled)
+                    spelled = attempt(self.spellings.of, (value,))
+                    meanings[declaration.name].update(spelled if isinstance(spelled, tuple) else ())
         return meanings, parameters
 
 
@@ -139,11 +156,12 @@ def _names_by_parameter(rows: list[Type]) -> list[set[str]]:
 
 
 def merge(shares: Sequence[Findings]) -> dict[Key, KernelClass]:
-    """The classes, each with the vocabulary that all shares add up to."""
+    """Return the classes, each with the vocabulary that all shares add up to."""
     used: dict[Key, list[set[str]]] = {}
     for share in shares:
         for key, columns in share.used.items():
-            used[key] = [a | b for a, b in zip(columns, used.get(key, columns), strict=True)]
+            earlier = used.get(key, columns)
+            used[key] = [new | old for new, old in zip(columns, earlier, strict=True)]
     counts = Counter(name for columns in used.values() for names in columns for name in names)
     vocabulary = _vocabulary(shares, counts)
     classes = {
@@ -157,7 +175,8 @@ def merge(shares: Sequence[Findings]) -> dict[Key, KernelClass]:
             for parameter, names in zip(classes[key].parameters, columns, strict=True)
         )
         mentioned = set().union(*columns)
-        inner = {classes[k].name: classes[k] for k in sorted(classes) if k[0] in mentioned}
+        wrapped = [classes[other] for other in sorted(classes) if other[0] in mentioned]
+        inner = {one.name: one for one in wrapped}
         classes[key] = replace(classes[key], parameters=parameters, inner=inner)
     return classes
 
@@ -174,14 +193,24 @@ def _vocabulary(shares: Sequence[Findings], counts: Counter[str]) -> Vocabulary:
     # A name such as `ALayout` is an alias in one header and left open by another.
     open_names = set().union(*(share.list_parameters for share in shares))
     open_names |= set(filter(_PLACEHOLDER.search, meanings))
+    aliases = {
+        name: values.pop()
+        for name, values in sorted(meanings.items())
+        if len(values) == 1 and name not in open_names
+    }
     return Vocabulary(
         {short_name(name): name for name in ordered},
-        {n: v.pop() for n, v in sorted(meanings.items()) if len(v) == 1 and n not in open_names},
+        aliases,
         dict(sorted(item for share in shares for item in share.enums.items())),
         {name: headers[name] for name in ordered},
     )
 
 
 def _unusual(names: set[str], vocabulary: Vocabulary) -> dict[str, str]:
+    """Return the short names that mean something else in one parameter than in the vocabulary."""
     words = vocabulary.words
-    return {short_name(n): n for n in sorted(names) if words.get(short_name(n), n) != n}
+    return {
+        short_name(name): name
+        for name in sorted(names)
+        if words.get(short_name(name), name) != name
+    }

@@ -40,6 +40,7 @@ class ClassSet:
     lender: str = ""
     classes: Mapping[str, list[KernelClass]] = field(default_factory=dict)
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    #: The enumerators of each enum at their numbers, by which a mangled name gives them.
     numbered: Enums = field(default_factory=dict)
     #: The shapes of a class. Only an instance tells a layout from a type, so headers give none.
     shapes: Callable[[KernelClass], Sequence[Shape]] = lambda _: ()
@@ -48,28 +49,31 @@ class ClassSet:
 
 @cache
 def bundled_classes(name: str) -> ClassSet:
+    """Collect the classes of a bundled catalogue, those of wrapped GEMMs included."""
     library = library_of(load_catalog(name))
     classes: dict[str, list[KernelClass]] = defaultdict(list)
     for kernel_class in library.classes:
         classes[kernel_class.qualified].append(kernel_class)
     wrappers = [one for one in library.classes if one.inner]
-    for inner in (inner for one in wrappers for inner in one.inner.values()):
-        classes[inner.qualified].append(inner)
+    for wrapper in wrappers:
+        for inner in wrapper.inner.values():
+            classes[inner.qualified].append(inner)
 
     @cache
     def shapes(kernel_class: KernelClass) -> list[Shape]:
         if kernel_class in library.classes:
             ids = library.ids[library.class_codes == library.classes.index(kernel_class)]
-            return shapes_of(kernel_class, next(library.groups(ids))[2].tolist())
-        wrapped = (one.wrapped(value) for one in wrappers for value in library.values)
-        return shapes_of(kernel_class, [w[1] for w in wrapped if w and w[0] is kernel_class])
+            _, _, arguments = next(library.groups(ids))
+            return shapes_of(kernel_class, arguments.tolist())
+        wrapped = filter(None, (one.wrapped(value) for one in wrappers for value in library.values))
+        return shapes_of(kernel_class, [args for inner, args in wrapped if inner is kernel_class])
 
     vocabulary = library.classes[0].vocabulary
     return ClassSet(name, dict(classes), vocabulary, vocabulary.enums, shapes, library.ids)
 
 
 class HeaderReader:
-    """The classes of `root/include/ck`. Only the headers of those that are asked for are read."""
+    """Reads classes from `root/include/ck`, opening only the headers that are needed."""
 
     def __init__(self, root: Path, macros: Mapping[str, str]) -> None:
         self.errors: list[CppError] = []
@@ -92,6 +96,7 @@ class HeaderReader:
         return files
 
     def read(self, qualified: str) -> None:
+        """Read every class template of this name, unless that has been done."""
         for file in self._unread.pop(qualified.rpartition(":")[2], ()):
             with self._skipping(file):
                 for found in self._program.evaluator.scopes.declared[self._program.open(file)]:
@@ -100,12 +105,14 @@ class HeaderReader:
                         self._keys.append(self._reader.key(Type(qualified, blanks, found)))
 
     def class_set(self, used: Iterable[str]) -> ClassSet:
-        """The classes that were read, with the headers of the `used` types."""
+        """Return the classes that were read, with the headers of the `used` types."""
         findings, table = self._reader.findings({}, used), self._program.evaluator.scopes.table
         classes: dict[str, list[KernelClass]] = defaultdict(list)
         for key in self._keys:
             classes[key[0]].append(findings.classes[key])
-        numbered = {name: _numbered(d) for name in findings.enums for d in table[name] if d.body}
+        numbered = {
+            name: _numbered(enum) for name in findings.enums for enum in table[name] if enum.body
+        }
         vocabulary = Vocabulary(enums=findings.enums, headers=findings.headers)
         return ClassSet("", dict(classes), vocabulary, numbered)
 
@@ -123,7 +130,7 @@ def _is_primary(declaration: Declaration) -> bool:
 
 
 def _numbered(enum: Declaration) -> list[str]:
-    """The enumerators at their numbers, as far as those are plain. A gap is empty."""
+    """List the enumerators at their numbers, as far as those are plain. A gap is empty."""
     names: dict[int, str] = {}
     number = -1
     for name, given in _ENUMERATOR.findall(enum.source.text[(enum.body or 0) + 1 : enum.end]):
@@ -131,4 +138,5 @@ def _numbered(enum: Declaration) -> list[str]:
             break
         number = int(given) if given else number + 1
         names.setdefault(number, name)
-    return [names.get(n, "") for n in range(min(max(names, default=-1) + 1, _MOST_ENUMERATORS))]
+    count = min(max(names, default=-1) + 1, _MOST_ENUMERATORS)
+    return [names.get(number, "") for number in range(count)]

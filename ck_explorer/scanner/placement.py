@@ -2,6 +2,9 @@
 
 A type name has no parameter names. They come from a class whose parameters are of the same kinds,
 in the same order. Where a class differs, only the stretches that still agree are labelled.
+
+For example, a class has the kinds `layout layout type int int bool`, and a type has one `int` more.
+Its layouts and its type are placed. Its three numbers are not, since any could be the new one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -42,7 +45,7 @@ _UNKNOWN = Formula((("unknown",),))
 
 
 def kind_of(text: str) -> str:
-    """The kind of a demangled argument."""
+    """Return the kind of a demangled argument."""
     if enum := enum_value(text):
         return enum[0]
     value = spell(text, {})
@@ -54,26 +57,25 @@ def _kind(qualified: str) -> str:
 
 
 def shapes_of(kernel_class: KernelClass, rows: Iterable[Sequence[Arg]]) -> list[Shape]:
-    """The shapes of a class's instances. Where one has a type, another can have a tuple."""
-    shapes: list[Iterable[str]] = []
-    for one, column in zip(kernel_class.parameters, zip(*rows, strict=True), strict=True):
-        if one.type == TYPE:
-            names = {
-                value: kernel_class.vocabulary.qualify(value, one.words) for value in set(column)
-            }
-            shapes.append(map({v: _kind(name) for v, name in names.items()}.__getitem__, column))
+    """List the shapes of a class's instances. Where one has a type, another can have a tuple."""
+    kind_columns = []
+    for parameter, column in zip(kernel_class.parameters, zip(*rows, strict=True), strict=True):
+        if parameter.type == TYPE:
+            qualify = kernel_class.vocabulary.qualify
+            kinds = {value: _kind(qualify(value, parameter.words)) for value in set(column)}
+            kind_columns.append([kinds[value] for value in column])
         else:
-            shapes.append([one.type] * len(column))
-    return sorted(set(zip(*shapes, strict=True)))
+            kind_columns.append([parameter.type] * len(column))
+    return sorted(set(zip(*kind_columns, strict=True)))
 
 
 def is_tuned(shape: Shape) -> bool:
-    """Whether these are the arguments of an instance, as opposed to those of an interface."""
+    """Tell whether these are the arguments of an instance, as opposed to those of an interface."""
     return _SEQUENCE in shape or _KERNEL in shape or shape.count(INT) >= _LEAST_TUNING_NUMBERS
 
 
 def places(shape: Shape, kernel_class: KernelClass, known: Sequence[Shape]) -> dict[int, int]:
-    """The class's parameter for each argument that can be placed. `known` are its shapes."""
+    """Map each argument that can be placed to the class's parameter. `known` are its shapes."""
     if known:
         return max((_aligned(shape, each) for each in known), key=len)
     fits = [one.type for one in kernel_class.parameters] == list(map(_parameter_type, shape))
@@ -85,7 +87,7 @@ def _parameter_type(kind: str) -> str:
 
 
 def _aligned(shape: Shape, known: Shape) -> dict[int, int]:
-    """The position in `known` of each argument that can be placed.
+    """Find the position in `known` of each argument that can be placed.
 
     One more number in a run of numbers could be any of them, so a run is placed whole or not at
     all.
@@ -93,15 +95,22 @@ def _aligned(shape: Shape, known: Shape) -> dict[int, int]:
     >>> _aligned(("layout", "int", "int", "bool"), ("layout", "int", "bool"))
     {0: 0}
     """
-    ours, theirs = ([(k, len(list(run))) for k, run in groupby(each)] for each in (shape, known))
-    here, there = ([0, *accumulate(size for _, size in runs)] for runs in (ours, theirs))
-    blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
-    return {
-        position: position - here[a] + there[b]
-        for a, b, runs in blocks
-        if a == b == 0 or runs >= _LEAST_RUNS
-        for position in range(here[a], here[a + runs])
-    }
+    our_runs, their_runs = _runs(shape), _runs(known)
+    our_starts = [0, *accumulate(size for _, size in our_runs)]
+    their_starts = [0, *accumulate(size for _, size in their_runs)]
+    matcher = SequenceMatcher(None, our_runs, their_runs, autojunk=False)
+    positions = {}
+    for our_run, their_run, run_count in matcher.get_matching_blocks():
+        if our_run == their_run == 0 or run_count >= _LEAST_RUNS:
+            shift = their_starts[their_run] - our_starts[our_run]
+            for position in range(our_starts[our_run], our_starts[our_run + run_count]):
+                positions[position] = position + shift
+    return positions
+
+
+def _runs(shape: Shape) -> list[tuple[str, int]]:
+    """Return the kind and the length of each run of equal kinds."""
+    return [(kind, len(list(run))) for kind, run in groupby(shape)]
 
 
 def partly_known(
@@ -111,34 +120,36 @@ def partly_known(
     like: KernelClass | None,
     places: dict[int, int],
 ) -> KernelClass:
-    """A class that has the parameters of `like` at these places, and nameless ones elsewhere."""
-    parameters = tuple(
-        like.parameters[places[index]]
-        if like and index in places
-        else Parameter(f"{UNPLACED}{index}", INT if type(sample[index]) is int else kind)
-        for index, kind in enumerate(map(_parameter_type, shape))
-    )
+    """Make a class with the parameters of `like` at these places, and nameless ones elsewhere."""
+    parameters = []
+    for index, kind in enumerate(map(_parameter_type, shape)):
+        if like and index in places:
+            parameters.append(like.parameters[places[index]])
+        else:
+            # An enumerator that is not known has stayed a number.
+            is_number = type(sample[index]) is int
+            parameters.append(Parameter(f"{UNPLACED}{index}", INT if is_number else kind))
     name_format = _name_format(like, parameters) if like else _UNKNOWN
     header = like.header if like else ""
     return KernelClass(
-        qualified, header, parameters, name_format, {}, Vocabulary(), changed=(NO_HEADERS,)
+        qualified, header, tuple(parameters), name_format, {}, Vocabulary(), changed=(NO_HEADERS,)
     )
 
 
 def _name_format(like: KernelClass, parameters: Sequence[Parameter]) -> Formula:
-    """A parameter that no unplaced argument can be is absent, and so prints as its default."""
-    open_types = {one.type for one in parameters if one.name.startswith(UNPLACED)}
-    absent = (
-        one for one in like.parameters if one not in parameters and one.type not in open_types
-    )
-    defaults = {("parameter", one.name): like.default(one, {}) for one in absent}
-    known: dict[Step, Step] = {step: value for step, value in defaults.items() if value is not None}
-    steps = like.name_format.steps
-    return Formula(tuple(known.get(s, s) if isinstance(s, tuple) else s for s in steps))
+    """Adapt the name format. A parameter that no unplaced argument can be prints as its default."""
+    unplaced_types = {one.type for one in parameters if one.name.startswith(UNPLACED)}
+    default_of: dict[Step, Step] = {}
+    for parameter in like.parameters:
+        if parameter not in parameters and parameter.type not in unplaced_types:
+            default = like.default(parameter, {})
+            if default is not None:
+                default_of["parameter", parameter.name] = default
+    return Formula(tuple(default_of.get(step, step) for step in like.name_format.steps))
 
 
 def borrowed(lent: KernelClass) -> KernelClass:
-    """A bundled class for a CK whose source is not at hand, and so may differ anywhere."""
+    """Adapt a bundled class to a CK whose source is not at hand, and so may differ anywhere."""
     return replace(
         lent,
         facts={name: value for name, value in lent.facts.items() if name != "checks"},

@@ -1,9 +1,13 @@
 """The arguments and branches of a checkout's own ckProfiler, which change between versions.
 
-An operation whose source is not understood is left out, and no command is written for it.
+Each operation's `main` reads its numbers from `argv`, and then picks a `profile(...)` call with a
+chain of `if`s on the data type, the layout and the dimension count. Those reads and conditions are
+taken from the text. An operation whose source is not understood is left out, and no command is
+written for it.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -20,11 +24,15 @@ _MOST_BYTES = 200_000
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
 _TYPES = {"F32": "fp32", "F16": "fp16", "F8": "fp8", "INT8": "s8", "I8": "s8"}
 _MAJOR = {"MK": "R", "KM": "C", "KN": "R", "NK": "C", "MN": "R", "NM": "C"}
+#: After the arguments that lead come the dimension count, G, N, K, C and six sizes for each
+#: dimension. This is their count for one dimension.
+_CONV_NUMBERS = 11
+#: The value that each variable must have, as in `data_type == F16_F16_F16`.
 _Tests = dict[str, str]
 
 
 def read_profiler(root: Path) -> dict[str, dict[str, Any]]:
-    """The fields of each `Operation`, as JSON."""
+    """Return the fields of each `Operation`, as JSON."""
     found = {}
     for name, usual in OPERATIONS.items():
         path = root / f"profiler/src/profile_{name}.cpp"
@@ -38,35 +46,51 @@ def read_profiler(root: Path) -> dict[str, dict[str, Any]]:
 
 
 def _operation(text: str, usual: Operation) -> Operation:
+    """Read one operation's source. One that is not understood raises an error."""
     reads = re.findall(r"\b(\w++)\s*+=[^;=]{0,80}?argv\[(\d++)\]", text)
-    slots = {(name, int(at)) for name, at in reads}
-    if not {("data_type", 2), ("layout", 3)} <= slots:
+    positions = {(name, int(position)) for name, position in reads}
+    if not {("data_type", 2), ("layout", 3)} <= positions:
         raise ValueError("The type and the layout do not come first.")
     types, layouts = _enumerators(text, "DataType"), _enumerators(text, "Layout")
-    cursor, branches = Cursor(text, text.index("{", text.index("argv[])"))), dict[str, list[int]]()
-    for tests in _calls(cursor, {}):
-        place = f"{tests.get('num_dim_spatial', 0)} {layouts.index(tests['layout'])}"
-        branches[place] = sorted({*branches.get(place, ()), types.index(tests["data_type"])})
     own = replace(
-        usual, types=[*map(_type, types)], layouts=[*map(_layout, layouts)], branches=branches
+        usual,
+        types=[_type(name) for name in types],
+        layouts=[_layout(name) for name in layouts],
+        branches=_branches(text, types, layouts),
     )
-    count = _least_numbers(text)
+    count = _fewest_arguments(text)
     if not usual.direction:
-        if ("K", 10) not in slots or count != GEMM_NUMBERS + bool(usual.tail):
+        expected = GEMM_NUMBERS + 1 if usual.tail else GEMM_NUMBERS
+        if ("K", 10) not in positions or count != expected:
             raise ValueError("The sizes are not where a GEMM has them.")
-        return replace(own, exchanges=("M", 9) in slots)
-    # The last read: a branch that only lists the instances can come before it.
-    lead = int(dict(reads)["num_dim_spatial"]) - 2
-    # After the lead come the dimension count, G, N, K, C and six sizes of the one dimension.
-    if lead not in (6, 7) or count - lead - 11 not in (0, 1):
+        return replace(own, exchanges=("M", 9) in positions)
+    # The last read counts, since a branch that only lists the instances can come before it.
+    leading = int(dict(reads)["num_dim_spatial"]) - 2
+    trailing = count - leading - _CONV_NUMBERS
+    if leading not in (6, 7) or trailing not in (0, 1):
         raise ValueError("The sizes are not where a convolution has them.")
-    return replace(own, index=lead == 7, tail="SplitK" * (count - lead - 11))
+    return replace(own, index=leading == 7, tail="SplitK" if trailing else "")
 
 
-def _least_numbers(text: str) -> int:
-    """The fewest arguments after the operation that `argc` may show, for one dimension."""
-    sums = re.findall(r"argc\s*+!=([\d\s+*]++)", text.replace("num_dim_spatial", "1"))
-    return min(sum(prod(map(int, term.split("*"))) for term in s.split("+")) for s in sums) - 2
+def _branches(text: str, types: list[str], layouts: list[str]) -> dict[str, list[int]]:
+    """List the numbers of the data types that each dimension count and layout has a call for."""
+    main_body = Cursor(text, text.index("{", text.index("argv[])")))
+    branches: dict[str, set[int]] = defaultdict(set)
+    for tests in _calls(main_body, {}):
+        place = f"{tests.get('num_dim_spatial', 0)} {layouts.index(tests['layout'])}"
+        branches[place].add(types.index(tests["data_type"]))
+    return {place: sorted(numbers) for place, numbers in branches.items()}
+
+
+def _fewest_arguments(text: str) -> int:
+    """Return the fewest arguments after the operation that `argc` allows, for one dimension."""
+    allowed = re.findall(r"argc\s*+!=([\d\s+*]++)", text.replace("num_dim_spatial", "1"))
+    # The program's name and the operation are two more.
+    return min(map(_sum_of_products, allowed)) - 2
+
+
+def _sum_of_products(text: str) -> int:
+    return sum(prod(map(int, term.split("*"))) for term in text.split("+"))
 
 
 def _enumerators(text: str, ending: str) -> list[str]:
@@ -75,7 +99,7 @@ def _enumerators(text: str, ending: str) -> list[str]:
 
 
 def _type(enumerator: str) -> str:
-    """`F16_F16_F16_BF8_F8` is the input, the weights, the output and two compute types."""
+    """Spell a name such as `F16_F16_F16_BF8_F8`: input, weights, output and compute types."""
     names = [_TYPES.get(word, word.lower()) for word in enumerator.split("_")[:4]]
     return " ".join(names[:1] if len(set(names)) == 1 else names)
 
@@ -88,7 +112,7 @@ def _layout(enumerator: str) -> str:
 
 
 def _condition(cursor: Cursor) -> _Tests | None:
-    """The values that `a == x && b == y` asks for. None for any other condition."""
+    """Return the values that `a == x && b == y` asks for, or None for any other condition."""
     start = cursor.end
     cursor.skip_brackets()
     terms = cursor.text[start : cursor.start].rstrip().removesuffix(")").split("&&")
@@ -97,7 +121,10 @@ def _condition(cursor: Cursor) -> _Tests | None:
 
 
 def _calls(cursor: Cursor, tests: _Tests | None) -> Iterator[_Tests]:
-    """The conditions of each `return profile(...)` in the statement at the cursor."""
+    """Yield the conditions of each `return profile(...)` in the statement at the cursor.
+
+    `tests` are those of the enclosing branches, or None if one of them is not understood.
+    """
     if cursor.accept("{"):
         while cursor.token and not cursor.accept("}"):
             yield from _calls(cursor, tests)

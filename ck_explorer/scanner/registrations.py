@@ -1,6 +1,12 @@
-"""Running the `add_device_*` functions of one source file, to see what they register."""
+"""Run the `add_device_*` functions of one source file, to see what they register.
+
+Each such function hands a `std::tuple` of kernel types to `add_device_operation_instances`. The
+evaluator runs it as a compiler's host pass would, with that call replaced by one that records the
+types. A function that asks which GPU it is on is run once for each of `DEVICES`.
+"""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +24,7 @@ from ck_explorer.scanner.device_evaluator import DeviceEvaluator
 from ck_explorer.scanner.device_pass import DevicePass
 
 #: The devices on which a function that asks for the device's name is run.
-DEVICES = tuple(dict.fromkeys(a.scanned_as for a in ARCHITECTURES.values() if a.scanned_as))
+DEVICES = tuple(dict.fromkeys(one.scanned_as for one in ARCHITECTURES.values() if one.scanned_as))
 _REGISTERS = re.compile(r"void\s+(add_\w+)|add_device_operation_instances\b")
 _DEVICE_TESTS = {
     "is_gfx11_supported": ("gfx11",),
@@ -42,6 +48,8 @@ def as_cpp_error(failure: Exception) -> CppError:
 
 @dataclass(slots=True)
 class Row:
+    """One registered kernel, with the place of the list entry that defines it."""
+
     kernel: Type | UnreadableRow
     place: Place
     devices: tuple[str, ...] = DEVICES
@@ -49,12 +57,15 @@ class Row:
 
 @dataclass(eq=False)
 class Function:
-    """`arguments` are those of an explicit instantiation, and `interface` receives the rows."""
+    """An `add_device_*` function that has been run."""
 
     name: str
+    #: The template arguments, if it is an explicit instantiation.
     arguments: tuple[Value, ...] | None
+    #: The base class of the kernels in the vector that it fills.
     interface: Value
     rows: list[Row] = field(default_factory=list)
+    #: The names of the functions that it calls.
     calls: set[str] = field(default_factory=set)
 
 
@@ -69,8 +80,9 @@ class Program:
         self.device_pass = DevicePass(root, self._preprocessor)
         self._device = DEVICES[0]
         self._asked_device = False
+        #: What the running function has registered, each row with the position of its call.
         self._rows: list[tuple[int, Row]] = []
-        self._entry: Declaration | None = None
+        self._running: Declaration | None = None
         dialect.install(evaluator)
         evaluator.scopes.define(
             {
@@ -91,7 +103,7 @@ class Program:
         return source
 
     def functions(self, file: str) -> Iterator[Function | CppError]:
-        """Each function that a file defines, or why it could not be read."""
+        """Yield each function that a file defines, or why it could not be read."""
         try:
             source = self.open(file)
         except FAILURES as failure:
@@ -100,8 +112,8 @@ class Program:
         declarations = self.evaluator.scopes.declared[source]
         yield from source.faults or self._overlooked(source, declarations)
         for declaration in declarations:
-            defined = declaration.kind == "function" and declaration.body
-            if defined or declaration.kind == "instantiation":
+            is_definition = declaration.kind == "function" and declaration.body
+            if is_definition or declaration.kind == "instantiation":
                 try:
                     if function := self._function(declaration):
                         yield function
@@ -110,37 +122,34 @@ class Program:
                     yield error.at(*declaration.place(error.position))
 
     def _overlooked(self, source: Source, declarations: list[Declaration]) -> Iterator[CppError]:
-        """Registering code that is in no function, as when a `;` is missing before it."""
+        """Report registering code that is in no function, as when a `;` is missing before it."""
         if "add_" not in source.text and "add_" not in read_text(self._root, source.file):
             yield CppError("the file has no add_device_* function").at(source.file, 1)
         for mark in _REGISTERS.finditer(source.text):
-            at = mark.start()
-            owner = next((d for d in declarations if d.start <= at < d.end), None)
-            if owner is None or owner.kind not in ("function", "instantiation"):
-                understood = False
-            elif mark[1]:
-                understood = owner.name == mark[1] or at > (owner.body or owner.end)
-            else:
-                understood = owner.name.startswith("add_") or source.text.count(owner.name) > 1
-            if not understood:
+            position = mark.start()
+            owner = next((one for one in declarations if one.start <= position < one.end), None)
+            if not _is_accounted_for(mark, owner, source):
                 name = mark[1] or mark[0]
                 reason = f"{name} is in no add_* function that can be read; is a ';' missing?"
-                yield CppError(reason).at(source.file, source.line(owner.start if owner else at))
+                line = source.line(owner.start if owner else position)
+                yield CppError(reason).at(source.file, line)
                 return
 
     def _function(self, declaration: Declaration) -> Function | None:
+        """Run a definition or an explicit instantiation, if it is one that registers instances."""
         evaluator, parsed = self.evaluator, declaration.parsed
         evaluator.steps = 0
-        name, given, definition = declaration.name, None, declaration
-        values: tuple[Value, ...] = ()
+        name, definition = declaration.name, declaration
+        instantiated_with = None
+        template_arguments: tuple[Value, ...] = ()
         if declaration.kind == "instantiation":
-            found = evaluator.scopes.find(name, declaration)
-            definition = next((d for d in found if d.body), declaration)
+            overloads = evaluator.scopes.declarations_of(name, declaration)
+            definition = next((one for one in overloads if one.body), declaration)
             given = evaluator.expanded(parsed.pattern or (), Frame(declaration, {}))
-            given = values = evaluator.complete(definition, given, None)
+            instantiated_with = template_arguments = evaluator.complete(definition, given, None)
         elif parsed.template and name.endswith("_shard"):
-            # One shard of one holds the same instances as the shards of a real build.
-            name, values = name.removesuffix("_shard"), (1, 0)
+            # Shard 0 of 1 holds the same instances as all the shards of a real build.
+            name, template_arguments = name.removesuffix("_shard"), (1, 0)
         elif parsed.template:
             return None
         parameters = definition.parsed.parameters
@@ -148,37 +157,38 @@ class Program:
             return None
         if len(parameters) != 1 or parameters[0].type is None:
             raise CppError(f"{name} does not take just one vector of instances")
-        names = evaluator.bind(definition, values)
+        names = evaluator.bind(definition, template_arguments)
         vector = evaluator.evaluate(parameters[0].type, Frame(definition, names))
-        interface = vector
-        while isinstance(interface, Type) and interface.name.startswith("std::"):
-            interface = (interface.arguments or (None,))[0]
-        function = Function(name, given, interface)
+        function = Function(name, instantiated_with, _element_of(vector))
 
         def note_call(overloads: list[Declaration], _: Value) -> bool:
             function.calls.add(overloads[0].name)
             return False
 
         evaluator.intercept = note_call
-        self._entry = definition
+        self._running = definition
         function.rows = self._on_every_device(
             lambda: evaluator.enter(Frame(definition, dict(names)), (vector,))
         )
         return function
 
     def _on_every_device(self, run: Callable[[], Value]) -> list[Row]:
-        """The rows of all branches in source order, each with the devices that reach it."""
+        """Return the rows of all branches in source order, each with the devices that reach it."""
+        # A row is the same on two devices if one call registers it at the same count.
         merged: dict[tuple[int, int], Row] = {}
-        for self._device in DEVICES:
-            self._rows, self._asked_device, self.evaluator.row = [], False, None
+        for device in DEVICES:
+            self._device = device
+            self._asked_device = False
+            self._rows = []
+            self.evaluator.row = None
             run()
             if not self._asked_device and not merged:
                 return [row for _, row in self._rows]
-            counts: dict[int, int] = {}
-            for site, row in self._rows:
-                counts[site] = counts.get(site, 0) + 1
+            counts: Counter[int] = Counter()
+            for call, row in self._rows:
+                counts[call] += 1
                 row.devices = ()
-                merged.setdefault((site, counts[site]), row).devices += (self._device,)
+                merged.setdefault((call, counts[call]), row).devices += (device,)
         return [merged[key] for key in sorted(merged)]
 
     def _device_name(self) -> str:
@@ -193,13 +203,13 @@ class Program:
             return
         if len(self._rows) > MAX_STEPS:
             raise LimitError(f"a function registers more than {MAX_STEPS:,} instances")
-        assert self._entry is not None
-        place = place or self._entry.place(self.evaluator.site)
-        if not isinstance(kernel, UnreadableRow) and not (
-            isinstance(kernel, Type) and kernel.declaration
-        ):
-            kernel = UnreadableRow(CppError("the row is not a kernel class").at(*place))
-        self._rows.append((self.evaluator.site, Row(kernel, place)))
+        assert self._running is not None
+        place = place or self._running.place(self.evaluator.site)
+        if isinstance(kernel, UnreadableRow) or (isinstance(kernel, Type) and kernel.declaration):
+            row = Row(kernel, place)
+        else:
+            row = Row(UnreadableRow(CppError("the row is not a kernel class").at(*place)), place)
+        self._rows.append((self.evaluator.site, row))
 
     def _add_all(self, _: Value, rows: Value) -> None:
         if not isinstance(rows, Type) or rows.name != "std::tuple":
@@ -211,3 +221,22 @@ class Program:
         if word in ("push_back", "emplace_back") and getattr(owner, "name", "") == "std::vector":
             return lambda kernel: self._add(kernel, self.evaluator.row)
         return None
+
+
+def _is_accounted_for(mark: re.Match[str], owner: Declaration | None, source: Source) -> bool:
+    """Tell whether registering code lies in a declaration that will be run."""
+    if owner is None or owner.kind not in ("function", "instantiation"):
+        return False
+    if function_name := mark[1]:
+        # It is the declaration's own name, or a further declaration inside its body.
+        return owner.name == function_name or mark.start() > (owner.body or owner.end)
+    is_used_helper = source.text.count(owner.name) > 1
+    return owner.name.startswith("add_") or is_used_helper
+
+
+def _element_of(vector: Value) -> Value:
+    """Return `T` of a `std::vector<std::unique_ptr<T>>`."""
+    element = vector
+    while isinstance(element, Type) and element.name.startswith("std::"):
+        element = element.arguments[0] if element.arguments else None
+    return element

@@ -20,7 +20,7 @@ FACTS = {"lint_kind": "xdl", "lint_most_threads": 256}
 
 def forget():
     known_revisions.cache_clear()
-    comparison._bundled.cache_clear()
+    comparison.bundled_manifest.cache_clear()
 
 
 @pytest.fixture

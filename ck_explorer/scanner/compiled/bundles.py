@@ -62,9 +62,11 @@ def _compressed_header(bundle: Span) -> tuple[int | None, int, int]:
     if version == 1:
         return None, bundle.unpack("<I", 8)[0], 20
     if version == 2:
-        return *bundle.unpack("<II", 8), 24
+        size, unpacked_size = bundle.unpack("<II", 8)
+        return size, unpacked_size, 24
     if version == 3:
-        return *bundle.unpack("<QQ", 8), 32
+        size, unpacked_size = bundle.unpack("<QQ", 8)
+        return size, unpacked_size, 32
     raise DeviceCodeError(f"its device code is compressed in the unknown version {version}")
 
 

@@ -61,6 +61,9 @@ class _References(NamedTuple):
     targets: Addresses
     loads_rsi: NDArray[np.bool_]
 
+    def where(self, keep: NDArray[np.bool_]) -> "_References":
+        return _References(self.sites[keep], self.targets[keep], self.loads_rsi[keep])
+
 
 class _Pointers:
     """The 8-byte words of the writable sections, as they are once the binary is loaded."""
@@ -288,7 +291,7 @@ def _registered_handles(
     is_handle_place = _positions_in(pointers.slots, loads.targets) > 0
     # Bytes that only look like a load can stand between the two, but have no such target.
     is_plausible = strings.holds(loads.targets) | (loads.loads_rsi & is_handle_place)
-    loads = _References(*(column[is_plausible] for column in loads))
+    loads = loads.where(is_plausible)
     is_pair = (
         loads.loads_rsi[:-1]
         & ~strings.holds(loads.targets[:-1])
