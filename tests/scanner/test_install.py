@@ -322,7 +322,8 @@ def test_a_borrowed_class_gives_no_verdict_and_no_lds(installed, forward):
     verdicts = ckx.support(installed, COMMAND, "MI300X")
     assert (set(verdicts["verdict"]), set(verdicts["basis"])) == ({"unknown"}, {"assumed"})
     assert dict(verdicts["likely"]) == dict(ckx.support(forward, COMMAND, "MI300X")["verdict"])
-    assert set(ckx.lint(installed, "MI300X")["rule"]) == {"not_checked"}
+    oversized = next(iter(installed)).replace(BlockSize=2048)
+    assert set(ckx.lint(oversized, "MI300X")["basis"]) == {"assumed"}
     assert installed.instances["lds_bytes"].isna().all()
 
 

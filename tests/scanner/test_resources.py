@@ -1,5 +1,6 @@
 """Registers, spills and targets from real code objects, against what clang says of them."""
 
+import json
 import random
 import struct
 import subprocess
@@ -15,6 +16,7 @@ import zstandard
 import ck_explorer as ckx
 from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.resources import borrowed_build, resources_on
+from ck_explorer.cli import main
 from ck_explorer.scanner.compiled import bundles
 from ck_explorer.scanner.compiled.device_code import read_device_code
 from ck_explorer.scanner.compiled.elf import DeviceCodeError, Elf, Span
@@ -124,6 +126,14 @@ def test_an_instance_is_available_only_where_it_has_code(built, tmp_path):
     assert tiles_on(catalog, "gfx1100") == [16]
     assert tiles_on(catalog, "gfx90a") == []
     assert resources_on(catalog, "gfx90a").isna().all(axis=None)
+
+
+def test_the_scan_command_counts_code_and_spills_by_target(built, capsys):
+    assert main(["scan", str(static_library(built)), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["targets"] == [
+        {"target": "gfx1100", "with_code": 2, "spilling": 1, "unknown": 0},
+        {"target": "gfx942", "with_code": 3, "spilling": 1, "unknown": 0},
+    ]
 
 
 def test_a_library_is_not_saved_over(built):
