@@ -23,10 +23,9 @@ OWN_DATA = {
     "03": NEWER | TIMINGS,
     "04": NEWER | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
-    "06": NEWER | TIMINGS,
+    "06": TIMINGS,
     "07": TIMINGS,
     "08": {r"load_workload\(\)": "read_workload({trace})"},
-    "09": NEWER | TIMINGS,
 }
 
 

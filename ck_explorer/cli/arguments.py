@@ -70,7 +70,10 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "a": {"help": "the earlier timings or trace: a file, folder or glob"},
     "b": {"help": "the later ones"},
     "perf_db": {"help": "a MIOpen perf-db, as text or SQLite, or a folder or glob of them"},
-    "--repaired": {"metavar": "PATH", "help": "add the entries, repaired, to this perf-db"},
+    "--repaired": {
+        "metavar": "PATH",
+        "help": "write repaired entries here, keeping the file's own",
+    },
     "--proposals": {"action": "store_true", "help": "print the C++ of the proposed instances"},
     "--top": {"type": _whole_number, "default": 5, "help": "how many kernels; 5 by default"},
     "--report": {"metavar": "FILE.html", "help": "write a report that needs no Python"},

@@ -11,7 +11,7 @@ from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class
 from IPython.display import display
 
 import ck_explorer as ckx
-from ck_explorer.api.frame import with_conclusion
+from ck_explorer.api.frame import answer_of, with_conclusion
 from ck_explorer.api.inputs import resolve_timings
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.cli.commands.describe import described
@@ -22,7 +22,7 @@ from ck_explorer.cli.parser import parse_magic
 from ck_explorer.cli.words import pasted_words, path_words
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.warning import plain_warnings
-from ck_explorer.report.answer import Answer, answer_of
+from ck_explorer.report.answer import Answer
 
 
 def _friendly(magic: Callable[..., object]) -> Callable[..., object]:

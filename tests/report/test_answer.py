@@ -8,7 +8,8 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import ck_explorer as ckx
-from ck_explorer.report.answer import Answer, Column, Table
+from ck_explorer.report.answer import Answer
+from ck_explorer.report.table import Column, Table
 from tests.analysis.audit.test_audit import GONE, NAME, database, line
 from tests.cli.test_commands import STEM, WIDE
 
