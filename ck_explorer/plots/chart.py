@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.rivals import rivals_sentence
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.groups import Grouping, TimingGroup
 from ck_explorer.plots.style import empty, framing, safe, wrapped
+from ck_explorer.report.rivals import rivals_sentence
 
 _MOST_SOURCES = 3
 _MENU_HEIGHT = 36

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ck_explorer.timings.groups import IDENTITY, distinct, fastest_positions, problem_codes, usable
+from ck_explorer.timings.releases import release_of_rows
 from ck_explorer.timings.schema import require
 
 #: Rows that differ in any of these columns never share a chart.
@@ -18,13 +19,14 @@ _GROUP_COLUMNS = (
     "data_type",
     "compute_type",
     "variant",
+    "stage",
     "includes_transposes",
     "kind",
 )
 REQUIRED_COLUMNS = (
     *IDENTITY,
     *_GROUP_COLUMNS,
-    *("gpu_assumed", "direction", "layout", "status", "flag", "time_ms"),
+    *("gpu_assumed", "direction", "layout", "status", "flag", "time_ms", "version"),
 )
 #: What a caption calls a column in which rows have no value.
 _COLUMN_NOUNS = {
@@ -68,8 +70,11 @@ class Grouping:
     left_out: Mapping[str, int]
 
 
-def _label(values: Mapping[str, object], rows: pd.DataFrame) -> str:
-    """Name a group by what its rows share, as in "MI300X, fp16, NHWGC, winners"."""
+def _label(values: Mapping[str, object], rows: pd.DataFrame, several_releases: bool) -> str:
+    """Name a group by what its rows share, as in "MI300X, fp16, NHWGC, winners".
+
+    The release is named only where `several_releases` would otherwise have the same label.
+    """
     if values["gpu"]:
         words = [str(values["gpu"])]
     elif values["cus"]:
@@ -81,12 +86,18 @@ def _label(values: Mapping[str, object], rows: pd.DataFrame) -> str:
         words.append(f"computed in {values['compute_type']}")
     if values["operation"] == "gemm":
         words.append(f"{values['variant'] or ''} GEMM".strip())
+    elif values["operation"] == "moe":
+        words.append(f"{values['variant'] or ''} MoE stage {values['stage']}".strip())
+    elif values["operation"] == "attention":
+        words.append("attention")
     layouts = "/".join(sorted(rows["layout"].dropna().unique()))
     if values["includes_transposes"]:
         layouts += " with transposes"
     if layouts:
         words.append(layouts)
     words.append("sweep" if values["kind"] == "sweep" else "winners")
+    if several_releases and values["release"]:
+        words.append(str(values["release"]))
     return ", ".join(words)
 
 
@@ -128,12 +139,18 @@ def group_timings(frame: object, needs: Sequence[str] = (), sweeps_only: bool = 
         left_out["winners, which have no rivals among CK's kernels"] += int((keep & ~swept).sum())
         keep = keep & swept
     rows = rows[keep].reset_index(drop=True)
+    rows = rows.assign(release=release_of_rows(rows))
 
     groups = []
-    combinations, codes = distinct(rows, _GROUP_COLUMNS)
+    combinations, codes = distinct(rows, (*_GROUP_COLUMNS, "release"))
     for code, values in enumerate(combinations):
         members = _with_wins(rows[codes == code])
-        label = _label(values, members)
+        siblings = [
+            other
+            for other in combinations
+            if other | {"release": None} == values | {"release": None}
+        ]
+        label = _label(values, members, several_releases=len(siblings) > 1)
         for column in needs:
             missing = members[column].isna()
             if missing.any():

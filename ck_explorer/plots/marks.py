@@ -5,9 +5,11 @@ the mark stands for, and `merged` counts its rows where several were merged for 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ck_explorer.timings.groups import Codes, first_rows, group_codes
 
@@ -36,9 +38,13 @@ def id_lists(rows: pd.DataFrame, marks: Codes, count: int) -> list[list[str]]:
     return [list(ids) for ids in ids_of_mark]
 
 
-def ids_by_group(rows: pd.DataFrame, group_numbers: Codes, index: pd.Index) -> "pd.Series[object]":
+def ids_by_group(
+    rows: pd.DataFrame, group_numbers: ArrayLike, index: "pd.Index[Any]"
+) -> "pd.Series[list[str]]":
     """Return `id_lists` as a column for the result of a `groupby`, whose index is `index`."""
-    return pd.Series(id_lists(rows, group_numbers, len(index)), index, dtype=object)
+    return pd.Series(
+        id_lists(rows, np.asarray(group_numbers, dtype=np.intp), len(index)), index, dtype=object
+    )
 
 
 def _representatives(rows: pd.DataFrame, marks: Codes, merged: bool) -> pd.DataFrame:

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.rivals import against_rivals, data_age
+from ck_explorer.analysis.rivals import against_rivals
 from ck_explorer.io.wording import counted
 from ck_explorer.plots.chart import Chart, View
 from ck_explorer.plots.groups import REQUIRED_COLUMNS, Grouping, TimingGroup, group_timings
 from ck_explorer.plots.hover import hover_and_ids
 from ck_explorer.plots.marks import ids_by_group, sample_by_rank
 from ck_explorer.plots.style import BLUE, GREY, RED, log_axis, safe, size_ticks
-from ck_explorer.timings.groups import problem_codes, usable
+from ck_explorer.report.rivals import data_age
+from ck_explorer.timings.groups import group_codes, problem_codes, usable
+from ck_explorer.timings.releases import release_of_rows
 from ck_explorer.timings.schema import require
 
 _RATIO = "CK's speed / rival's"
@@ -45,9 +47,12 @@ def _group_against_rivals(frame: object, needs: Sequence[str]) -> Grouping:
     """Group CK's fastest row of each problem that a rival ran. The rows gain `rival_ratio`."""
     columns = dict.fromkeys((*REQUIRED_COLUMNS, *needs, "rival_ms", "id"))
     rows = require(frame, list(columns), "ckx.join")
-    fastest = against_rivals(rows)
+    # A problem's fastest row and its rival must be of one release.
+    releases = group_codes(release_of_rows(rows).to_frame(), ["release"])
+    parts = [rows[releases == release] for release in np.unique(releases)] or [rows]
+    fastest = pd.concat([against_rivals(part) for part in parts])
     timed = rows[usable(rows)]
-    problems = len(set(problem_codes(timed)))
+    problems = sum(len(set(problem_codes(part[usable(part)]))) for part in parts)
     grouping = group_timings(fastest, needs)
     left_out = {
         "with no usable time": len(rows) - len(timed),

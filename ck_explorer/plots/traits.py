@@ -310,7 +310,7 @@ def parallel_coordinates(frame: pd.DataFrame, traits: Sequence[str] | None = Non
     >>> [axis.label for axis in parallel_coordinates(joined, ["tile_m"]).data[0].dimensions]
     ['tile_m', 'TFLOP/s']
     """
-    names: Sequence[str]
+    names: Sequence[Any] | None
     if traits is None:
         names = _AXES
     elif isinstance(traits, str):

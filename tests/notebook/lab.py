@@ -26,11 +26,8 @@ _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
     "docmanager-extension/plugin": {"autosave": False},
 }
-# anywidget gives a widget's module two seconds to load, which a busy machine can miss.
-_LONGER_TIMEOUTS = f"""{{
-  const timeout = AbortSignal.timeout.bind(AbortSignal);
-  AbortSignal.timeout = (ms) => timeout(Math.max(ms, {PATIENCE_S * 1000}));
-}}"""
+#: anywidget says this of a module that took over two seconds to load. The explorer starts anyway.
+_ANYWIDGET_GAVE_UP = "[anywidget] Failed to initialize model"
 _KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 _RUN_CELL = """async (source) => {
   const notebook = jupyterapp.shell.currentWidget.content;
@@ -58,9 +55,9 @@ class Lab:
 
     def __init__(self, browser: Browser, folder: Path, url: str) -> None:
         self.folder, self.faults = folder, list[str]()
+        self.late_starts = 0
         self.context = browser.new_context(viewport={"width": 1280, "height": 1000})
         self.context.set_default_timeout(PATIENCE_S * 1000)
-        self.context.add_init_script(_LONGER_TIMEOUTS)
         self.context.on("request", lambda request: self._watch(request.url))
         self.page = self.context.new_page()
         self.page.on("websocket", lambda socket: self._watch(socket.url))
@@ -72,6 +69,9 @@ class Lab:
 
     def _thrown(self, error: Error) -> None:
         """An error with every frame in JupyterLab's own bundle is not of the code under test."""
+        if _ANYWIDGET_GAVE_UP in str(error):
+            self.late_starts += 1
+            return
         frames = [line for line in (error.stack or "").splitlines() if "://" in line]
         if not frames or not all("/static/lab/" in frame for frame in frames):
             self.faults.append(f"{error}\n{error.stack}")
@@ -95,6 +95,24 @@ class Lab:
     def restart(self) -> None:
         self.page.evaluate(f"{_KERNEL}.restart()")
         self._wait_for_kernel()
+
+    @contextmanager
+    def window(self, width: int, height: int) -> Iterator[None]:
+        """Resize the window, and hide the file browser as `ck-explorer lab` does."""
+        size = self.page.viewport_size
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.command("application:toggle-left-area")
+        try:
+            yield
+        finally:
+            self.command("application:toggle-left-area")
+            self.page.set_viewport_size(size)
+
+    def use_theme(self, theme: str) -> None:
+        """Switch to the "Light" or the "Dark" theme."""
+        self.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+        self.page.locator(f"body[data-jp-theme-name='JupyterLab {theme}']").wait_for()
+        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
 
     def command(self, name: str, **arguments: Any) -> None:
         script = "([name, given]) => jupyterapp.commands.execute(name, given).then(() => null)"

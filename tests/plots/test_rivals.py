@@ -11,7 +11,8 @@ CHARTS = [ckx.plots.rival_by_tile, ckx.plots.rival_map, ckx.plots.rival_tiles]
 @pytest.fixture(scope="module")
 def rows(old):
     asked = "source == 'MIOpen system database' and data_type == 'fp16' and direction == 'forward'"
-    return ckx.join(ckx.load_timings().query(asked), old).eval("ratio = rival_ms / time_ms")
+    fastest = ckx.load_timings().query(asked).sort_values("time_ms").drop_duplicates("problem")
+    return ckx.join(fastest, old).eval("ratio = rival_ms / time_ms")
 
 
 def test_a_box_has_the_ratios_of_its_tile(rows):
@@ -51,7 +52,7 @@ def test_the_caption_dates_the_timings(rows, chart):
 
 @pytest.mark.parametrize("chart", CHARTS)
 def test_with_no_rivals_a_chart_says_so(old, chart):
-    sweep = ckx.join(ckx.load_timings().query("kind == 'sweep'"), old)
+    sweep = ckx.join(ckx.load_timings().query("source == 'CK Tile sweep'"), old)
     assert "31 with no rival's time" in chart(sweep).layout.annotations[0].text.replace("<br>", " ")
 
 
@@ -63,3 +64,10 @@ def test_the_explorer_has_the_charts_and_each_instances_median(rows, old, tmp_pa
     explorer.export(tmp_path / "table.csv")
     table = pd.read_csv(tmp_path / "table.csv", index_col="id", dtype={"id": str})
     assert table["rival_ratio"].to_dict() == pytest.approx(medians.to_dict())
+
+
+def test_two_releases_are_never_one_view(old):
+    rows = ckx.load_timings().query("source.str.startswith('MIOpen') and data_type == 'fp32'")
+    figure = ckx.plots.rival_tiles(ckx.join(rows.dropna(subset="rival_tile"), old))
+    labels = [button.label for button in figure.layout.updatemenus[0].buttons]
+    assert sorted(label.rpartition(", ")[2] for label in labels) == ["ROCm 6.3", "ROCm 7.2"]

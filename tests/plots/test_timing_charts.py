@@ -31,7 +31,13 @@ def kernel(tile="128x128x64", scheduler="Intrawave"):
 
 @pytest.fixture(scope="module")
 def bundled(old):
-    return ckx.join(ckx.load_timings(), old)
+    """Some problems of each database of ROCm 6.3's time, and the CK Tile sweep."""
+    timings = ckx.load_timings()
+    system = timings.query("source == 'MIOpen system database' and data_type == 'fp16'")
+    system = system.drop_duplicates("problem").head(300)
+    others = timings.query("source in ['AMD diffusion database', 'CK Tile sweep']")
+    others = others[(others["kind"] == "sweep") | (others.index % 10 == 0)]
+    return ckx.join(pd.concat([system, others], ignore_index=True), old)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +69,7 @@ def cells(trace):
 @pytest.mark.parametrize("chart", CHARTS)
 def test_a_view_has_one_gpu_type_and_layout_and_names_them(bundled, chart):
     figure = chart(bundled)
-    assert caption(figure).startswith("MI300X, fp16, NHWGC, winners. 1,990 rows")
+    assert caption(figure).startswith("MI300X, fp16, NHWGC, winners. 300 rows")
     assert "MIOpen system database. Winners only" in caption(figure)
     buttons = figure.layout.updatemenus[0].buttons
     assert any("NCHW with transposes" in button.label for button in buttons)
@@ -87,7 +93,7 @@ def test_an_empty_selection_says_why(sweep, chart):
 
 def test_each_problem_is_won_once(bundled):
     wins = sum(sum(cells(trace).values()) for trace in plots.tile_heatmap(bundled).data)
-    assert wins == len(bundled) - 310 + 31
+    assert wins == len(bundled.drop_duplicates(["gpu", "problem", "kind"]))
 
 
 def test_relative_speed_is_a_geometric_mean_without_flagged_rows(sweep):

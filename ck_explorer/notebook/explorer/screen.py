@@ -1,66 +1,189 @@
-"""A scene as the JSON from which the browser draws the facets, the table and the selection."""
+"""Describes the toolbar, the boxes, the facets and the chips as the JSON that the browser draws."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import combinations
-from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-import ck_explorer as ckx
-from ck_explorer.description.description import on_gpu
-from ck_explorer.description.side_by_side import side_by_side
+from ck_explorer.api.inputs import resolve_gpu
+from ck_explorer.catalog.catalog import AITER
 from ck_explorer.io.wording import counted
+from ck_explorer.model.gpus import ARCHITECTURES, GPUS
 from ck_explorer.notebook.explorer import labels
-from ck_explorer.notebook.explorer.charts import KINDS
-from ck_explorer.notebook.explorer.columns import Rows, allows
+from ck_explorer.notebook.explorer.actions import SORT
+from ck_explorer.notebook.explorer.charts import CHART_KINDS
+from ck_explorer.notebook.explorer.coded import Rows, allows
+from ck_explorer.notebook.explorer.query import PROBLEM, SEARCH, QueryResult
 from ck_explorer.notebook.explorer.session import Session
-from ck_explorer.notebook.explorer.toolbar import toolbar
-from ck_explorer.notebook.explorer.view import SEARCH, Scene
+from ck_explorer.notebook.explorer.table import table_page
+from ck_explorer.report.timings import missing_command_note
 
-#: A facet with more values than this lists only those that some instance has, commonest first.
-_SHORT = 8
+#: A facet with more values than this lists only those that some row has, commonest first.
+_SHORT_FACET = 8
 _LONGEST_CHIP = 48
-_FACETS = (*labels.VERDICT_FACETS, *labels.FACETS)
-MOST_COMPARED = 8
-_MOST_TIMINGS = 100
+_MOST_REMEDIES = 5
 
 
-def _applies(scene: Scene, column: str) -> bool:
-    """Whether any instance has a value, or a filter asks for one."""
-    return column in scene.names and (len(scene[column].values) > 1 or column in scene.conditions)
+# The toolbar
 
 
-def _counts(scene: Scene, column: str) -> Rows:
-    """A facet ignores its own condition, so a count says what ticking that value would add."""
-    own = column in scene.conditions
-    return scene[column].counts(np.flatnonzero(scene.passing(column)) if own else scene.rows)
+@cache
+def _gpu_titles() -> dict[str, str]:
+    """Title each product, and each architecture that stands for no product."""
+    products = {gpu.name: f"{gpu.name}, {gpu.arch}" for gpu in GPUS}
+    return products | {arch: arch for arch in ARCHITECTURES if resolve_gpu(arch).name == arch}
 
 
-def _facet(scene: Scene, column: str) -> dict[str, Any]:
-    coded, counts = scene[column], _counts(scene, column).tolist()
-    allowed = scene.view.filters.get(column, ())
-    chosen = {value for value in coded.values if allows(allowed, value)}
-    codes = [code for code in coded.ascending if coded.totals[code]]
-    if len(codes) > _SHORT:
-        codes = [code for code in codes if counts[code] or coded.values[code] in chosen]
-        codes.sort(key=lambda code: (coded.values[code] is None, -counts[code]))
-    elif isinstance(coded.values[0], bool) or column == "verdict":
+def _gpu_options(session: Session) -> list[tuple[str, str]]:
+    timed = session.state.timings.gpus
+    options = []
+    for name in dict.fromkeys([*timed, *_gpu_titles(), session.state.gpu]):
+        title = _gpu_titles().get(name, name)
+        if timed and name not in timed:
+            title += " (no timings)"
+        options.append((name, title))
+    return options
+
+
+def _unique_titles(names: Sequence[str], size_of: Callable[[int], str]) -> list[str]:
+    """Number the loads that share a name, and add their sizes."""
+    seen: Counter[str] = Counter()
+    titles = []
+    for index, name in enumerate(names):
+        seen[name] += 1
+        is_shared = names.count(name) > 1
+        titles.append(f"#{seen[name]} {name} ({size_of(index)})" if is_shared else name)
+    return titles
+
+
+def _toolbar(session: Session) -> dict[str, Any]:
+    catalogs, timings, state = session.catalogs, session.timings, session.state
+    return {
+        "catalogs": [source.label for source in catalogs],
+        "catalog_titles": _unique_titles(
+            [source.title for source in catalogs],
+            lambda index: counted(len(catalogs[index].catalog), "instance"),
+        ),
+        "catalog": catalogs.index(state.catalog),
+        "timing_sets": _unique_titles(
+            [source.label for source in timings],
+            lambda index: counted(len(timings[index].frame), "row"),
+        ),
+        "timings": timings.index(state.timings),
+        "gpus": _gpu_options(session),
+        "gpu": state.gpu,
+    }
+
+
+# The notes under the boxes
+
+
+def _offers(session: Session) -> list[dict[str, Any]]:
+    """Offer the bundled catalogues that suit the timings, the search or the problem better."""
+    result = session.result
+    label = result.state.catalog.label
+    reasons = {}
+    if name := result.catalog_for_timings:
+        reasons[name] = f"{label} lacks most of the kernels in these timings."
+    if (
+        result.verdicts
+        and result.verdicts.question.is_aiters
+        and not result.verdicts.matching.any()
+    ):
+        reasons[AITER] = "aiter's kernels serve this problem."
+    if result.search:
+        for name, count in result.search.elsewhere:
+            reasons[name] = f"In {name} the search finds {counted(count, 'instance')}."
+    sources = {session.bundled_catalogs[name]: reason for name, reason in reasons.items()}
+    return [
+        {"reason": reason, "title": source.title, "number": session.catalogs.index(source)}
+        for source, reason in sources.items()
+        if source is not result.state.catalog
+    ]
+
+
+def _timing_note(result: QueryResult) -> str:
+    """Say which of the user's timings do not reach the table, why, and what would mend that."""
+    if result.state.timings.is_bundled:
+        return ""
+    measurements = result.measurements
+    timings = measurements.timings
+    total = counted(len(timings.frame), "timing")
+    is_ambiguous = timings["match"].mask(("ambiguous",))
+    lacks_problem = timings["problem"].mask(("", None))
+    sentences = []
+    if note := missing_command_note(timings.frame):
+        sentences.append(note)
+    if count := int((is_ambiguous & lacks_problem).sum()):
+        sentences.append(f"The table lacks {count:,} of {total}, which state no problem.")
+    if count := int((is_ambiguous & ~lacks_problem).sum()):
+        sentences.append(
+            f"{count:,} of {total} are only in the charts: each fits several instances."
+        )
+    if count := int(((measurements.instance_rows < 0) & ~is_ambiguous).sum()):
+        catalog = result.state.catalog.label
+        sentences.append(f"{count:,} of {total} name no instance of {catalog}, and so have no row.")
+    if measurements.older_releases:
+        older = " and ".join(measurements.older_releases)
+        sentences.append(f"The timings of {older} are left out, as those of a newer one are shown.")
+    return " ".join(sentences)
+
+
+def _answer(result: QueryResult) -> dict[str, Any] | None:
+    verdicts = result.verdicts
+    if verdicts is None:
+        return None
+    return {
+        "conclusion": verdicts.conclusion,
+        "advice": " ".join(verdicts.changes[:1]),
+        "cautions": verdicts.cautions,
+        "remarks": " ".join([*verdicts.changes[1:], *verdicts.remarks]),
+    }
+
+
+# The facets
+
+
+def _counts(result: QueryResult, column: str) -> Rows:
+    """A facet ignores its own filter, so that a count says what ticking that value would add."""
+    if column in result.conditions:
+        return result[column].counts(np.flatnonzero(result.passing(column)))
+    return result[column].counts(result.rows)
+
+
+def _facet(result: QueryResult, column: str) -> dict[str, Any]:
+    coded = result[column]
+    values = coded.values
+    counts = _counts(result, column).tolist()
+    allowed = result.state.filters.get(column, ())
+    chosen = {value for value in values if allows(allowed, value)}
+    codes = [code for code in coded.ascending_codes if coded.totals[code]]
+    if len(codes) > _SHORT_FACET or result.verdicts:
+        codes = [code for code in codes if counts[code] or values[code] in chosen]
+    if column == "status":
+        codes.sort(key=lambda code: (values[code] != "runs", -counts[code]))
+    elif len(values) > _SHORT_FACET + 1:
+        codes.sort(key=lambda code: (values[code] is None, -counts[code]))
+    elif isinstance(values[0], bool):
         codes.reverse()
     options = [
-        (value := coded.values[code], labels.option(value), counts[code], value in chosen)
+        (values[code], labels.option_text(values[code]), counts[code], values[code] in chosen)
         for code in codes
     ]
-    return {**heading(column), "options": options}
+    return {**labels.heading(column), "open": column not in labels.MINOR_FACETS, "options": options}
 
 
-def _range(scene: Scene, column: str) -> dict[str, Any]:
-    counted = zip(scene[column].values, _counts(scene, column), strict=True)
-    present = [value for value, count in counted if count and isinstance(value, int)]
-    allowed = scene.view.filters.get(column)
-    allowed = allowed if isinstance(allowed, range) else range(labels.UNLIMITED)
+def _range(result: QueryResult, column: str) -> dict[str, Any]:
+    pairs = zip(result[column].values, _counts(result, column), strict=True)
+    present = [value for value, count in pairs if count and isinstance(value, int)]
+    allowed = result.state.filters.get(column)
+    if not isinstance(allowed, range):
+        allowed = range(labels.UNLIMITED)
     return {
-        **heading(column),
+        **labels.heading(column),
         "least": min(present, default=None),
         "most": max(present, default=None),
         "low": allowed.start if allowed.start > 0 else None,
@@ -68,188 +191,101 @@ def _range(scene: Scene, column: str) -> dict[str, Any]:
     }
 
 
-def heading(column: str) -> dict[str, str]:
-    return {"column": column, "title": labels.title(column), "hint": labels.hint(column)}
+# The chips
 
 
-def chips(scene: Scene) -> dict[str, str]:
-    """The text of each condition."""
-    view = scene.view
-    texts = {name: labels.condition(name, allowed) for name, allowed in view.filters.items()}
-    if not view.search:
-        return texts
-    cut = "…" * (len(view.search) > _LONGEST_CHIP)
-    return {SEARCH: f"Search: {view.search[:_LONGEST_CHIP]}{cut}", **texts}
+def chip_texts(result: QueryResult) -> dict[str, str]:
+    """Spell everything that is in force: the problem, the search, the filters and the sort."""
+    state = result.state
+    texts = {}
+    if result.verdicts:
+        texts[PROBLEM] = f"Problem: {result.verdicts.label}"
+        if state.split_k != 1:
+            texts[PROBLEM] += f", split-K {state.split_k}"
+    if len(state.search) > _LONGEST_CHIP:
+        texts[SEARCH] = f"Search: {state.search[:_LONGEST_CHIP]}…"
+    elif state.search:
+        texts[SEARCH] = f"Search: {state.search}"
+    for column, allowed in state.filters.items():
+        texts[column] = labels.filter_text(column, allowed)
+    if state.sort:
+        direction = "descending" if state.sort.startswith("-") else "ascending"
+        texts[SORT] = f"Sort: {labels.title(state.sort_column)}, {direction}"
+    return texts
 
 
-def remedies(scene: Scene) -> list[dict[str, Any]]:
-    """For an empty result, the smallest sets of conditions without which it would not be."""
-    texts = chips(scene)
-    hopeless = [name for name, mask in scene.conditions.items() if not mask.any()]
-    others = [name for name in texts if name not in hopeless]
+def _remedies(result: QueryResult) -> list[dict[str, Any]]:
+    """For an empty table, find the smallest sets of conditions without which it would have rows."""
+    texts = chip_texts(result)
+    hopeless = [key for key, mask in result.conditions.items() if not mask.any()]
+    others = [key for key in result.conditions if key not in hopeless]
     for size in dict.fromkeys((0, 1, 2, len(others))):
-        found = [
-            {"columns": names, "text": " and ".join(texts[name] for name in names), "count": count}
-            for some in combinations(others, size)
-            if (count := int(scene.passing(*(names := [*hopeless, *some])).sum()))
-        ]
-        if found:
-            return found[:5]
+        remedies = []
+        for some in combinations(others, size):
+            keys = [*hopeless, *some]
+            count = int(result.passing(*keys).sum())
+            if count:
+                text = " and ".join(texts[key] for key in keys)
+                remedies.append({"keys": keys, "text": text, "count": count})
+        if remedies:
+            return remedies[:_MOST_REMEDIES]
     return []
 
 
-def _description(scene: Scene, ids: list[str]) -> dict[str, Any]:
-    """`html` has its values escaped. `differences` is plain text, a row for each parameter."""
-    instances = [scene.catalog[each] for each in ids]
-    if len(instances) == 1:
-        description = ckx.describe(instances[0], scene.catalog)
-        return {"html": on_gpu(description, scene.device)._repr_html_()}
-    headings = zip(ascii_uppercase, side_by_side(instances).headings, strict=False)
-    compared = side_by_side(instances, [f"{at}: {text}" for at, text in headings], scene.device)
-    rows = [[name, *values] for name, values in compared.differences.items()]
-    titles = [f"{counted(len(rows), 'parameter')} differ{'s' * (len(rows) == 1)}"]
-    return {"html": compared._repr_html_(), "differences": [[*titles, *compared.headings], *rows]}
+def _count_note(result: QueryResult) -> str:
+    if PROBLEM in result.conditions:
+        return f"of {counted(int(result.conditions[PROBLEM].sum()), 'matching instance')}"
+    return f"of {counted(len(result.ids), 'instance')}"
 
 
-def _timing(row: Any) -> list[str]:
-    remarks = [
-        row.id,
-        row.gpu if pd.notna(row.gpu) and row.gpu else "GPU not stated",
-        *[f"split-K {row.split_k}"] * pd.notna(row.split_k),
-        *["with transposes"] * bool(pd.notna(row.includes_transposes) and row.includes_transposes),
-        *[row.status] * (row.status != "ok"),
-        *[f"flagged: {row.flag}"] * pd.notna(row.flag),
-        *[f"{row.rival} took {row.rival_ms:.4g} ms"] * pd.notna(row.rival_ms),
-        row.source,
-    ]
-    return [
-        "" if pd.isna(row.tflops) else labels.shown(float(row.tflops)),
-        "" if pd.isna(row.time_ms) else f"{row.time_ms:.4g}",
-        "" if pd.isna(row.problem) else row.problem,
-        ", ".join(map(str, remarks)),
-    ]
+def order_note(result: QueryResult) -> str:
+    """Say that the table's order is an estimate, where it is one."""
+    if result.estimate is None or result.state.sort:
+        return ""
+    measured = int(result.estimate["rank_basis"].mask(("measured",)).sum())
+    if measured:
+        return f"The order is an estimate, but for {counted(measured, 'instance')} timed on it."
+    return "The order is an estimate from similar problems."
 
 
-def _verdict(scene: Scene, row: int) -> dict[str, Any]:
-    assert scene.verdicts is not None
-    answer = scene.verdicts.answers.iloc[row]
-    sentences = [
-        *[f"{answer['all_reasons']}."] * bool(answer["all_reasons"]),
-        *[f"It passes with {answer['fix']}."] * bool(answer["fix"]),
-        *[f"A build for {scene.view.gpu} does not have it."]
-        * bool(pd.notna(answer["available"]) and not answer["available"]),
-        *[f"Whether a build for {scene.view.gpu} has it is not known."]
-        * bool(answer["verdict"] != "no" and pd.isna(answer["available"])),
-    ]
-    return {"verdict": cells(scene, "verdict", np.array([row]))[0], "text": " ".join(sentences)}
+def _workload(result: QueryResult) -> dict[str, str] | None:
+    if result.workload is None:
+        return None
+    from ck_explorer.notebook.explorer.workload import layer_advice
 
-
-def details(scene: Scene) -> dict[str, Any]:
-    """One selected instance's tree or several instances' differences, and their timings.
-
-    `ids` are those of the selection, which the charts mark.
-    """
-    rows, chosen = scene.described, scene.positions(scene.view.selected)
-    ids = scene.ids[rows].tolist()
-    timed = scene.results.timings.frame[np.isin(scene.results.owners, rows)]
-    fastest = timed.sort_values("tflops", ascending=False).head(_MOST_TIMINGS)
-    cut = f"The first {MOST_COMPARED} of {len(rows):,} are compared."
-    return {
-        "ids": scene.ids[chosen].tolist(),
-        "described": len(rows),
-        **(_description(scene, ids[:MOST_COMPARED]) if ids else {"html": ""}),
-        "note": cut if len(rows) > MOST_COMPARED else "",
-        "verdict": _verdict(scene, rows[0]) if scene.verdicts and len(rows) == 1 else None,
-        "timing_count": len(timed),
-        "timings": [_timing(row) for row in fastest.itertuples()],
-    }
-
-
-def numeric(scene: Scene, column: str) -> bool:
-    kind = scene.dtype(column)
-    return pd.api.types.is_integer_dtype(kind) or pd.api.types.is_float_dtype(kind)
-
-
-def shown_columns(scene: Scene) -> list[str]:
-    usual: tuple[str, ...] = labels.VERDICT_COLUMNS if scene.verdicts else labels.COLUMNS
-    # What tells the rows of a catalogue of GEMMs apart.
-    if not _applies(scene, "specialization"):
-        usual = tuple(name.replace("specialization", "gemm_padding") for name in usual)
-    chosen = [name for name in scene.view.columns if name in scene.names]
-    return chosen or [name for name in usual if name == "wins" or _applies(scene, name)]
-
-
-def cells(scene: Scene, column: str, rows: Rows) -> list[str]:
-    values = scene.ids[rows].tolist() if column == "id" else scene[column].at(rows)
-    if scene.verdicts and column in ("verdict", "reason"):
-        answers = zip(*(scene[n].at(rows) for n in ("verdict", "available", "reason")), strict=True)
-        return [labels.outcome(scene.view.gpu, *each)[column == "reason"] for each in answers]
-    return [labels.shown(value) for value in values]
-
-
-def _table(scene: Scene) -> dict[str, Any]:
-    view, total = scene.view, len(scene.rows)
-    pages = max(1, -(-total // view.page_size))
-    page = min(view.page, pages - 1)
-    rows = scene.ordered[page * view.page_size :][: view.page_size]
-    names, ids, selected = shown_columns(scene), cells(scene, "id", rows), set(view.selected)
-    letters = dict(zip(view.selected[:MOST_COMPARED], ascii_uppercase, strict=False))
-    return {
-        "columns": [heading(name) | {"numeric": numeric(scene, name)} for name in names],
-        "choices": [heading(name) for name in scene.names],
-        "ids": ids,
-        "cells": list(zip(*(cells(scene, name, rows) for name in names), strict=True)),
-        "selected": [each in selected for each in ids],
-        "letters": [letters.get(each, "") if len(letters) > 1 else "" for each in ids],
-        "sort": view.sort,
-        "page": page,
-        "pages": pages,
-        "page_size": view.page_size,
-        "total": total,
-        "remedies": [] if total else remedies(scene),
-    }
-
-
-def _offer(session: Session, name: str, reason: str) -> dict[str, Any]:
-    number, source = next(e for e in enumerate(session.catalogs) if e[1].label == name)
-    return {"reason": reason, "title": source.title, "number": number}
-
-
-def _offers(session: Session) -> list[dict[str, Any]]:
-    """The bundled catalogues that suit the timings, or the search, better."""
-    scene = session.scene
-    lacks = f"{scene.view.catalog.label} lacks most of the kernels in these timings."
-    return ([_offer(session, scene.home, lacks)] if scene.home else []) + [
-        _offer(session, name, f"In {name} the search finds {counted(count, 'instance')}.")
-        for name, count in (scene.found.elsewhere if scene.found else ())
-    ]
+    return {"layer_advice": layer_advice(result, result.workload)}
 
 
 def screen(session: Session) -> dict[str, Any]:
-    scene = session.scene
-    view, selected = scene.view, scene.positions(scene.view.selected)
+    result = session.result
+    state = result.state
+    selected = result.selected_rows
+    previewed = None
+    if not len(selected) and len(result.rows):
+        previewed = result.ids[result.described_rows[0]]
     return {
-        **toolbar(session),
+        **_toolbar(session),
+        "workload": _workload(result),
+        "search": state.search,
+        "search_note": result.search.note if result.search else "",
+        "nearest": result.search.nearest if result.search else (),
+        "problem": state.problem,
+        "split_k": state.split_k,
+        "answer": _answer(result),
+        "timing_note": _timing_note(result),
         "offers": _offers(session),
-        "workload": scene.layers and scene.layers.content(view.problem),
-        "search": view.search,
-        "search_note": scene.found.note if scene.found else "",
-        "nearest": scene.found.nearest if scene.found else (),
-        "problem": view.problem,
-        "problem_note": scene.verdicts.conclusion if scene.verdicts else "",
-        "problem_remarks": scene.verdicts.remarks if scene.verdicts else "",
-        "problem_label": scene.verdicts.label if scene.verdicts else "",
-        "split_k": view.split_k,
-        "facets": [_facet(scene, name) for name in _FACETS if _applies(scene, name)],
-        "ranges": [_range(scene, name) for name in labels.RANGES],
-        "chips": list(chips(scene).items()),
+        "facets": [_facet(result, name) for name in labels.FACETS if result.applies(name)],
+        "ranges": [_range(result, name) for name in labels.RANGES if result.applies(name)],
+        "chips": list(chip_texts(result).items()),
+        "count_note": _count_note(result),
+        "order_note": order_note(result),
         "can_undo": bool(session.history),
-        "instances": len(scene.ids),
         "selected": len(selected),
-        "previewed": None if len(selected) else next(iter(scene.ids[scene.described]), None),
-        "selected_hidden": int((~scene.mask[selected]).sum()),
-        "table": _table(scene),
-        "chart_kinds": [(name, kind.title) for name, kind in KINDS.items()],
-        "charts": view.charts,
-        "stamps": session.stamps,
+        "selected_hidden": int((~result.mask[selected]).sum()),
+        "previewed": previewed,
+        "table": table_page(result) | {"remedies": [] if len(result.rows) else _remedies(result)},
+        "chart_kinds": [(name, kind.title) for name, kind in CHART_KINDS.items()],
+        "charts": state.charts,
+        "editing": state.edit is not None,
+        "revisions": session.revisions,
     }

@@ -1,152 +1,151 @@
-"""The search box: a logged name, a kernel symbol, a pasted instance, or plain words."""
+"""The search box, which takes whatever `resolve` reads, or else plain words."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ck_explorer.catalog.catalog import Catalog, name_index_of
-from ck_explorer.catalog.signature import Signature
-from ck_explorer.formats.plain_text import plain_text
-from ck_explorer.formats.problem_text import find_problems
+from ck_explorer.catalog.resolve import Resolution, TextKind, resolve
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import fold
-from ck_explorer.notebook.explorer.columns import Columns, Mask
+from ck_explorer.notebook.explorer.coded import CodedFrame, Mask
 from ck_explorer.notebook.explorer.sources import CatalogSource
-from ck_explorer.reflect.names.ck_tile.names import read_tile_name
-from ck_explorer.reflect.names.logged_name import read_names
-from ck_explorer.reflect.names.symbols import Symbol, read_symbol
+from ck_explorer.report.resolution import resolution_note
 
-#: Declarations and instance strings have lists among their arguments, and logged names have none.
-_SEQUENCE = re.compile(r"\b(?:S|Sequence)\s*<|\bSeq\(|::\s*Device\w+\s*<[^>]*::")
-_CK_TILE = "This is a CK Tile kernel, which no catalogue holds. ckx.describe reads it."
 _MOST_WORDS = 40
-_WITHIN = ("template", "type_string")
-_WHOLE = (
+_SHORTEST_ID_PREFIX = 6
+#: A word is first compared with the whole values of these columns.
+_TRAIT_COLUMNS = (
     *("operation", "family", "direction", "data_type", "input_layout", "instruction", "tile"),
     *("specialization", "scheduler", "pipeline_version", "gemm_padding", "fused_op"),
 )
+_NAME_COLUMNS = ("template", "type_string")
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
-    """`name` is the logged name that was recognised, and `nearest` what to try if none has it.
-
-    `as_written` is false for a name of another version of CK. `elsewhere` has the bundled
-    catalogues that answer better, each with its number of instances.
-    """
+class SearchResult:
+    """The instances that a search finds, and a note on how its text was read."""
 
     mask: Mask
-    note: str = ""
+    note: str
+    #: It is 0 where nothing is found, 1 for a name of another version of CK, and otherwise 2.
+    quality: int = 0
+    #: The kernel name that was recognised. It is empty where the text was read as words.
     name: str = ""
+    #: Names to try where no instance has the one that was searched for.
     nearest: tuple[str, ...] = ()
-    as_written: bool = True
+    #: The bundled catalogues that answer better, each with the number of instances that it finds.
     elsewhere: tuple[tuple[str, int], ...] = ()
 
-    @property
-    def quality(self) -> int:
-        return int(self.mask.any()) * (1 + self.as_written)
+
+def _words(text: str) -> list[str]:
+    words = re.split(r"[\s,;]+", text)
+    return [word.strip("'\"`") or word for word in words if word]
 
 
-def _word(columns: Columns, word: str) -> Mask:
-    """A trait's value if it is one, since bf16 holds f16. Otherwise part of a name or an id."""
+def _trait_mask(columns: CodedFrame, word: str) -> Mask | None:
+    """Mark the instances that have the word as a trait. Return None if it is no trait's value."""
     if re.fullmatch("[123]-?[dD]", word):
         return columns["spatial_dim"].mask((int(word[0]),))
-    key, lower = fold(word), word.lower()
-    equal = {n: tuple(v for v in columns[n].values if v and fold(v) == key) for n in _WHOLE}
-    if any(equal.values()):
-        masks = [columns[name].mask(values) for name, values in equal.items() if values]
-    else:
-        masks = [
-            columns[name].mask(
-                tuple(v for v in columns[name].values if lower in str(v or "").lower())
-            )
-            for name in (*_WITHIN, *_WHOLE)
-        ]
-        if len(word) >= 6:
-            masks.append(np.asarray(columns.frame.index.str.startswith(lower), dtype=bool))
+    key = fold(word)
+    masks = []
+    for name in _TRAIT_COLUMNS:
+        equal = tuple(value for value in columns[name].values if value and fold(value) == key)
+        if equal:
+            masks.append(columns[name].mask(equal))
+    return np.asarray(np.any(masks, axis=0)) if masks else None
+
+
+def _word_mask(columns: CodedFrame, word: str) -> Mask:
+    """Match a trait if the word is one, since bf16 contains f16. Else match part of a name."""
+    trait = _trait_mask(columns, word)
+    if trait is not None:
+        return trait
+    lower = word.lower()
+    masks = []
+    for name in (*_NAME_COLUMNS, *_TRAIT_COLUMNS):
+        values = tuple(value for value in columns[name].values if lower in str(value or "").lower())
+        masks.append(columns[name].mask(values))
+    if len(word) >= _SHORTEST_ID_PREFIX:
+        masks.append(np.asarray(columns.frame.index.str.startswith(lower), dtype=bool))
     return np.asarray(np.any(masks, axis=0))
 
 
-def _written_out(catalog: Catalog, text: str) -> Found:
-    from ck_explorer.description.description import subjects_of
-    from ck_explorer.description.lookup import describe
-
-    subjects = subjects_of(describe(text, catalog))
-    mask = catalog.instances.index.isin([one.id for subject in subjects for one in subject.meant])
-    return Found(mask, f"These arguments fit {counted(int(mask.sum()), 'instance')}.")
-
-
-def _of_symbol(catalog: Catalog, symbol: Symbol) -> Found:
-    fit = name_index_of(catalog).symbols.fit(symbol)
-    if symbol.library == "ck_tile":
-        note = _CK_TILE
-    elif symbol.role != "main":
-        note = f"This helper kernel {symbol.purpose}."
-    else:
-        note = f"This symbol fits {counted(len(fit.rows), 'instance')}. {fit.remark(catalog.name)}"
-    return Found(np.isin(np.arange(len(catalog)), fit.rows), note.strip(), symbol.function)
-
-
-def _of_names(catalog: Catalog, text: str) -> Found | None:
-    """Every name in the text, among the instances for a problem that stands beside them."""
-    index, names = name_index_of(catalog), [name.text for name in read_names(text)] or [text]
-    problems = [one for mention in find_problems(text) for one in mention.problems]
-    matches = [index.match(name, Signature.of(problem)) for name in names for problem in problems]
-    narrowed = " and suit the problem beside it" if any(match.ids for match in matches) else ""
-    matches = [match for match in (matches if narrowed else map(index.match, names)) if match.ids]
-    if not matches:
-        return None
-    mask = catalog.instances.index.isin([one for match in matches for one in match.ids])
-    count = int(mask.sum())
-    what = "this name" if len(names) == 1 else f"one of these {len(names)} names"
-    where = "" if all(match.as_logged for match in matches) else " in another version of CK"
-    note = f"{counted(count, 'instance')} print{'s' * (count == 1)} {what}{where}{narrowed}."
-    note = note.replace("suit", "suits") if count == 1 else note
-    return Found(mask, note, index.read(text).text, as_written=not where)
-
-
-def search(catalog: Catalog, columns: Columns, text: str) -> Found:
-    if symbol := read_symbol(text):
-        return _of_symbol(catalog, symbol)
-    if _SEQUENCE.search(plain_text(text)):
-        return _written_out(catalog, text)
-    if named := _of_names(catalog, text):
-        return named
-    name, mask = name_index_of(catalog).read(text), np.zeros(len(catalog), dtype=bool)
-    if read_tile_name(name.text):
-        return Found(mask, _CK_TILE, name.text)
-    words = [word.strip("'\"`") or word for word in text.split()]
-    if len(words) <= _MOST_WORDS and not (name.template and text.rstrip().endswith(">")):
-        found = np.all([_word(columns, word) for word in words], axis=0)
-        if found.any() or not name.template:
-            read = "as a word" if len(words) == 1 else f"as {len(words)} words that must all fit"
-            fit = f"{counted(int(found.sum()), 'instance')} of {catalog.name}"
-            return Found(np.asarray(found), f"Read {read}, and not as a kernel's name: {fit}.")
-    if not name.template:
+def _search_words(catalog: Catalog, columns: CodedFrame, text: str) -> SearchResult:
+    words = _words(text)
+    if len(words) > _MOST_WORDS:
         raise InputError(f"Search for a kernel's name or for at most {_MOST_WORDS} words.")
-    nearest = tuple(name_index_of(catalog).nearest(text, most=3))
-    return Found(mask, f"No instance of {catalog.name} prints this name.", name.text, nearest)
+    mask = np.ones(len(catalog), dtype=bool)
+    for word in words:
+        mask &= _word_mask(columns, word)
+    found = f"{counted(int(mask.sum()), 'instance')} of {catalog.name}"
+    if len(words) == 1:
+        note = f"The search was read as a word, which fits {found}."
+    else:
+        note = f"The search was read as {len(words)} words, which all fit {found}."
+    return SearchResult(mask, note, quality=2 if mask.any() else 0)
 
 
-def search_all(
-    source: CatalogSource, columns: Columns, text: str, bundled: Sequence[CatalogSource]
-) -> Found:
-    """As `search`. Where that finds nothing as written, the other bundled catalogues are tried."""
+def _search_kernel(catalog: Catalog, columns: CodedFrame, found: Resolution) -> SearchResult:
+    """Take what `resolve` has found. Traits beside a name, such as bf16, narrow it further."""
+    mask = found.mask
+    note = resolution_note(found, catalog.name)
+    traits = []
+    if not found.narrowed_by_problem:
+        for word in _words(found.rest)[:_MOST_WORDS]:
+            trait = _trait_mask(columns, word)
+            if trait is not None:
+                mask = mask & trait
+                traits.append(word)
+    if traits:
+        note += f" With {' and '.join(traits)}, the search finds {int(mask.sum()):,}."
+
+    name = ""
+    nearest: tuple[str, ...] = ()
+    if found.symbol:
+        name = found.symbol.function
+    elif found.names:
+        name = found.names[0].text
+        if not len(found.rows) and not found.names[0].tile_kernel:
+            nearest = tuple(name_index_of(catalog).nearest(name, most=3))
+    return SearchResult(mask, note, found.quality if mask.any() else 0, name, nearest)
+
+
+def search(catalog: Catalog, columns: CodedFrame, text: str) -> SearchResult:
+    found = resolve(text, name_index_of(catalog))
+    if found.kind is TextKind.NONE:
+        return _search_words(catalog, columns, text)
+    return _search_kernel(catalog, columns, found)
+
+
+def search_and_look_elsewhere(
+    source: CatalogSource, columns: CodedFrame, text: str, bundled: Iterable[CatalogSource]
+) -> SearchResult:
+    """Search one catalogue and, unless the text fits it as written, the bundled ones too.
+
+    Text that this catalogue cannot read is an error only if no other can find it.
+    """
     refusal = None
     try:
-        found = search(source.catalog, columns, text)
+        result = search(source.catalog, columns, text)
     except InputError as error:
-        found, refusal = Found(np.zeros(len(source.catalog), dtype=bool), str(error)), error
+        refusal = error
+        result = SearchResult(np.zeros(len(source.catalog), dtype=bool), str(error))
+    if result.quality == 2:
+        return result
     better = []
-    for other in bundled if not (found.mask.any() and found.as_written) else ():
-        with suppress(InputError):
-            if other is not source:
-                there = search(other.catalog, Columns(other.catalog.instances), text)
-                better += [(other.label, int(there.mask.sum()))] * (there.quality > found.quality)
+    for other in bundled:
+        if other is source:
+            continue
+        try:
+            there = search(other.catalog, CodedFrame(other.catalog.instances), text)
+        except InputError:
+            continue
+        if there.quality > result.quality:
+            better.append((other.label, int(there.mask.sum())))
     if refusal and not better:
         raise refusal
-    return replace(found, elsewhere=tuple(better))
+    return replace(result, elsewhere=tuple(better))

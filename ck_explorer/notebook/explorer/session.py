@@ -1,125 +1,210 @@
-"""One explorer's current view, its earlier ones, and the data it can switch between."""
+"""One explorer's current state, its earlier ones, and the data that it can switch between."""
 
-import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from threading import RLock
+from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from ck_explorer.api.inputs import CatalogInput, TimingsInput, default_catalog, resolve_problem
+from ck_explorer.catalog.catalog import AITER, Catalog, library_of, release_of
+from ck_explorer.io.files import PathLike
+from ck_explorer.io.warning import warn
 from ck_explorer.io.wording import counted
-from ck_explorer.model.gpus import GPUS
+from ck_explorer.model.problems import ConvProblem
 from ck_explorer.notebook.explorer import sources
-from ck_explorer.notebook.explorer.columns import SUPPORT_COLUMNS
-from ck_explorer.notebook.explorer.view import USUAL_ARCH, Cache, Scene, View
+from ck_explorer.notebook.explorer.query import QueryResult, StepCache
+from ck_explorer.notebook.explorer.sources import CatalogSource, TimingSource, WorkloadSource
+from ck_explorer.notebook.explorer.state import ViewState
 
-_MOST_UNDONE = 100
-_USUAL_GPU = next(gpu.name for gpu in GPUS if gpu.arch == USUAL_ARCH)
+if TYPE_CHECKING:
+    from ck_explorer.api.workload import Workload
 
-
-def _usual_charts(timings: sources.TimingSource) -> tuple[str, ...]:
-    """Where CK wins and loses, if the timings can say."""
-    return ("rival_by_tile", "rival_map", "wins") if timings.has_rivals else ("wins", "throughput")
-
-
-def with_timings(view: View, timings: sources.TimingSource) -> View:
-    """Other timings, and another GPU if they have none of this one. Chosen charts stay."""
-    gpu = view.gpu if view.gpu in timings.gpus or not timings.gpus else timings.gpus[0]
-    charts = _usual_charts(timings) if view.charts == _usual_charts(view.timings) else view.charts
-    return replace(view, timings=timings, gpu=gpu, charts=charts)
+_MOST_UNDO_STEPS = 100
+#: The explorer opens on this GPU, unless its timings are all of others.
+_FIRST_GPU = "MI300X"
 
 
-def with_catalog(view: View, source: sources.CatalogSource) -> View:
-    """Another catalogue, with the same kernels selected and kept. Warns of those that it lacks."""
-    kept = view.filters.get("id", ())
-    named = {*view.selected, *kept}
-    if source is view.catalog or not named:
-        return replace(view, catalog=source)
-    from ck_explorer.notebook.explorer.counterparts import counterparts
+def _default_charts(timings: TimingSource) -> tuple[str, ...]:
+    """Choose the one chart that says the most about these timings."""
+    frame = timings.frame
+    if len(frame) and (frame["kind"] == "sweep").all():
+        return ("relative",)
+    if frame["rival_ms"].notna().any():
+        return ("rival_by_tile",)
+    return ("wins",)
 
-    ids = counterparts(named, view.catalog.catalog, source.catalog)
-    if lost := len(named) - len(ids):
-        warnings.warn(
-            f"{source.label} lacks {lost:,} of the {counted(len(named), 'chosen instance')}, or "
-            "gives them other arguments. Undo brings them back.",
-            stacklevel=1,
+
+def with_timings(state: ViewState, timings: TimingSource) -> ViewState:
+    """Switch to other timings, and to another GPU if they have none of this one."""
+    if timings.gpus and state.gpu not in timings.gpus:
+        state = replace(state, gpu=timings.gpus[0])
+    if state.charts == _default_charts(state.timings):
+        state = replace(state, charts=_default_charts(timings))
+    return replace(state, timings=timings, group="", contest="")
+
+
+def _counterparts(ids: Iterable[object], old: Catalog, new: Catalog) -> dict[object, str]:
+    """Map ids to those of the same kernels, as `diff` pairs them, in another catalogue.
+
+    An id changes when its class gains a parameter.
+    """
+    from ck_explorer.analysis.diff.pairing import Side, pair_classes, pair_instances
+
+    wanted = old.instances.index.intersection(pd.Index(list(ids)))
+    # With a kind of its own, no instance passes for another's changed form.
+    before, after = (
+        {
+            kernel_class: Side(some.tolist(), arguments, [(name, each) for each in some])
+            for kernel_class, some, arguments in library_of(catalog).groups(index)
+        }
+        for name, catalog, index in (("old", old, wanted), ("new", new, new.instances.index))
+    )
+    return {
+        pair.old: pair.new
+        for pairing in pair_classes(list(before), list(after))
+        for pair in pair_instances(pairing, before[pairing.old], after[pairing.new])
+    }
+
+
+def with_catalog(state: ViewState, source: CatalogSource) -> ViewState:
+    """Switch to another catalogue with the same kernels chosen, and warn of those that it lacks."""
+    if source is state.catalog:
+        return state
+    switched = replace(state, catalog=source, edit=None)
+    kept = state.filters.get("id", ())
+    chosen = {*state.selected, *kept}
+    if not chosen:
+        return switched
+    new_ids = _counterparts(chosen, state.catalog.catalog, source.catalog)
+    if len(new_ids) < len(chosen):
+        warn(
+            f"{source.label} lacks {len(chosen) - len(new_ids):,} of the "
+            f"{counted(len(chosen), 'chosen instance')}, or gives them other arguments. Undo "
+            "brings them back."
         )
-    selected, kept = (tuple(ids[i] for i in some if i in ids) for some in (view.selected, kept))
-    return replace(view.allowing("id", kept or None), catalog=source, selected=selected)
+    still_kept = tuple(new_ids[old] for old in kept if old in new_ids)
+    still_selected = tuple(new_ids[old] for old in state.selected if old in new_ids)
+    return replace(switched.with_filter("id", still_kept or None), selected=still_selected)
 
 
-def with_workload(view: View, workload: sources.WorkloadSource | None) -> View:
-    """Another workload, and its GPU if it has one."""
-    return replace(view, workload=workload, gpu=(workload and workload.gpu) or view.gpu)
+def with_workload(state: ViewState, source: WorkloadSource) -> ViewState:
+    """Switch to another workload, and to its GPU if it has one."""
+    gpu = source.workload.gpu or state.gpu
+    return replace(state, workload=source, gpu=gpu, group="", contest="")
 
 
-def first_view(
-    catalog: sources.CatalogSource,
-    timings: sources.TimingSource,
-    workload: sources.WorkloadSource | None,
-) -> View:
-    view = View(catalog, timings, _USUAL_GPU, charts=_usual_charts(timings))
-    return with_workload(with_timings(view, timings), workload)
+def first_state(
+    catalog: CatalogSource, timings: TimingSource, workload: WorkloadSource | None
+) -> ViewState:
+    state = ViewState(catalog, timings, _FIRST_GPU, charts=_default_charts(timings))
+    state = with_timings(state, timings)
+    return with_workload(state, workload) if workload else state
+
+
+def _panel_inputs(result: QueryResult) -> dict[str, object]:
+    """Return what each slow panel is drawn from."""
+    state = result.state
+    return {
+        "charts": (state.question, state.charts, state.group, state.contest),
+        "details": (state.question, state.selected, result.described_rows.tolist()),
+        "workload": state.data,
+        "editor": (state.data, state.problem, state.split_k, state.edit),
+    }
 
 
 class Session:
+    """Holds the current `QueryResult`. Every change of the state goes through `show`."""
+
     def __init__(
-        self, catalog: object = None, timings: object = None, workload: object = None
+        self,
+        catalog: CatalogInput | None = None,
+        timings: TimingsInput | None = None,
+        workload: "Workload | PathLike | Iterable[PathLike] | None" = None,
     ) -> None:
         # JupyterLab may deliver a click on another thread while a cell runs.
         self.lock = RLock()
         self.bundled_catalogs = sources.bundled_catalogs()
-        self.catalogs, self.timings = [*self.bundled_catalogs], sources.bundled_timings()
-        self.history: list[View] = []
-        #: The browser asks for the charts or the details again when their number here has changed.
-        self.stamps = {"charts": 0, "details": 0}
-        self._cache = Cache(self.bundled_catalogs)
-        source, traced = sources.given_catalog(catalog, self.catalogs), None
+        #: The toolbar offers these: the bundled data, and then all that the user has loaded.
+        self.catalogs = list(self.bundled_catalogs.values())
+        self.timings = list(sources.bundled_timings())
+        self.history: list[ViewState] = []
+        self._cache = StepCache(self.catalogs)
+        self.result = QueryResult(self._open(catalog, timings, workload), self._cache)
+        self._offer(self.state)
+        #: The browser asks for a panel's content again when its number here has changed.
+        self.revisions = dict.fromkeys(_panel_inputs(self.result), 0)
+
+    def _open(
+        self,
+        catalog: CatalogInput | None,
+        timings: TimingsInput | None,
+        workload: "Workload | PathLike | Iterable[PathLike] | None",
+    ) -> ViewState:
+        source = None if catalog is None else self.catalog_source(catalog)
+        timing_source = None if timings is None else sources.timing_source(timings, self.timings)
+        traced = None
         if workload is not None:
-            traced = sources.given_workload(workload, None if catalog is None else source.catalog)
-            source = (
-                sources.given_catalog(traced.catalog, self.catalogs) if catalog is None else source
-            )
-        view = first_view(source, sources.given_timings(timings, self.timings), traced)
-        self.scene = Scene(view, self._cache)
-        self._offer(self.view)
+            traced = sources.workload_source(workload, source.catalog if source else None)
+            source = source or self.catalog_source(traced.workload.catalog)
+        if source is None:
+            fits = None if timing_source in (None, self.timings[0]) else timing_source.frame
+            source = self.bundled_catalogs[default_catalog(fits).name]
+        state = first_state(source, timing_source or self._bundled_timings_of(source), traced)
+        return replace(state, catalog_is_default=catalog is None and source.is_bundled)
+
+    def _bundled_timings_of(self, source: CatalogSource) -> TimingSource:
+        """Return the bundled timings that belong with a catalogue: those of its ROCm."""
+        rocm = f"ROCm {release_of(source.catalog).rocm}"
+        return next((each for each in self.timings if each.rocm == rocm), self.timings[0])
 
     @property
-    def view(self) -> View:
-        return self.scene.view
+    def state(self) -> ViewState:
+        return self.result.state
 
-    def scene_of(self, view: View) -> Scene:
-        """What would be shown. A new question starts on the first page, with no row lifted."""
-        if not view.problem:
-            kept = {k: v for k, v in view.filters.items() if k not in SUPPORT_COLUMNS}
-            sort = "" if view.sort.lstrip("-") in SUPPORT_COLUMNS else view.sort
-            view = replace(view, filters=kept, sort=sort)
-        if view.question != self.view.question:
-            view = replace(view, page=0, lifted=())
-        return Scene(view, self._cache)
+    def catalog_source(self, given: CatalogInput) -> CatalogSource:
+        return sources.catalog_source(given, self.bundled_catalogs)
 
-    def show(self, view: View, amend: bool = False) -> None:
-        """If the view cannot be shown, nothing changes. To `amend` adds no step to undo."""
-        before, described = self.view, self.scene.described.tolist()
-        self.scene = self.scene_of(view)
-        view = self.view
-        asks_anew = view.question != before.question
-        self._offer(view)
-        if asks_anew and not amend:
-            self.history = [*self.history[1 - _MOST_UNDONE :], before]
-        charted = [(each.charts, each.group, each.contest) for each in (view, before)]
-        moved = {
-            "charts": asks_anew or charted[0] != charted[1],
-            "details": asks_anew
-            or (view.selected, self.scene.described.tolist()) != (before.selected, described),
+    def evaluate(self, state: ViewState) -> QueryResult:
+        """Work out what a state would show, without showing it."""
+        return QueryResult(state, self._cache)
+
+    def ask(self, state: ViewState) -> ViewState:
+        """Adjust a state whose question is new: it starts on page one, with no row lifted.
+
+        While the catalogue is the default one, a new problem also brings the one that serves it.
+        """
+        if state.question == self.state.question:
+            return state
+        if state.catalog_is_default and state.problem not in ("", self.state.problem):
+            question = resolve_problem(state.problem)
+            needs_other = question.is_aiters != (state.catalog.label == AITER)
+            # A plain GEMM can be asked of aiter's kernels too.
+            if needs_other and (question.is_aiters or isinstance(question.problem, ConvProblem)):
+                state = with_catalog(state, self.bundled_catalogs[default_catalog(question).name])
+        return replace(state, page=0, lifted=())
+
+    def show(self, state: ViewState, new_step: bool = True) -> None:
+        """Make a state current, as one step for Undo. If it is invalid, nothing changes."""
+        before = self.result
+        self.result = self.evaluate(state)
+        self._offer(self.state)
+        if new_step and self.state != before.state:
+            self.history = [*self.history, before.state][-_MOST_UNDO_STEPS:]
+        old_inputs = _panel_inputs(before)
+        self.revisions = {
+            panel: self.revisions[panel] + int(inputs != old_inputs[panel])
+            for panel, inputs in _panel_inputs(self.result).items()
         }
-        self.stamps = {name: stamp + moved[name] for name, stamp in self.stamps.items()}
 
     def undo(self) -> None:
-        """Back to the last question and its selection. The screen's arrangement stays."""
         if self.history:
-            now = self.view
-            arrangement = replace(self.history[-1], columns=now.columns, charts=now.charts)
-            self.show(replace(arrangement, page_size=now.page_size), amend=True)
+            self.show(self.history[-1], new_step=False)
             self.history.pop()
 
-    def _offer(self, view: View) -> None:
-        self.catalogs += [view.catalog] * (view.catalog not in self.catalogs)
-        self.timings += [view.timings] * (view.timings not in self.timings)
+    def _offer(self, state: ViewState) -> None:
+        if state.catalog not in self.catalogs:
+            self.catalogs.append(state.catalog)
+        if state.timings not in self.timings:
+            self.timings.append(state.timings)

@@ -1,5 +1,7 @@
-"""What a caller gives for a filter or a control, checked and put into a view."""
+"""Checks what Python or the browser gives for a filter or a control, and puts it into a state."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -7,28 +9,53 @@ from typing import Any
 
 import pandas as pd
 
+from ck_explorer.api.inputs import resolve_gpu, resolve_problem, resolve_split_k, resolve_text
 from ck_explorer.catalog import selection
-from ck_explorer.formats.problem_text import parse_problem, stated_split_k
 from ck_explorer.io.errors import InputError, quoted, unknown
-from ck_explorer.model.gpus import find_gpu
-from ck_explorer.notebook.explorer.charts import KINDS, MOST_CHARTS
-from ck_explorer.notebook.explorer.columns import SUPPORT_COLUMNS, Allowed, Value, allows
-from ck_explorer.notebook.explorer.view import Scene, View
-from ck_explorer.plots.groups import group_timings as select
+from ck_explorer.notebook.explorer.charts import CHART_KINDS, MOST_CHARTS, group_labels
+from ck_explorer.notebook.explorer.coded import Allowed, Cell, allows
+from ck_explorer.notebook.explorer.labels import SUPPORT_COLUMNS
+from ck_explorer.notebook.explorer.query import QueryResult
+from ck_explorer.notebook.explorer.state import ViewState
 from ck_explorer.reflect.instance import Instance
 
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 MOST_PAGE_ROWS = 100
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_TYPED_NUMBER = re.compile(r"(-?\d{1,3}(?:,\d{3}){1,2}|-?\d{1,9}) ?(k(?:i?b)?)?", re.IGNORECASE)
 
 
-def _several(given: object) -> list[Any]:
+def typed_number(title: str, text: str) -> int | None:
+    """Read a box's whole number, or None if it is empty.
+
+    >>> typed_number("LDS", "32K"), typed_number("LDS", "32,768")
+    (32768, 32768)
+    """
+    if not text.strip():
+        return None
+    match = _TYPED_NUMBER.fullmatch(text.strip())
+    if not match:
+        raise InputError(f"{title} takes a whole number, not {quoted(text)}.")
+    number = int(match[1].replace(",", ""))
+    return number * 1024 if match[2] else number
+
+
+def _as_list(given: object) -> list[Any]:
     if isinstance(given, pd.DataFrame):
         return given.index.tolist()
-    many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    return list(given) if many and isinstance(given, Iterable) else [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return list(given)
+    return [given]
 
 
-def _truth(column: str, value: object) -> Value:
+def _column(result: QueryResult, name: object, also: Iterable[str] = ()) -> str:
+    """Return a column's own name. The columns in `also` are valid even if the table lacks them."""
+    known = pd.DataFrame(columns=list(dict.fromkeys([*result.column_names, *also])))
+    if str(name).lower() in SUPPORT_COLUMNS and str(name).lower() not in known:
+        raise InputError(f"{name} needs a problem. Give one with set_view(problem=...).")
+    return selection.column_named(known, str(name))
+
+
+def _truth(column: str, value: object) -> Cell:
     if value is None:
         return None
     if str(value).lower() not in _TRUTHS:
@@ -36,35 +63,32 @@ def _truth(column: str, value: object) -> Value:
     return _TRUTHS[str(value).lower()]
 
 
-def _column(scene: Scene, name: object, known: Iterable[str] = ()) -> str:
-    names = pd.DataFrame(columns=[*dict.fromkeys([*scene.names, *known])])
-    if str(name).lower() in SUPPORT_COLUMNS and str(name).lower() not in names:
-        raise InputError(f"{name} needs a problem. Give one with set_view(problem=...).")
-    return selection.column_named(names, str(name))
-
-
-def _allowed(scene: Scene, column: str, given: object) -> Allowed:
-    frame, kind = scene.part(column).frame, scene.dtype(column)
-    if isinstance(given, range) and given.step == 1 and kind == "Int64":
+def _allowed(result: QueryResult, column: str, given: object) -> Allowed:
+    dtype = result.dtype(column)
+    if isinstance(given, range) and given.step == 1 and dtype == "Int64":
         return given
-    if pd.api.types.is_bool_dtype(kind):
-        return tuple(_truth(column, value) for value in _several(given))
-    if pd.api.types.is_float_dtype(kind):
+    if pd.api.types.is_bool_dtype(dtype):
+        return tuple(_truth(column, value) for value in _as_list(given))
+    if pd.api.types.is_float_dtype(dtype):
         raise InputError(f"{column} cannot be filtered. Sort by it, or filter `.frame` in pandas.")
-    return tuple(dict.fromkeys(selection.values_named(frame, column, given)))
+    values = selection.values_named(result.frame_of(column).frame, column, given)
+    return tuple(dict.fromkeys(values))
 
 
-def filters(scene: Scene, columns: Mapping[str, object]) -> dict[str, Allowed]:
-    """What `Catalog.filter` takes, and the columns of timings and verdicts."""
-    found: dict[str, Allowed] = {}
-    for name, given in columns.items():
-        column = _column(scene, name)
-        allowed = _allowed(scene, column, given)
-        if column in found:
-            values = scene[column].values
-            allowed = tuple(v for v in values if allows(found[column], v) and allows(allowed, v))
-        found[column] = allowed
-    return found
+def _filters(result: QueryResult, given: object) -> dict[str, Allowed]:
+    """Read what `Catalog.filter` takes, and the columns of timings and verdicts."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"filters is a dict from columns to values, not {quoted(given)}.")
+    filters: dict[str, Allowed] = {}
+    for name, values in given.items():
+        column = _column(result, name)
+        allowed = _allowed(result, column, values)
+        if column in filters:  # The column was given under two of its names, and both must hold.
+            both = (filters[column], allowed)
+            present = result[column].values
+            allowed = tuple(value for value in present if all(allows(one, value) for one in both))
+        filters[column] = allowed
+    return filters
 
 
 def _text(name: str, given: object) -> str:
@@ -73,98 +97,99 @@ def _text(name: str, given: object) -> str:
     return given.strip()
 
 
-def _whole(name: str, given: object, least: int, most: int) -> int:
+def _whole_number(name: str, given: object, least: int, most: int) -> int:
     if not isinstance(given, Integral) or not least <= int(given) <= most:
         raise InputError(f"{name} is a whole number from {least} to {most:,}, not {quoted(given)}.")
     return int(given)
 
 
-def _group(scene: Scene, given: object) -> str:
-    known = [group.label for group in select(scene.timings).groups]
-    if (label := _text("group", given)) and label not in known:
-        listed = "; ".join(known) or "none"
+def _group(result: QueryResult, given: object) -> str:
+    label = _text("group", given)
+    if label and label not in group_labels(result):
+        listed = "; ".join(group_labels(result)) or "none"
         raise InputError(f"No group of timings is {quoted(given)}. Those that pass are: {listed}.")
     return label
 
 
-def _problem(scene: Scene, given: Any) -> str:
-    if isinstance(given, str) and not given.strip():
-        return ""
-    problem = parse_problem(given)
-    return " ".join(given.replace("\\\n", " ").split()) if isinstance(given, str) else str(problem)
+def _problem(result: QueryResult, given: Any) -> str:
+    if not isinstance(given, str | os.PathLike):
+        return str(resolve_problem(given).problem)
+    return resolve_text(given).strip()
 
 
-def _gpu(scene: Scene, given: Any) -> str:
-    timed = isinstance(given, str) and given in scene.view.timings.gpus
-    return str(given) if timed else find_gpu(given).name
+def _gpu(result: QueryResult, given: Any) -> str:
+    if isinstance(given, str) and given in result.state.timings.gpus:
+        return given  # The user's timings may have a label that names no known GPU.
+    return resolve_gpu(given).name
 
 
-def _split_k(scene: Scene, given: object) -> int:
-    from ck_explorer.rules.support.verdicts import checked_split_k
-
-    return checked_split_k(given)
-
-
-def _sort(scene: Scene, given: object) -> str:
-    minus = "-" * str(given).startswith("-")
+def _sort(result: QueryResult, given: object) -> str:
     name = str(given).removeprefix("-")
-    return name and minus + _column(scene, name, SUPPORT_COLUMNS)
+    if not name:
+        return ""
+    column = _column(result, name, SUPPORT_COLUMNS)
+    return f"-{column}" if str(given).startswith("-") else column
 
 
-def _columns(scene: Scene, given: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_column(scene, name, SUPPORT_COLUMNS) for name in _several(given)))
+def _columns(result: QueryResult, given: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_column(result, name, SUPPORT_COLUMNS) for name in _as_list(given)))
 
 
-def _charts(scene: Scene, given: object) -> tuple[str, ...]:
-    names = _several(given)
+def _charts(result: QueryResult, given: object) -> tuple[str, ...]:
+    names = _as_list(given)
     for name in names:
-        if not isinstance(name, str) or name not in KINDS:
-            raise unknown("chart", name, KINDS)
+        if not isinstance(name, str) or name not in CHART_KINDS:
+            raise unknown("chart", name, CHART_KINDS)
     if len(names) > MOST_CHARTS:
         raise InputError(f"An explorer shows at most {MOST_CHARTS} charts, not {len(names)}.")
     return tuple(names)
 
 
-def _selected(scene: Scene, given: object) -> tuple[str, ...]:
-    ids = [each.id if isinstance(each, Instance) else each for each in _several(given)]
-    for each in ids:
-        if each not in scene.catalog:
+def instance_ids(result: QueryResult, given: object) -> tuple[str, ...]:
+    ids = [each.id if isinstance(each, Instance) else each for each in _as_list(given)]
+    for instance_id in ids:
+        if instance_id not in result.catalog:
             raise InputError(
-                f"The catalogue {scene.catalog.name} has no instance {quoted(each)}. Select by "
-                "id, which is the index of `.frame`."
+                f"The catalogue {result.catalog.name} has no instance {quoted(instance_id)}. "
+                "Select by id, which is the index of `.frame`."
             )
     return tuple(dict.fromkeys(ids))
 
 
-_READERS: dict[str, Callable[[Scene, Any], object]] = {
-    "search": lambda scene, given: _text("search", given),
+_READERS: dict[str, Callable[[QueryResult, Any], object]] = {
+    "search": lambda result, given: _text("search", given),
     "problem": _problem,
     "gpu": _gpu,
-    "split_k": _split_k,
+    "split_k": lambda result, given: resolve_split_k(given),
+    "filters": _filters,
     "sort": _sort,
     "columns": _columns,
     "charts": _charts,
     "group": _group,
-    "contest": lambda scene, given: _text("contest", given),
-    "selected": _selected,
-    "lifted": _selected,
-    "page": lambda scene, given: _whole("page", given, 0, len(scene.ids)),
-    "page_size": lambda scene, given: _whole("page_size", given, 1, MOST_PAGE_ROWS),
+    "contest": lambda result, given: _text("contest", given),
+    "selected": instance_ids,
+    "lifted": instance_ids,
+    "page": lambda result, given: _whole_number("page", given, 0, len(result.ids)),
+    "page_size": lambda result, given: _whole_number("page_size", given, 1, MOST_PAGE_ROWS),
 }
 
 
-def changed(scene: Scene, settings: Mapping[str, Any]) -> View:
-    """The view with these settings. None leaves one as it is."""
+def apply_settings(result: QueryResult, settings: Mapping[str, Any]) -> ViewState:
+    """Return the result's state with these settings. A setting of None stays as it is."""
     values: dict[str, Any] = {
-        name: _READERS[name](scene, given) for name, given in settings.items() if given is not None
+        name: _READERS[name](result, given) for name, given in settings.items() if given is not None
     }
-    if values.get("problem", scene.view.problem) != scene.view.problem:
-        stated = values["problem"] and stated_split_k(values["problem"])
-        values = {"split_k": stated or 1, "group": "", "contest": ""} | values
-        if values["problem"] and scene.view.columns:
-            values.setdefault(
-                "columns", (*dict.fromkeys(("verdict", "reason", *scene.view.columns)),)
-            )
+    # Some settings reset others, unless those are given too.
+    implied: dict[str, Any] = {}
+    problem = values.get("problem", result.state.problem)
+    if problem != result.state.problem:
+        split_k = resolve_problem(problem).split_k if problem else 1
+        implied |= {"split_k": split_k, "group": "", "contest": ""}
+        if problem and result.state.columns:
+            columns = ("status", "reason", *result.state.columns)
+            implied["columns"] = tuple(dict.fromkeys(columns))
     if "sort" in values:
-        values = {"page": 0, "lifted": ()} | values
-    return replace(scene.view, **values)
+        implied |= {"page": 0, "lifted": ()}
+    if "columns" in values:
+        implied |= {"added_columns": (), "hidden_columns": ()}
+    return replace(result.state, **(implied | values))

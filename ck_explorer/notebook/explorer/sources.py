@@ -1,68 +1,93 @@
-"""The catalogues and timings that an explorer can show, each with the Python that loads it."""
+"""The catalogues, timings and workloads that an explorer shows, each with the Python that loads it.
+
+That Python is made to be passed on, so it spells every path as the user typed it.
+"""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
+from platformdirs import user_cache_path
 
 import ck_explorer as ckx
+from ck_explorer.api.inputs import (
+    CatalogInput,
+    TimingsInput,
+    needs_scan,
+    resolve_catalog,
+    resolve_timings,
+)
 from ck_explorer.catalog import selection
 from ck_explorer.catalog.catalog import (
     SUFFIX,
     Catalog,
-    expect_catalog,
+    bundled_name,
     library_of,
     load_catalog,
     loadable_names,
     release_of,
 )
 from ck_explorer.catalog.release import BUNDLED_RELEASES
-from ck_explorer.io.errors import InputError
-from ck_explorer.io.files import PathLike, replacing
+from ck_explorer.io.files import PathLike, given_path, replacing
+from ck_explorer.io.listing import list_files, printable
 from ck_explorer.notebook.explorer import labels
-from ck_explorer.scanner import opening
-from ck_explorer.scanner.install import is_binary
-from ck_explorer.timings import schema
-from ck_explorer.timings import storage as timing_storage
-from ck_explorer.timings.readers.own_table import conform
-from ck_explorer.timings.storage import load_timings
+from ck_explorer.timings import schema, storage
+from ck_explorer.timings.releases import SYSTEM_DATABASES
 
 if TYPE_CHECKING:
-    from ck_explorer.analysis.workload import Workload
+    from ck_explorer.api.workload import Workload
 
-#: The bundled catalogue to which most of the bundled timings belong.
-FIRST_CATALOG = "2024-10"
+#: The code of a source that has no file of its own needs these lines before it.
+COPIES_IMPORT = "import platformdirs"
+_COPIES_FOLDER = "platformdirs.user_cache_path('ck-explorer')"
 
 
-def _copy(write: Callable[[Path], None], suffix: str) -> str:
-    """The path of a copy of data that came from no known file. Equal data shares one copy."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "ck-explorer"
+def _code_of_copy(function: str, write: Callable[[Path], None], suffix: str) -> str:
+    """Copy data to the user's cache folder, and return the call that loads the copy.
+
+    The copy is named for its content, so that equal data shares one. The call finds the folder when
+    it runs, and so does not reveal the user's home.
+    """
     with TemporaryDirectory() as scratch:
-        write(written := Path(scratch, "copy"))
+        written = Path(scratch, "copy")
+        write(written)
         data = written.read_bytes()
-    path = folder / f"{sha256(data).hexdigest()[:16]}{suffix}"
+    name = f"{sha256(data).hexdigest()[:16]}{suffix}"
+    folder = user_cache_path("ck-explorer")
     with suppress(OSError):  # The write then fails, and says why.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as draft:
+    with replacing(folder / name) as draft:
         draft.write_bytes(data)
-    return str(path)
+    return f"ckx.{function}({_COPIES_FOLDER} / {name!r})  # a copy"
 
 
-_COPIED = "  # a copy of what explore() was given"
+def needs_copies_import(code: str) -> bool:
+    return _COPIES_FOLDER in code
+
+
+def _short_name(path: PathLike) -> str:
+    return printable(Path(path).name or os.fspath(path))
+
+
+# Catalogues
 
 
 @dataclass(frozen=True, eq=False)
 class CatalogSource:
+    """A catalogue that is loaded when it is first needed."""
+
     label: str
     load: Callable[[], Catalog]
+    #: The Python that loads it, if it is bundled or came from a path.
     expression: str = ""
+    is_bundled: bool = False
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -71,31 +96,102 @@ class CatalogSource:
     @cached_property
     def title(self) -> str:
         """The label, with the ROCm that it stands for. A bundled one is not loaded to tell."""
-        bundled = self.label in loadable_names()
-        release = BUNDLED_RELEASES.get(self.label) if bundled else release_of(self.catalog)
-        return f"{self.label} (ROCm {release.rocm})" if release and release.rocm else self.label
+        release = BUNDLED_RELEASES.get(self.label) if self.is_bundled else release_of(self.catalog)
+        if release and release.rocm:
+            return f"{self.label} (ROCm {release.rocm})"
+        return self.label
 
     @property
     def code(self) -> str:
-        if self.expression:
-            return self.expression
-        return f"ckx.load_catalog({_copy(self.catalog.save, SUFFIX)!r}){_COPIED}"
+        return self.expression or _code_of_copy("load_catalog", self.catalog.save, SUFFIX)
+
+
+@cache
+def bundled_catalogs() -> Mapping[str, CatalogSource]:
+    return {
+        name: CatalogSource(
+            name, partial(load_catalog, name), f"ckx.load_catalog({name!r})", is_bundled=True
+        )
+        for name in loadable_names()
+    }
+
+
+def _catalog_at(path: PathLike) -> CatalogSource:
+    catalog = resolve_catalog(path)
+    place = given_path(path, "Give a file or a folder.")
+    typed = os.fspath(path)
+    if needs_scan(place):
+        expression = f"ckx.scan({typed!r})"
+    elif place.exists():
+        expression = f"ckx.load_catalog({typed!r})"
+    else:
+        expression = repr(typed)  # `explore` itself reads a checkout@revision.
+    return CatalogSource(_short_name(path), lambda: catalog, expression)
+
+
+def _filter_arguments(whole: pd.DataFrame, part: pd.DataFrame) -> str:
+    """Find few arguments with which `Catalog.filter` leaves just `part`, or else return ""."""
+
+    def selects_part(columns: dict[str, list[object]]) -> bool:
+        return whole[selection.mask(whole, columns)].equals(part)
+
+    columns: dict[str, list[object]] = {}
+    for name in (*labels.FACETS, *labels.RANGES):
+        if name in whole and name in part:
+            values = part[name].drop_duplicates().tolist()
+            columns[name] = [None if pd.isna(value) else value for value in values]
+    if not selects_part(columns):
+        ids: list[object] = list(part.index)
+        return f"id={ids!r}" if selects_part({"id": ids}) else ""
+    for name in sorted(columns, key=lambda name: -len(columns[name])):
+        fewer = {other: values for other, values in columns.items() if other != name}
+        if selects_part(fewer):
+            columns = fewer
+    return ", ".join(f"{name}={values!r}" for name, values in columns.items())
+
+
+def catalog_source(given: CatalogInput, bundled: Mapping[str, CatalogSource]) -> CatalogSource:
+    """Wrap the catalogue that the user gave. A bundled one keeps its own source."""
+    if isinstance(given, str | os.PathLike):
+        name = bundled_name(given)
+        return bundled[name] if name else _catalog_at(given)
+    catalog = resolve_catalog(given)
+    origin = bundled.get(catalog.name)
+    if origin is None or library_of(origin.catalog) is not library_of(catalog):
+        return CatalogSource(f"{catalog.name} (given)", lambda: catalog)
+    if origin.catalog.instances.equals(catalog.instances):
+        return origin
+    arguments = _filter_arguments(origin.catalog.instances, catalog.instances)
+    expression = f"{origin.expression}.filter({arguments})" if arguments else ""
+    return CatalogSource(f"{catalog.name} ({len(catalog):,} given)", lambda: catalog, expression)
+
+
+# Timings
 
 
 @dataclass(frozen=True, eq=False)
 class TimingSource:
+    """A set of timings that is loaded when it is first needed."""
+
     label: str
-    frame: pd.DataFrame
+    load: Callable[[], pd.DataFrame]
+    #: The Python that loads it, if it is bundled or came from paths.
     expression: str = ""
+    #: The files that it was read from, which no export may replace.
+    files: tuple[Path, ...] = ()
+    is_bundled: bool = False
+    #: The release that bundled timings stand for, such as "ROCm 7.2".
+    rocm: str = ""
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.load()
 
     @cached_property
     def gpus(self) -> list[str]:
-        """The one with the most rows comes first."""
-        return [str(gpu) for gpu, rows in self.frame["gpu"].value_counts().items() if rows and gpu]
-
-    @cached_property
-    def has_rivals(self) -> bool:
-        return bool(self.frame["rival_ms"].notna().any())
+        """The GPUs that were timed. The one with the most rows comes first."""
+        counts = self.frame["gpu"].value_counts()
+        return [str(gpu) for gpu, rows in counts.items() if rows and gpu]
 
     @property
     def code(self) -> str:
@@ -103,117 +199,82 @@ class TimingSource:
             return self.expression
         if self.frame.empty:
             return "ckx.load_timings().head(0)"
-        path = _copy(lambda path: timing_storage.save(self.frame, path), ".parquet")
-        return f"ckx.read_timings({path!r}){_COPIED}"
+        return _code_of_copy("read_timings", partial(storage.save, self.frame), ".parquet")
 
 
-def bundled_catalogs() -> list[CatalogSource]:
-    def source(name: str) -> CatalogSource:
-        return CatalogSource(name, lambda: load_catalog(name), f"ckx.load_catalog({name!r})")
+@cache
+def bundled_timings() -> Sequence[TimingSource]:
+    """List the bundled timings: all with each ROCm's system database, and then each source alone.
 
-    return [source(name) for name in loadable_names()]
+    The first set is the whole frame, of which only the newest release is ever shown.
+    """
+    frame = resolve_timings(None)
 
+    def part(label: str, query: str, rocm: str = "") -> TimingSource:
+        expression = f"ckx.load_timings().query({query!r})"
+        return TimingSource(
+            f"Bundled: {label}", lambda: frame.query(query), expression, is_bundled=True, rocm=rocm
+        )
 
-def bundled_timings() -> list[TimingSource]:
-    frame, code = load_timings(), "ckx.load_timings()"
-    parts = [
-        TimingSource(f"Bundled: {name}", rows, f"{code}.query({f'source == {name!r}'!r})")
-        for name, rows in frame.groupby("source", observed=True)
+    *older, newest = SYSTEM_DATABASES
+    rocm = SYSTEM_DATABASES[newest].rocm
+    sources = [
+        TimingSource(f"Bundled: {rocm}", lambda: frame, "ckx.load_timings()", (), True, rocm)
     ]
-    return [TimingSource("All bundled", frame, code), *parts]
+    for name in older:
+        others = [other for other in SYSTEM_DATABASES if other != name]
+        rocm = SYSTEM_DATABASES[name].rocm
+        sources.append(part(rocm, f"source not in {others!r}", rocm))
+    return sources + [part(name, f"source == {name!r}") for name in frame["source"].unique()]
 
 
-def _absolute(path: PathLike) -> Path:
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (keeps an unknown ~user)
+def timings_at(paths: Sequence[PathLike], gpu: str | None = None) -> TimingSource:
+    frame = resolve_timings(paths, gpu)
+    arguments = [repr(os.fspath(path)) for path in paths]
+    if gpu:
+        arguments.append(f"gpu={gpu!r}")
+    label = ", ".join(map(_short_name, paths))
+    expression = f"ckx.read_timings({', '.join(arguments)})"
+    files = tuple(listed.path.resolve() for listed in list_files(paths).files)
+    return TimingSource(label, lambda: frame, expression, files)
 
 
-def open_catalog(path: PathLike) -> CatalogSource:
-    """From a saved catalogue, a CK checkout, an install or a library."""
-    catalog, place = opening.open_catalog(str(path)), _absolute(path)
-    function = "scan" if place.is_dir() or is_binary(place) else "load_catalog"
-    return CatalogSource(place.name, lambda: catalog, f"ckx.{function}({str(place)!r})")
+def timing_source(given: TimingsInput, bundled: Sequence[TimingSource]) -> TimingSource:
+    """Wrap the timings that the user gave. Bundled ones keep their own source."""
+    if isinstance(given, str | os.PathLike):
+        return timings_at([given])
+    if isinstance(given, Iterable) and not isinstance(given, pd.DataFrame):
+        return timings_at(list(given))
+    frame = resolve_timings(given).copy()
+    own_columns = frame[list(schema.COLUMNS)]
+    for source in bundled:
+        if source.frame.equals(own_columns):
+            return source
+    named = [os.path.expanduser(name) for name in frame["source"].dropna().unique()]  # noqa: PTH111
+    files = tuple(Path(name).resolve() for name in named if os.path.isfile(name))  # noqa: PTH113
+    return TimingSource(f"Given ({len(frame):,} rows)", lambda: frame, files=files)
 
 
-def open_timings(paths: list[PathLike], gpu: str | None = None) -> TimingSource:
-    frame = ckx.read_timings(*paths, gpu=gpu)
-    places = [_absolute(path) for path in paths]
-    arguments = [*(repr(str(place)) for place in places), *[f"gpu={gpu!r}"] * bool(gpu)]
-    label = ", ".join(place.name for place in places)
-    return TimingSource(label, frame, f"ckx.read_timings({', '.join(arguments)})")
+# Workloads
 
 
 @dataclass(frozen=True, eq=False)
 class WorkloadSource:
-    """`catalog` is the one that it was read against."""
+    """A workload. Unlike a `Workload`, it can be a key of the explorer's caches."""
 
     workload: "Workload"
-    catalog: Catalog
-    gpu: str | None
-    code: str
+
+    @property
+    def code(self) -> str:
+        from ck_explorer.api.workload import code_of
+
+        return code_of(self.workload)
 
 
-def given_workload(given: Any, catalog: Catalog | None, gpu: str | None = None) -> WorkloadSource:
-    # An explorer with no workload starts without the trace readers and the support rules.
-    from ck_explorer.analysis.workload import breakdown_of, code_of
-
-    if not isinstance(given, ckx.Workload):
-        given = ckx.read_workload(given, gpu=gpu, catalog=catalog)
-    found = breakdown_of(given)
-    return WorkloadSource(
-        given, found.catalog, found.gpu.name if found.gpu else None, code_of(given)
-    )
-
-
-def _narrowing(whole: pd.DataFrame, part: pd.DataFrame) -> str:
-    """Arguments with which `Catalog.filter` leaves just these rows, unless they were edited."""
-
-    def suffice(columns: dict[str, list[object]]) -> bool:
-        return whole[selection.mask(whole, columns)].equals(part)
-
-    columns: dict[str, list[object]] = {
-        name: [None if pd.isna(value) else value for value in part[name].drop_duplicates().tolist()]
-        for name in (*labels.FACETS, *labels.RANGES)
-        if name in whole and name in part
-    }
-    if not suffice(columns):
-        by_id: dict[str, list[object]] = {"id": [*part.index]}
-        return f"id={by_id['id']!r}" if suffice(by_id) else ""
-    for name in sorted(columns, key=lambda name: -len(columns[name])):
-        if suffice(fewer := {k: v for k, v in columns.items() if k != name}):
-            columns = fewer
-    return ", ".join(f"{name}={values!r}" for name, values in columns.items())
-
-
-def given_catalog(given: object, bundled: list[CatalogSource]) -> CatalogSource:
-    """What `explore` was given, as the bundled source where it is one."""
-    by_name = {source.label: source for source in bundled}
-    given = FIRST_CATALOG if given is None else given
-    if isinstance(given, str | os.PathLike):
-        return by_name.get(str(given)) or open_catalog(given)
-    catalog = expect_catalog(given)
-    same = by_name.get(catalog.name)
-    if same is None or library_of(same.catalog) is not library_of(catalog):
-        return CatalogSource(f"{catalog.name} (given)", lambda: catalog)
-    if same.catalog.instances.equals(catalog.instances):
-        return same
-    arguments = _narrowing(same.catalog.instances, catalog.instances)
-    expression = arguments and f"{same.expression}.filter({arguments})"
-    return CatalogSource(f"{catalog.name} ({len(catalog):,} given)", lambda: catalog, expression)
-
-
-def given_timings(given: object, bundled: list[TimingSource]) -> TimingSource:
-    if given is None:
-        return bundled[0]
-    if isinstance(given, str | os.PathLike | list | tuple):
-        paths = list(given) if isinstance(given, list | tuple) else [given]
-        if all(isinstance(path, str | os.PathLike) for path in paths):
-            return open_timings(paths)
-    if not isinstance(given, pd.DataFrame):
-        raise InputError(
-            "timings must be a frame from ckx.read_timings() or ckx.load_timings(), or paths, "
-            f"not {type(given).__name__}."
-        )
-    frame = conform(given)
-    own = frame[list(schema.COLUMNS)]
-    same = next((source for source in bundled if source.frame.equals(own)), None)
-    return same or TimingSource(f"Given ({len(frame):,} rows)", frame.copy())
+def workload_source(
+    given: "Workload | PathLike | Iterable[PathLike]", catalog: Catalog | None
+) -> WorkloadSource:
+    """Wrap a workload, or read one. With no catalogue it is read against the one that fits best."""
+    if isinstance(given, ckx.Workload):
+        return WorkloadSource(given)
+    return WorkloadSource(ckx.read_workload(given, catalog=catalog))

@@ -16,8 +16,8 @@ def server(tmp_path_factory):
         # Outside `ck-explorer lab`, it takes one key press on the notebook as it opens.
         lab.page.locator(".jp-Cell.jp-mod-active").wait_for()
         lab.page.keyboard.press("Shift+Enter")
-        expect(lab.page.locator(".ckx-count b")).to_have_text("30,902")
-        expect(lab.page.locator(".js-plotly-plot")).to_have_count(3)
+        expect(lab.page.locator(".ckx-count b")).to_have_text("47,602")
+        expect(lab.page.locator(".js-plotly-plot")).to_have_count(1)
         yield lab
 
 

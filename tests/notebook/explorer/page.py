@@ -30,6 +30,11 @@ class Screen:
     def field(self, label):
         return self.root.get_by_role("textbox", name=label)
 
+    def load(self, path):
+        self.open("Load")
+        self.field("Paths").fill(str(path))
+        self.press("Load")
+
     def cells(self, column):
         return self.rows.locator(f"[data-column={column}]")
 
@@ -70,8 +75,8 @@ class Screen:
         self.page.mouse.up()
 
 
-def show(lab, *lines):
-    lines = ("explorer._widget.close()", "explorer = ckx.explore()", *lines, "explorer")
+def show(lab, *lines, catalog="2024-10"):
+    lines = ("explorer.close()", f"explorer = ckx.explore({catalog!r})", *lines, "explorer")
     screen = Screen(lab.run("\n".join(lines)).locator(".ckx-explorer").last)
     screen.settle()
     return screen

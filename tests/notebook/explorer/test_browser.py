@@ -9,6 +9,8 @@ from tests.notebook.explorer.page import Screen, selected, show
 from tests.notebook.explorer.questions import FORWARD, INTERWAVE, MARKUP, NAME, STEM
 from tests.outside import shared
 
+pytestmark = pytest.mark.slow
+
 TWO_CHARTS = "explorer.set_view(charts=['wins', 'throughput'])"
 
 
@@ -16,28 +18,21 @@ def wins(rows):
     return rows.query("data_type == 'fp16' and layout == 'NHWGC'")["problem"].nunique()
 
 
-@pytest.fixture
-def no_file_browser(lab):
-    """As `ck-explorer lab` opens. Beside the file browser, each chart takes a row."""
-    lab.command("application:toggle-left-area")
-    yield
-    lab.command("application:toggle-left-area")
-
-
-def test_the_first_view_has_a_kernel_and_rival_charts_across_the_width(lab, no_file_browser):
-    screen = show(lab)
-    first = screen.rows.first
-    expect(first).to_have_attribute("aria-current", "true")
-    expect(screen.details).to_contain_text(first.locator("[data-column=template]").inner_text())
-    expect(screen.plots).to_have_count(3)
-    assert selected(lab) == []
-    panels = screen.root.locator(".ckx-chart")
-    expect(panels.first).to_contain_text("rival")
-    whole, pane = screen.root.bounding_box(), screen.details.bounding_box()
-    lead, left, right = (each.bounding_box() for each in panels.all())
-    assert lead["y"] == pane["y"] < left["y"] == right["y"]
-    assert lead["width"] > 1.5 * pane["width"]
-    assert left["width"] + right["width"] > whole["width"] - 5
+@pytest.mark.parametrize("problem", ["", STEM], ids=["first screen", "checked problem"])
+def test_filters_table_chart_and_kernel_are_in_sight_without_scrolling(lab, problem):
+    with lab.window(1280, 800):
+        screen = show(lab, f"explorer.problem = {problem!r}", catalog=None)
+        first = screen.rows.first
+        expect(first).to_have_attribute("aria-current", "true")
+        expect(screen.details).to_contain_text(first.get_attribute("data-id"))
+        expect(screen.plots).to_have_count(1)
+        assert selected(lab) == []
+        parts = [screen.box("Specialization", "Default"), screen.box("Scheduler", "Interwave")]
+        parts += [screen.rows.last, screen.cells("scheduler").first, screen.plots.first]
+        for part in (*parts, screen.details.locator(".ckx-summary")):
+            expect(part).to_be_in_viewport(ratio=0.99)
+        scroller = screen.root.locator(".ckx-scroller")
+        assert scroller.evaluate("(table) => table.scrollWidth <= table.clientWidth")
 
 
 def test_filters_change_table_and_chart_and_a_row_opens_as_a_tree(lab, old, joined):
@@ -143,7 +138,7 @@ def test_the_problem_box_gives_verdicts_or_an_error(screen, old):
     expect(screen.alert).to_contain_text("nonsense")
     screen.field("Problem").fill(STEM)
     screen.page.keyboard.press("Enter")
-    expect(screen.cells("verdict").first).to_have_text("yes")
+    expect(screen.cells("status").first).to_have_text("runs")
     expect(screen.alert).to_be_hidden()
     screen.box("Rule", "vector_a").click()
     screen.expect_count((ckx.support(old, STEM, "MI300X")["rule"] == "vector_a").sum())
@@ -156,9 +151,7 @@ def test_catalogue_and_timings_are_switched_and_loaded(lab, screen):
     screen.root.get_by_role("combobox", name="Catalogue").select_option("2026-05")
     screen.expect_count(47_602)
     ckx.load_timings().head(7).to_csv(lab.folder / "mine.csv", index=False)
-    screen.open("Load")
-    screen.field("Path of timings").fill("mine.csv")
-    screen.press("Load")
+    screen.load("mine.csv")
     expect(screen.root.locator("option:checked", has_text="mine.csv")).to_have_count(1)
     assert lab.python("len(explorer.timings)") == 7
 
@@ -167,11 +160,11 @@ def test_a_trace_loads_and_its_heaviest_ck_layer_opens_as_a_tree(lab, screen):
     path = shared("measurements/traces/resnet.json.gz")
     workload = ckx.read_workload(path)
     layer = workload.layers.query("library == 'ck'").iloc[0]
-    screen.open("Load")
-    screen.field("Path of a workload").fill(str(path))
-    screen.press("Load")
-    layers = screen.root.get_by_role("region", name="Layers")
-    expect(layers).to_contain_text("32 layers took 10.4 ms on MI300X: 4.21 ms in transposes")
+    screen.load(path)
+    layers = screen.root.get_by_role("region", name="Workload")
+    expect(layers).to_contain_text(workload.conclusion)
+    expect(layers.get_by_role("row").nth(1)).to_contain_text(workload.ops["op"].iloc[0])
+    layers.get_by_role("tab", name="Layers").click()
     layers.get_by_role("row").filter(has_text="CK ").first.click()
     expect(layers.locator("[aria-current=true]")).to_contain_text(layer["layer"])
     expect(screen.field("Problem")).to_have_value(layer["problem"])
@@ -199,16 +192,16 @@ def test_exports_are_downloaded_and_the_report_opens_offline(lab):
         report.goto(download("HTML report").as_uri())
         expect(report.locator(".js-plotly-plot .modebar")).to_have_count(2)
         expect(report.locator("[data-title^=Share]")).to_have_count(0)
-        expect(report.locator(".instances tbody tr")).to_have_count(int(screen.count.inner_text()))
+        expect(report.locator("#table tbody tr")).to_have_count(int(screen.count.inner_text()))
 
 
 def test_two_explorers_do_not_disturb_each_other(lab):
-    second = show(lab, "display(ckx.explore())")
+    second = show(lab, "display(ckx.explore('2024-10'))")
     first = Screen(lab.page.locator(".ckx-explorer").first)
     second.box("Scheduler", "Intrawave").click()
     second.expect_count(2_228)
     first.expect_count(30_902)
-    expect(first.plots).to_have_count(3)
+    expect(first.plots).to_have_count(1)
 
 
 def test_no_chart_has_a_cloud_button(lab):
@@ -218,12 +211,13 @@ def test_no_chart_has_a_cloud_button(lab):
     expect(lab.page.locator("[data-title^=Share]")).to_have_count(0)
 
 
-def test_charts_follow_the_theme(lab):
-    screen = show(lab, TWO_CHARTS)
+def test_the_explorers_charts_and_plain_figures_follow_the_theme(lab):
+    screen = show(lab, TWO_CHARTS, "display(ckx.plots.tile_heatmap(explorer.timings))")
+    plain = lab.page.locator(".js-plotly-plot").first.locator(".main-svg").first
     for theme, paper in (("Dark", "rgb(17, 17, 17)"), ("Light", "rgb(255, 255, 255)")):
-        lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+        lab.use_theme(theme)
         expect(screen.plots.first.locator(".main-svg").first).to_have_css("background-color", paper)
-        expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
+        expect(plain).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
 
 def test_a_saved_notebook_is_small_and_comes_back_after_a_reload(lab):

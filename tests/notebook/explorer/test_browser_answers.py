@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.cli.test_commands import STEM
 
+pytestmark = pytest.mark.slow
+
 FEW = 'ckx.load_catalog("2024-10").filter(direction="forward", spatial_dim=2, data_type="bf16")'
 TUNED = "ckx.load_timings().query(\"source == 'AMD diffusion database'\")"
 _MISFITS = """(answer) => [

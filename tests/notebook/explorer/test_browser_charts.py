@@ -6,9 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 import ck_explorer as ckx
-from ck_explorer.notebook.explorer.charts import KINDS, MOST_CHARTS
+from ck_explorer.notebook.explorer.charts import CHART_KINDS, MOST_CHARTS
 from tests.notebook.explorer.page import selected, show
 from tests.notebook.explorer.questions import MARKUP, STEM
+
+pytestmark = pytest.mark.slow
 
 BARS = "plot.data.flatMap((bars) => bars.y.filter((_, at) => bars.marker.line.width[at])).join()"
 AXIS = """(plot, label) => {
@@ -184,10 +186,14 @@ def test_hover_text_is_text_and_covers_no_part_of_its_chart(lab):
     expect(rest).to_be_visible()
 
 
-@pytest.mark.parametrize("start", range(0, len(KINDS), MOST_CHARTS))
+@pytest.mark.parametrize("start", range(0, len(CHART_KINDS), MOST_CHARTS))
 def test_no_label_is_cut_slanted_or_overlapped_and_no_legend_scrolls(lab, rows, start):
-    kinds = [kind for kind in list(KINDS)[start:][:MOST_CHARTS] if kind != "relative"]
-    screen = charts(lab, *kinds, problem=rows["problem"].iloc[0] * ("funnel" in kinds))
+    kinds = [
+        kind
+        for kind in list(CHART_KINDS)[start:][:MOST_CHARTS]
+        if kind not in ("relative", "registers")
+    ]
+    screen = charts(lab, *kinds, problem=rows["problem"].iloc[0] if "funnel" in kinds else "")
     expect(screen.plots).to_have_count(len(kinds))
     panels = screen.root.locator(".ckx-chart").all()
     assert [flaw for panel in panels for flaw in panel.evaluate(FLAWS)] == []

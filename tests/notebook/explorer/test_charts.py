@@ -1,12 +1,14 @@
 """What the explorer's charts count and select. Times that are not bundled are made up."""
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.notebook.explorer.charts import KINDS
+from ck_explorer.notebook.explorer.charts import CHART_KINDS
 from ck_explorer.plots import rivals, scatters, traits
+from tests.notebook.conftest import Remote
 from tests.notebook.explorer.questions import NAME, STEM, XDL
 from tests.outside import shared
 
@@ -49,9 +51,9 @@ def pipelines(rows):
 
 @pytest.fixture(scope="module")
 def rows(joined):
-    """The first group of the bundled timings, which has one row for each problem."""
+    """The fastest row of each problem in the first group of the bundled timings."""
     found = joined.query("data_type == 'fp16' and layout == 'NHWGC'")
-    assert found["problem"].is_unique
+    found = found.sort_values("time_ms", kind="stable").drop_duplicates("problem").sort_index()
     return found.assign(
         gflop=found["flop"] / 1e9,
         ratio=found["rival_ms"] / found["time_ms"],
@@ -201,14 +203,16 @@ def test_a_bar_of_the_funnel_has_the_instances_that_it_counts(remote, old):
     answers = ckx.support(old, STEM, "MI300X")
     found = marks(remote, "funnel", "y", "x")
     assert [len(own) for *_, own in found] == [count for *_, count, _ in found]
-    left = set(answers.index[answers["rule"] != "signature"])
+    left = set(answers.index[answers["status"] != "other signature"])
+    left -= set(answers.index[answers["status"] == "not built"])
     for (_, rule, _, remain), (*_, removed) in zip(
         found[: len(found) // 2], found[len(found) // 2 :], strict=True
     ):
-        if rule not in ("signature", "available"):
-            assert removed == set(answers.index[answers["rule"] == rule])
-        assert remain == (left := left - removed)
-    assert left == set(answers.query("verdict == 'yes' and available").index)
+        if rule in set(answers["rule"]) - {"signature"}:
+            assert removed == left & set(answers.index[answers["rule"] == rule])
+        left -= removed
+        assert remain == left
+    assert left == set(answers.index[answers["runs"].fillna(False)])
 
 
 def test_timings_with_no_instance_are_said_to_select_none(remote, rows):
@@ -218,11 +222,14 @@ def test_timings_with_no_instance_are_said_to_select_none(remote, rows):
     assert remote.explorer.selected.index.tolist() == [rows["id"].iloc[0]]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CHART_KINDS)
 def test_a_panel_is_a_valid_figure_with_a_line_of_caption(remote, old, sweep, kind):
     if kind == "relative":
         remote.explorer = ckx.explore(old, sweep)
-    remote.explorer.set_view(problem=STEM * (kind == "funnel"))
+    if kind == "registers":
+        remote.explorer = ckx.explore("2026-05")
+        remote.explorer.gpu = "MI210"
+    remote.explorer.set_view(problem=STEM if kind == "funnel" else "")
     drawn = chart(remote, kind)
     traces = drawn["figure"]["data"]
     checked = go.Figure(drawn["figure"]).to_plotly_json()
@@ -314,3 +321,29 @@ def test_an_aiter_table_is_drawn_and_selects_its_instances(remote):
         assert set().union(*(own for _, own in marks(remote, kind))) & set(
             remote.explorer.frame.index
         )
+
+
+def test_a_filter_on_the_layout_keeps_the_sweep_that_names_no_instance(remote):
+    remote.explorer.set_view(gpu="MI355X", group="MI355X, bf16, NHWGC, sweep")
+    before = cells(remote, "wins")
+    remote.do("tick", column="input_layout", value="NHWGC", on=True)
+    assert len(remote.explorer.timings.query("kind == 'sweep'")) == 310
+    assert cells(remote, "wins") == before
+
+
+@pytest.mark.parametrize("stage", [1, 2])
+def test_the_relative_speed_of_the_moe_sweep_equals_a_pandas_calculation(stage):
+    sweep = ckx.load_timings().query("source == 'aiter MoE sweep'")
+    remote = Remote(ckx.explore(timings=sweep))
+    assert remote.screen["charts"] == ("relative",)
+    timed = remote.explorer.timings.query("stage == @stage and status == 'ok' and flag.isna()")
+    group = next(label for label, _ in remote.ask("charts")["groups"] if f"stage {stage}" in label)
+    remote.do("draw", group=group, contest="")
+    times = timed.pivot_table("time_ms", "problem", ["tile_m", "tile_n"], "min", observed=True)
+    shares = times.rdiv(times.min(axis=1), axis=0)
+    expected = np.exp(np.log(shares).mean()).to_dict()
+    assert len(expected) > 1
+    assert {tile: z for tile, (z, _) in cells(remote, "relative").items()} == pytest.approx(
+        expected
+    )
+    assert set(remote.counts("family")) >= {"moe"}

@@ -4,15 +4,24 @@ import random
 
 import pytest
 
-from ck_explorer.notebook.explorer import labels
-from ck_explorer.notebook.explorer.charts import KINDS
-from ck_explorer.notebook.explorer.controls import ACTIONS
+from ck_explorer.notebook.explorer.actions import ACTIONS
+from ck_explorer.notebook.explorer.charts import CHART_KINDS
 from tests.notebook.conftest import Remote
 from tests.notebook.explorer.questions import NAME, STEM
 
 GEMM = "ckProfiler gemm_universal 1 1 0 1 0 1 32 512 7168 -1 -1 -1 4"
 #: What is offered or remembered, and is no choice on the screen.
-HISTORY = ("stamps", "can_undo", "catalogs", "catalog_titles", "catalog", "timing_sets", "timings")
+HISTORY = (
+    "revisions",
+    "can_undo",
+    "catalogs",
+    "catalog_titles",
+    "catalog",
+    "timing_sets",
+    "timings",
+)
+#: test_editor.py rebuilds what these reach.
+EDITOR_ACTIONS = {"edit", "set_parameter", "apply_fix", "revert_edit", "close_editor"}
 
 
 def moves(remote, pick, folder):
@@ -38,19 +47,27 @@ def moves(remote, pick, folder):
         "gpu": pick.choice(["MI300X", "MI355X", "gfx1101"]),
         "split_k": pick.choice([1, 2]),
         "sort": pick.choice(["", "-"]) + pick.choice(table["columns"])["column"],
-        "columns": [each["column"] for each in some(table["choices"])],
-        "charts": [pick.choice(list(KINDS)), "candidates"],
+        "columns": [each["column"] for each in some(remote.ask("columns"))],
+        "charts": [pick.choice(list(CHART_KINDS)), "candidates"],
     }
-    layers = [each["problem"] for each in (screen["workload"] or {}).get("layers", ())]
-    load = {"catalog": "", "timings": "", "gpu": "MI300X", "workload": str(folder / "list.txt")}
+    layers = []
+    if screen["workload"]:
+        layers = [row["problem"] for row in remote.ask("workload")["layers"]["rows"]]
+    load = {"paths": str(folder / "list.txt"), "gpu": "MI300X"}
     return {
         "tick": tick,
         "draw": draw,
         "change": lambda: dict(some(settings.items())),
         "check": lambda: {"problem": pick.choice([STEM, GEMM, ""])},
         "search": lambda: {"text": pick.choice([NAME, "xdl fp16", ""])},
-        "limit": lambda: {"column": pick.choice(labels.RANGES), "low": 32, "high": None},
-        "drop": lambda: {"columns": [column for column, _ in some(screen["chips"])]},
+        "limit": lambda: {
+            "column": pick.choice(screen["ranges"])["column"],
+            "low": "32",
+            "high": "",
+        },
+        "drop": lambda: {"keys": [key for key, _ in some(screen["chips"])]},
+        "split": lambda: {"text": "2"},
+        "show_column": lambda: {"column": pick.choice(["tile", "ak1"]), "on": pick.random() < 0.5},
         "turn": lambda: {
             "page": pick.randrange(table["pages"]),
             "page_size": pick.choice([10, 25]),
@@ -79,15 +96,16 @@ def expect_rebuilt(remote):
 
 
 def test_the_moves_cover_every_action(remote, tmp_path):
-    assert set(moves(remote, random.Random(0), tmp_path)) == set(ACTIONS)
+    assert set(moves(remote, random.Random(0), tmp_path)) == set(ACTIONS) - EDITOR_ACTIONS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_code_rebuilds_what_random_moves_reach(remote, tmp_path, seed):
     (tmp_path / "list.txt").write_text(f"{STEM}\n{STEM.replace('-c 3', '-c 8')}\n")
     pick = random.Random(seed)
     # Every action once, and twice more those that arrange the screen.
-    names = [*ACTIONS, *["change", "draw", "tick", "turn"] * 2]
+    names = [*sorted(set(ACTIONS) - EDITOR_ACTIONS), *["change", "draw", "tick", "turn"] * 2]
     for at, name in enumerate(pick.sample(names, len(names))):
         remote.do(name, **moves(remote, pick, tmp_path)[name]())
         if at % 5 == 0:

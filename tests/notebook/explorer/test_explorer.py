@@ -1,11 +1,19 @@
 import pandas as pd
 import pytest
+from ipywidgets import DOMWidget
 
 import ck_explorer as ckx
 from tests.notebook.explorer.questions import FORWARD, INTERWAVE, NAME, OLDER_NAME, STEM
 
 
-def test_it_opens_on_the_catalogue_of_the_bundled_timings(explorer, old, joined):
+def test_it_opens_on_the_newest_rocm_and_mixes_no_release_into_it(new):
+    explorer = ckx.explore()
+    assert explorer.frame.equals(new.instances)
+    assert "MIOpen system database" not in set(explorer.timings["source"])
+    assert "MIOpen system database, ROCm 7.2" in set(explorer.timings["source"])
+
+
+def test_an_older_catalogue_opens_with_the_timings_of_its_rocm(explorer, old, joined):
     assert explorer.frame.equals(old.instances)
     assert explorer.timings.index.equals(joined.index)
     assert explorer.selected.empty
@@ -13,8 +21,12 @@ def test_it_opens_on_the_catalogue_of_the_bundled_timings(explorer, old, joined)
 
 
 def test_its_public_members_are_few(explorer):
-    public = {name for name in dir(explorer) if not name.startswith("_")}
-    assert public == {"frame", "selected", "timings", "code", "set_filter", "set_view", "export"}
+    public = {name for name in dir(explorer) if not name.startswith("_")} - set(dir(DOMWidget))
+    assert public == {
+        *("frame", "selected", "timings", "edited", "code"),
+        *("set_filter", "set_view", "edit", "export"),
+        *("gpu", "problem", "filters", "selected_ids"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -76,7 +88,7 @@ def test_bad_input_is_named_and_changes_nothing(explorer, method, given, message
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ((3,), "must be a Catalog"),
+        ((3,), "catalog cannot be"),
         (("2031-01",), "2024-10"),
         ((None, 3), "must be a frame"),
         ((None, pd.DataFrame({"a": [1]})), "kernel"),
@@ -89,7 +101,7 @@ def test_explore_refuses_what_is_no_data(given, message):
 
 
 def test_two_explorers_are_independent(explorer):
-    other = ckx.explore()
+    other = ckx.explore("2024-10")
     explorer.set_filter(**INTERWAVE)
     assert len(other.frame) == 30_902 > len(explorer.frame)
 
@@ -131,9 +143,10 @@ def test_search_takes_a_pasted_instance(explorer, old, form):
 def test_a_problem_adds_the_verdicts_of_support(explorer, old):
     explorer.set_view(problem=STEM, gpu="gfx942")
     expected = ckx.support(old, STEM, "MI300X")
-    shared = ["verdict", "available", "rule", "reason", "fix", "all_reasons"]
+    expected = expected[expected["status"] != "other signature"]
+    shared = ["status", "runs", "verdict", "available", "rule", "reason", "fix", "all_reasons"]
     assert explorer.frame[shared].equals(expected[shared])
-    explorer.set_filter(verdict="yes", available=True, instruction="xdl", layout="NHWGC")
+    explorer.set_filter(runs=True, instruction="xdl", layout="NHWGC")
     assert len(explorer.frame) == 5
     explorer.set_view(problem="")
     assert explorer.frame.equals(old.filter(instruction="xdl", layout="NHWGC").instances)
@@ -143,6 +156,7 @@ def test_a_command_brings_its_own_split_k(explorer, old):
     command = "ckProfiler gemm_universal 1 1 0 1 0 1 32 512 7168 -1 -1 -1 8"
     explorer.set_view(problem=command)
     split, whole = (ckx.support(old, command, "MI300X", k)["verdict"] for k in (8, 1))
+    split, whole = split[explorer.frame.index], whole[explorer.frame.index]
     assert explorer.frame["verdict"].equals(split)
     assert not split.equals(whole)
     explorer.set_view(split_k=1)
@@ -152,7 +166,10 @@ def test_a_command_brings_its_own_split_k(explorer, old):
 def test_timings_follow_the_filter(explorer, old, joined):
     explorer.set_filter(**FORWARD)
     ids = old.filter(**FORWARD).instances.index
-    assert explorer.timings.index.equals(joined.index[joined["id"].isin(ids)])
+    named = explorer.timings.dropna(subset="id")
+    assert named.index.equals(joined.index[joined["id"].isin(ids)])
+    assert set(explorer.timings["direction"]) == {"forward"}
+    assert set(explorer.timings["data_type"]) == {"fp16"}
 
 
 def test_timings_of_no_one_instance_follow_it_by_their_traits(explorer):

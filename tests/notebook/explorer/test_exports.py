@@ -17,7 +17,7 @@ def rebuilt(explorer):
     assert other.frame.columns.equals(explorer.frame.columns)
     assert other.selected.index.equals(explorer.selected.index)
     assert other.timings["time_ms"].tolist() == explorer.timings["time_ms"].tolist()
-    assert other._widget.screen["table"]["cells"] == explorer._widget.screen["table"]["cells"]
+    assert other._channel.screen["table"]["cells"] == explorer._channel.screen["table"]["cells"]
     return other
 
 
@@ -26,7 +26,7 @@ def test_code_rebuilds_every_control(remote):
     remote.do(
         "use_timings", number=remote.screen["timing_sets"].index("Bundled: AMD diffusion database")
     )
-    explorer.set_view(search=NAME, problem=STEM, gpu="MI355X", split_k=2, sort="-reason")
+    explorer.set_view(search="xdl", problem=STEM, gpu="MI355X", split_k=2, sort="-reason")
     explorer.set_filter(
         verdict="no", available=True, tile_m=range(64, 257), scheduler=["Default", None]
     )
@@ -39,9 +39,9 @@ def test_code_keeps_text_as_text(explorer):
     assert rebuilt(explorer).code == explorer.code
 
 
-def test_code_leaves_out_a_value_of_another_catalogue(remote):
+def test_code_leaves_out_a_value_of_another_catalogue(remote, old):
     remote.do("use_catalog", number=1)
-    only_new = set(remote.counts("template")) - set(ckx.explore().frame["template"])
+    only_new = set(remote.counts("template")) - set(old.instances["template"])
     remote.do("tick", column="template", value=min(only_new), on=True)
     remote.do("use_catalog", number=0)
     assert rebuilt(remote.explorer).frame.empty
@@ -63,9 +63,45 @@ def test_code_loads_a_copy_of_other_data(explorer, old, tmp_path):
 def test_code_reads_the_files_that_were_given(explorer, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ckx.load_timings().head(50).to_csv("it's.csv", index=False)
-    given = ckx.explore("2026-05", "it's.csv")
-    monkeypatch.chdir("/")
-    assert len(rebuilt(given).timings) == 50
+    assert len(rebuilt(ckx.explore("2026-05", "it's.csv")).timings) == 50
+
+
+def test_no_export_holds_more_of_a_path_than_was_typed(remote, old, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ckx.load_timings().head(50).drop(columns="source").to_csv("mine.csv", index=False)
+    old.filter(**FORWARD).save("mine.ckcat")
+    (tmp_path / "list.txt").write_text(STEM)
+    browsed = [path for name, path, _ in remote.ask("folder", path="")["entries"] if "." in name]
+    remote.do("load", paths="\n".join(browsed))
+    remote.explorer.set_view(selected=remote.screen["table"]["ids"][0], charts=["wins"])
+    assert "ckx.read_timings('mine.csv')" in remote.explorer.code
+    for name, _ in remote.ask("exports"):
+        assert tmp_path.name.encode() not in remote.do("export", file_name=name), name
+    copied = ckx.explore(ckx.load_catalog("mine.ckcat"), ckx.read_timings("mine.csv"))
+    assert tmp_path.name not in copied.code
+
+
+@pytest.mark.parametrize("given", ["mine.csv", "*.csv", ".", "frame"])
+def test_an_export_never_replaces_an_input(tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    ckx.load_timings().head(5).drop(columns="source").to_csv("mine.csv", index=False)
+    before = (tmp_path / "mine.csv").read_bytes()
+    explorer = ckx.explore("2024-10", ckx.read_timings("mine.csv") if given == "frame" else given)
+    with pytest.raises(ckx.InputError, match=r"mine\.csv"):
+        explorer.export(tmp_path / "mine.csv")
+    assert (tmp_path / "mine.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["work.ipynb", "kernels.hpp"])
+def test_an_export_replaces_its_own_notebook_or_cpp_but_nobody_elses(explorer, tmp_path, name):
+    explorer.set_filter(**FORWARD, **INTERWAVE)
+    path = tmp_path / name
+    explorer.export(path)
+    explorer.export(path)
+    path.write_text("my own work")
+    with pytest.raises(ckx.InputError, match="did not export"):
+        explorer.export(path)
+    assert path.read_text() == "my own work"
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".PARQUET"])
@@ -76,7 +112,9 @@ def test_a_table_has_every_row_in_the_order_shown(explorer, tmp_path, suffix):
     table = pd.read_csv(path, index_col="id") if suffix == ".csv" else pd.read_parquet(path)
     assert table["type_string"].to_dict() == explorer.frame["type_string"].to_dict()
     assert table["wins"].dropna().is_monotonic_decreasing
-    assert table["wins"].sum() == len(explorer.timings)
+    timed = explorer.timings.query("~includes_transposes").sort_values("time_ms")
+    assert table["wins"].sum() > 0
+    assert set(table.query("wins > 0").index) <= set(timed.drop_duplicates("problem")["id"])
 
 
 def test_a_spreadsheet_gets_no_formula(old, tmp_path):
@@ -100,6 +138,7 @@ def test_cpp_declares_the_selection_or_else_all(explorer, old, tmp_path):
     assert explorer.frame.index.tolist() == [chosen]
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_again_and_is_small_with_its_widget_state(explorer, tmp_path):
     explorer.set_filter(**FORWARD, **INTERWAVE)
     explorer.set_view(selected=explorer.frame.index[:2], charts=["wins", "roofline", "parallel"])

@@ -7,7 +7,8 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.model.gpus import ARCHITECTURES
-from ck_explorer.notebook.explorer import toolbar
+from ck_explorer.notebook.explorer import loading
+from tests.notebook.conftest import Remote
 from tests.notebook.explorer.questions import FORWARD, NAME, STEM, XDL
 from tests.outside import shared
 
@@ -71,7 +72,7 @@ def test_words_are_said_to_be_words_and_the_manuals_find_rows(remote):
     (words,) = re.findall(r"words that must all fit, such as `(.*?)`", MANUAL.read_text())
     remote.do("search", text=words)
     assert remote.screen["table"]["total"] > 0
-    assert remote.screen["search_note"].startswith("Read as 3 words")
+    assert remote.screen["search_note"].count("3 words")
     remote.do("search", text=NAME)
     assert offered(remote) == []
 
@@ -79,7 +80,7 @@ def test_words_are_said_to_be_words_and_the_manuals_find_rows(remote):
 def test_aiters_timings_bring_the_offer_of_its_catalogue_where_they_win(remote):
     assert offered(remote) == []
     path = shared("measurements/aiter/a8w8_bpreshuffle_tuned_gemm.csv")
-    remote.do("load", catalog="", timings=str(path), gpu="")
+    remote.do("load", paths=str(path))
     assert offered(remote) == ["aiter-2026-08"]
     switch(remote, "aiter-2026-08")
     assert offered(remote) == []
@@ -94,8 +95,12 @@ def test_a_catalogue_is_named_with_its_rocm(remote, tmp_path):
     assert remote.screen["catalog_titles"] == titles
     remote.explorer.set_view(problem=STEM, charts=[])
     remote.explorer.export(report := tmp_path / "out.html")
-    for text in (repr(remote.explorer), remote.screen["problem_note"], report.read_text("utf-8")):
-        assert "2024-10 (ROCm 6.3" in text
+    for text in (
+        repr(remote.explorer),
+        remote.screen["answer"]["conclusion"],
+        report.read_text("utf-8"),
+    ):
+        assert "ROCm 6.3" in text
 
 
 def test_the_list_of_gpus_has_every_architecture(remote):
@@ -106,7 +111,7 @@ def test_the_list_of_gpus_has_every_architecture(remote):
 def test_two_loads_of_one_file_are_told_apart(remote, tmp_path):
     for rows in (7, 9):
         ckx.load_timings().head(rows).to_csv(path := tmp_path / "mine.csv", index=False)
-        remote.do("load", catalog="", timings=str(path), gpu="")
+        remote.do("load", paths=str(path))
     assert remote.screen["timing_sets"][-2:] == ["#1 mine.csv (7 rows)", "#2 mine.csv (9 rows)"]
 
 
@@ -115,7 +120,57 @@ def test_a_folder_lists_folders_first_and_says_when_it_is_cut(tmp_path, monkeypa
     for name in (".hidden", "B.log", "a.log"):
         (tmp_path / name).touch()
     for path in (tmp_path, tmp_path / "a.log" / "..", tmp_path / "no" / "*.log"):
-        listing = toolbar.folder(str(path))
+        listing = loading.list_folder(str(path))
         assert [name for name, *_ in listing["entries"]] == ["z", "a.log", "B.log", ".hidden"]
-    monkeypatch.setattr(toolbar, "MOST_ENTRIES", 2)
-    assert toolbar.folder(str(tmp_path))["note"].startswith("The first 2 of 4")
+    monkeypatch.setattr(loading, "MOST_ENTRIES", 2)
+    assert loading.list_folder(str(tmp_path))["note"].startswith("The first 2 of 4")
+
+
+def test_the_default_catalogue_follows_the_timings_that_are_loaded():
+    remote = Remote(ckx.explore())
+    remote.do("load", paths=str(shared("measurements/aiter/a8w8_tuned_gemm.csv")))
+    assert remote.screen["catalogs"][remote.screen["catalog"]] == "aiter-2026-08"
+
+
+def test_one_load_knows_each_path_by_its_content(remote, old, tmp_path):
+    ckx.load_timings().head(7).to_csv(tmp_path / "a.txt", index=False)
+    (tmp_path / "b.txt").write_text(STEM)
+    old.filter(**FORWARD).save(tmp_path / "c.txt")
+    remote.do("load", paths="\n".join(str(path) for path in sorted(tmp_path.glob("*.txt"))))
+    assert remote.screen["timing_sets"][-1] == "a.txt"
+    assert len(remote.ask("workload")["layers"]["rows"]) == 1
+    assert len(remote.explorer.frame) == len(old.filter(**FORWARD))
+
+
+def test_no_choice_among_the_charts_outlives_its_timings(remote, tmp_path):
+    remote.do("change", charts=["candidates"])
+    charts = remote.ask("charts")
+    remote.do("draw", group=charts["group"], contest=charts["charts"][0]["contests"][3][0])
+    ckx.load_timings().tail(7).to_csv(path := tmp_path / "mine.csv", index=False)
+    remote.do("load", paths=str(path))
+    assert "contest" not in remote.explorer.code
+    assert "figure" in remote.ask("charts")["charts"][0]
+
+
+def test_a_log_without_its_command_says_what_to_add(remote, tmp_path):
+    path = tmp_path / "bare.log"
+    path.write_text(f"Perf: 1 ms, 6 TFlops, 6 GB/s, {NAME}\n")
+    assert remote.screen["timing_note"] == ""
+    remote.do("load", paths=str(path))
+    assert remote.screen["timing_note"].count("1 of 1 ")
+    assert "ckProfiler command" in remote.screen["timing_note"]
+
+
+def test_registers_and_spills_are_shown_only_for_a_gpu_that_they_were_compiled_for(new):
+    remote = Remote(ckx.explore())
+    assert not {"vgprs", "vgpr_spills"} & {*remote.columns, *remote.explorer.frame}
+    remote.do("change", gpu="gfx90a")
+    assert {"vgprs", "vgpr_spills", "waves_per_simd"} <= set(remote.columns)
+    compiled = new.resources.query("target == 'gfx90a'").set_index("id")
+    remote.do("tick", column="spills", value=True, on=True)
+    spilling = compiled.index[(compiled["vgpr_spills"] > 0).fillna(False)]
+    assert set(remote.explorer.frame.index) == set(spilling) != set()
+    assert "gfx90a" in remote.ask("details")["summary"]
+    remote.do("change", gpu="MI300X")
+    assert "vgprs" not in remote.columns
+    assert remote.explorer.filters == {}

@@ -1,94 +1,135 @@
-// The selection's tree or differences, and its measured results. With none, the first row's.
+// The panel of the selection: its tree or differences, its timings, and its tile layout.
+// While nothing is selected, the panel describes the table's first row.
 
-import { button, h, isNew, number, refill, wrappable } from "./dom.js";
+import {
+  button,
+  formatNumber,
+  h,
+  hasChanged,
+  linkButton,
+  refill,
+  tabList,
+  verdictBadge,
+  wrappable,
+} from "./dom.js";
 
-function timingTable(link, { timings, timing_count: count }) {
+const LAYOUT_TAB = 2;
+
+function timingTable(kernel, { timings, timing_count: count }) {
   if (!count) return h("p.absence", {}, "The selection has no timing on this GPU.");
-  function line([rate, time, problem, remarks]) {
-    const onclick = () => link.act("change", { problem });
+  function timingRow([rate, time, problem, remarks]) {
     const title = "Check every instance against this problem";
-    const name = problem ? h("button.link", { type: "button", onclick, title }, problem) : "";
+    const name = problem && linkButton(problem, () => kernel.act("change", { problem }), { title });
     const about = h("td", {}, name, h("div.muted", {}, remarks));
     return h("tr", {}, h("td.number", {}, rate), h("td.number", {}, time), about);
   }
   const titles = [h("th.number", {}, "TFLOP/s"), h("th.number", {}, "ms"), h("th", {}, "Problem")];
-  const cut = `These are the ${timings.length} highest rates of ${number(count)}.`;
+  const cut = `These are the ${timings.length} highest rates of ${formatNumber(count)}.`;
   return [
-    h("table.timings", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, timings.map(line))),
+    h(
+      "table.timings",
+      {},
+      h("thead", {}, h("tr", {}, titles)),
+      h("tbody", {}, timings.map(timingRow)),
+    ),
     count > timings.length && h("p.muted", {}, cut),
   ];
 }
 
 function differenceTable([titles, ...rows]) {
-  const isOdd = (text, values) => values.length > 2 && text !== values[0];
-  const line = ([name, ...values]) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, wrappable(name)),
-      values.map((text) => h(isOdd(text, values) ? "td.other" : "td", {}, wrappable(text))),
-    );
-  // The letter that the row has in the table, and its tile. The other traits are the rows below.
-  const column = (title) => h("th", { scope: "col", title }, title.split(/,| \(/)[0]);
-  const head = h("thead", {}, h("tr", {}, titles.map(column)));
-  return h("table.differences", {}, head, h("tbody", {}, rows.map(line)));
+  function differenceRow([name, ...values]) {
+    // Among three or more instances, the values that differ from the first stand out.
+    const standsOut = (text) => values.length > 2 && text !== values[0];
+    const cells = values.map((text) => h(standsOut(text) ? "td.other" : "td", {}, wrappable(text)));
+    return h("tr", {}, h("th", { scope: "row" }, wrappable(name)), cells);
+  }
+  // A heading shows the row's letter in the table, and its tile. The other traits are rows below.
+  const heading = (title) => h("th", { scope: "col", title }, title.split(/,| \(/)[0]);
+  const head = h("thead", {}, h("tr", {}, titles.map(heading)));
+  return h("table.differences", {}, head, h("tbody", {}, rows.map(differenceRow)));
 }
 
-/** `onSelection` is told of the selected ids, which the charts then mark. */
-export function details(link, grid, { onSelection, onResize }) {
-  const [remarks, tree] = [h("div"), h("div.description")];
-  const pages = [h("div", {}, remarks, tree), h("div")];
-  const tabs = pages.map((_, at) => button("", () => open(at), { role: "tab" }));
-  function open(chosen) {
-    pages.forEach((page, at) => (page.hidden = at !== chosen));
-    tabs.forEach((tab, at) => tab.setAttribute("aria-selected", at === chosen));
-  }
-  open(0);
+export function verdictLine({ verdict, text }) {
+  return h("p.verdictline", {}, verdictBadge(verdict), " ", text);
+}
 
-  // Stepping down the table keeps the branches as the reader has left them.
-  const opened = new Map();
-  const name = (branch) => branch.querySelector("summary").textContent.split(":")[0].trim();
-  tree.onclick = ({ target }) => {
+/** Creates the tree's element. Branches stay as the reader left them, from one row to the next. */
+function descriptionTree() {
+  const element = h("div.description");
+  const isOpen = new Map();
+  const nameOf = (branch) => branch.querySelector("summary").textContent.split(":")[0].trim();
+  element.onclick = ({ target }) => {
     const branch = target.closest("summary")?.parentElement;
-    if (branch) opened.set(name(branch), !branch.open);
+    if (branch) isOpen.set(nameOf(branch), !branch.open);
   };
-  function drawTree(html) {
-    tree.innerHTML = html;
-    for (const branch of tree.querySelectorAll("details")) {
-      branch.open = opened.get(name(branch)) ?? branch.open;
+  function draw(html) {
+    if (!hasChanged(element, html)) return;
+    element.innerHTML = html;
+    for (const branch of element.querySelectorAll("details")) {
+      branch.open = isOpen.get(nameOf(branch)) ?? branch.open;
     }
+  }
+  return { element, draw };
+}
+
+/** `onSelection` gets the selected ids, which the charts then mark. */
+export function detailsPanel(kernel, grid, { onSelection, onResize }) {
+  const remarks = h("div");
+  const tree = descriptionTree();
+  const timings = h("div");
+  const pictures = h("div.pictures");
+  const pages = [h("div", {}, remarks, tree.element), timings, pictures];
+  const tabs = tabList(pages, drawPictures);
+  tabs.tabs[LAYOUT_TAB].textContent = "Layout";
+  let describedId;
+
+  /** The pictures take a while to work out, so they are fetched only while their tab is open. */
+  async function drawPictures() {
+    if (pictures.hidden || !describedId) return;
+    const instanceId = describedId;
+    const html = await kernel.query("pictures", { instance_id: instanceId });
+    if (html !== null && instanceId === describedId) pictures.innerHTML = html;
+  }
+
+  function hiddenNote(text) {
+    const clear = () => kernel.act("select", { ids: [], mode: "only" });
+    return h("p.caution", {}, text, " ", linkButton("Show the first row", clear));
   }
 
   function draw(content) {
-    const { ids, verdict, note } = content;
-    tabs[0].textContent = ["First row", "Description"][ids.length] ?? "Differences";
-    tabs[1].textContent = `Timings (${number(content.timing_count)})`;
-    const word = verdict && h("span.verdict", { "data-verdict": verdict.verdict }, verdict.verdict);
+    describedId = content.first_id;
+    tabs.tabs[0].textContent = ["First row", "Description"][content.ids.length] ?? "Differences";
+    tabs.tabs[1].textContent = `Timings (${formatNumber(content.timing_count)})`;
     refill(
       remarks,
-      verdict && h("p.answer", {}, word, " ", verdict.text),
-      note && h("p.muted", {}, note),
+      content.hidden_note && hiddenNote(content.hidden_note),
+      content.verdict && verdictLine(content.verdict),
+      content.summary && h("p.summary", {}, content.summary),
+      content.note && h("p.muted", {}, content.note),
       content.differences && differenceTable(content.differences),
     );
-    if (isNew(tree, content.html)) drawTree(content.html);
-    refill(pages[1], timingTable(link, content));
-    onSelection(content);
-    if (element.hidden === !content.described) return;
-    element.hidden = !content.described;
-    onResize();
+    tree.draw(content.html);
+    refill(timings, timingTable(kernel, content));
+    drawPictures();
+    onSelection(content.ids);
+    const isEmpty = !describedId;
+    if (element.hidden !== isEmpty) {
+      element.hidden = isEmpty;
+      onResize();
+    }
   }
 
+  const edit = button("Edit", () => kernel.act("edit", { instance_id: describedId }));
   const enlarge = button("Enlarge", () => {
     enlarge.textContent = grid.classList.toggle("ckx-enlarged") ? "Shrink" : "Enlarge";
     onResize();
   });
-
-  const follow = link.follow("details", 30, draw);
+  const follow = kernel.follow("details", 30, draw);
   const element = h(
     "section.panel.details",
     { "aria-label": "Selection" },
-    h("div.tabs", {}, h("div", { role: "tablist" }, tabs), enlarge),
+    h("div.tabs", {}, tabs.element, edit, enlarge),
     h("div.pane", {}, h("div.page", { role: "tabpanel", tabIndex: 0 }, pages)),
   );
-  return { element, update: (screen) => follow(screen.stamps) };
+  return { element, update: (screen) => follow(screen.revisions) };
 }

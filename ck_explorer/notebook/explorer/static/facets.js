@@ -1,101 +1,125 @@
-// The side bar: a list of values with counts for each facet, and the ranges.
+// The side bar: each facet's values with their counts, and the ranges.
+//
+// A facet is one Tab stop, at its heading. The Up and Down arrows move through its controls.
 
-import { draft } from "./boxes.js";
-import { className, h, isNew, number, refill } from "./dom.js";
+import { trackBox } from "./boxes.js";
+import { formatNumber, h, hasChanged, refill, shortClassName, wrappable } from "./dom.js";
 
-const OPEN_AT_FIRST = new Set([
-  ...["verdict", "available", "rule", "specialization", "scheduler", "pipeline_version"],
-  ...["direction", "spatial_dim", "data_type", "input_layout", "tile", "measured"],
-]);
+/** A facet whose values are all shorter than this lists them in two columns. */
 const NARROW_LETTERS = 5;
 
-function section(title, hint, open, body) {
-  const badge = h("span.badge");
-  const summary = h("summary", { title: hint }, title, badge);
-  return { badge, element: h("details.facet", { open }, summary, body) };
+function moveFocus(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  event.currentTarget.open = true;
+  const stops = [...event.currentTarget.querySelectorAll("summary, input")];
+  stops[stops.indexOf(event.target) + step]?.focus();
 }
 
-function option(link, column, value, text) {
-  const onchange = () => link.act("tick", { column, value, on: box.checked });
-  const box = h("input", { type: "checkbox", onchange, "data-key": `${column}=${text}` });
+function facetSection(title, hint, open, body) {
+  const badge = h("span.badge");
+  const summary = h("summary", { title: hint }, title, badge);
+  return { badge, element: h("details.facet", { open, onkeydown: moveFocus }, summary, body) };
+}
+
+function facetOption(kernel, column, value, text) {
+  const box = h("input", { type: "checkbox", tabIndex: -1, "data-key": `${column}=${text}` });
+  box.onchange = () => kernel.act("tick", { column, value, on: box.checked });
   const tally = h("span.tally");
-  const name = h("span.name", {}, column === "template" ? className(text) : text);
+  const name = h("span.name", {}, column === "template" ? wrappable(shortClassName(text)) : text);
   return { box, tally, element: h("label.option", {}, box, name, tally) };
 }
 
-/** Its rows are kept from one filter to the next, so that only their counts are painted anew. */
-function facet(link, { column, title, hint }) {
-  const list = h("div.options", { role: "group", "aria-label": title });
-  const { element, badge } = section(title, hint, OPEN_AT_FIRST.has(column), list);
-  const rows = new Map();
-  let latest = [];
+/** A facet keeps its rows from one filter to the next, so that only their counts are repainted. */
+function valueFacet(kernel, { column, title, hint, open }) {
+  const list = h("div.options", { role: "group", "aria-label": title, tabIndex: -1 });
+  const { element, badge } = facetSection(title, hint, open, list);
+  const rowOfValue = new Map();
+  let latestOptions = [];
+
   function update(options) {
-    latest = options;
-    badge.textContent = options.filter((each) => each[3]).length || "";
+    latestOptions = options;
+    badge.textContent = options.filter(([, , , isChosen]) => isChosen).length || "";
     if (!element.open) return;
-    for (const [value, text, count, chosen] of options) {
-      if (!rows.has(value)) rows.set(value, option(link, column, value, text));
-      const row = rows.get(value);
-      row.box.checked = chosen;
-      row.tally.textContent = number(count);
-      row.element.classList.toggle("ckx-muted", !count);
+    for (const [value, text, count, isChosen] of options) {
+      if (!rowOfValue.has(value)) rowOfValue.set(value, facetOption(kernel, column, value, text));
+      const row = rowOfValue.get(value);
+      row.box.checked = isChosen;
+      row.tally.textContent = formatNumber(count);
+      row.element.classList.toggle("ckx-muted", count === 0);
     }
-    if (isNew(list, options.map(([value]) => value))) {
-      list.classList.toggle("ckx-pairs", options.every(([, text]) => text.length < NARROW_LETTERS));
-      refill(list, options.map(([value]) => rows.get(value).element));
+    const values = options.map(([value]) => value);
+    if (hasChanged(list, values)) {
+      list.classList.toggle(
+        "ckx-pairs",
+        options.every(([, text]) => text.length < NARROW_LETTERS),
+      );
+      refill(
+        list,
+        values.map((value) => rowOfValue.get(value).element),
+      );
     }
   }
-  element.ontoggle = () => update(latest);
+  element.ontoggle = () => update(latestOptions);
   return { element, update };
 }
 
-function range(link, { column, title, hint }) {
-  const read = (input) => (input.value === "" ? null : Math.round(Number(input.value)));
-  const submit = () => link.act("limit", { column, low: read(low), high: read(high) });
-  const end = (word) => h("input", { type: "number", min: 0, "aria-label": `${title} ${word}` });
-  const [low, high] = [end("at least"), end("at most")];
-  const [from, to] = [low, high].map((input) => draft(link, input, submit));
-  [low.onchange, high.onchange] = [from.flush, to.flush];
+function rangeFacet(kernel, { column, title, hint }) {
+  const endBox = (words) =>
+    h("input", {
+      type: "text",
+      inputMode: "numeric",
+      tabIndex: -1,
+      "aria-label": `${title} ${words}`,
+    });
+  const lowBox = endBox("at least");
+  const highBox = endBox("at most");
+  const submit = () => kernel.act("limit", { column, low: lowBox.value, high: highBox.value });
+  const low = trackBox(kernel, lowBox, submit);
+  const high = trackBox(kernel, highBox, submit);
+  lowBox.onchange = low.commitIfTyped;
+  highBox.onchange = high.commitIfTyped;
+
   function update(limits) {
-    from.update(limits.low ?? "");
-    to.update(limits.high ?? "");
-    low.placeholder = limits.least ?? "";
-    high.placeholder = limits.most ?? "";
+    low.update(limits.low ?? "");
+    high.update(limits.high ?? "");
+    lowBox.placeholder = limits.least ?? "";
+    highBox.placeholder = limits.most ?? "";
   }
-  const element = h("div.range", { title: hint }, h("span", {}, title), low, "–", high);
+  const element = h("div.range", { title: hint }, h("span", {}, title), lowBox, "–", highBox);
   return { element, update };
 }
 
-export function facets(link) {
-  const list = h("div.facetlist");
-  const limits = h("div");
-  const sizes = section("Tile and LDS ranges", "Both ends are included", true, limits);
-  const parts = new Map();
-  const part = (make, heading) =>
-    parts.get(heading.column) ?? parts.set(heading.column, make(link, heading)).get(heading.column);
+export function facets(kernel) {
+  const list = h("div.facetlist", { tabIndex: -1 });
+  const rangeList = h("div");
+  const ranges = facetSection("Ranges", "Both ends are included. 32K is 32,768.", true, rangeList);
+  const facetOfColumn = new Map();
+
+  function facetFor(create, heading) {
+    if (!facetOfColumn.has(heading.column))
+      facetOfColumn.set(heading.column, create(kernel, heading));
+    return facetOfColumn.get(heading.column);
+  }
 
   function update(screen) {
-    for (const each of screen.facets) part(facet, each).update(each.options);
-    for (const each of screen.ranges) part(range, each).update(each);
+    for (const facet of screen.facets) facetFor(valueFacet, facet).update(facet.options);
+    for (const range of screen.ranges) facetFor(rangeFacet, range).update(range);
     const bounded = screen.ranges.filter(({ low, high }) => low !== null || high !== null);
-    sizes.badge.textContent = bounded.length || "";
-    const columns = screen.facets.map(({ column }) => column);
-    if (!isNew(list, columns)) return;
-    const elements = columns.map((column) => parts.get(column).element);
-    elements.splice(columns.indexOf("tile") + 1, 0, sizes.element);
-    refill(limits, screen.ranges.map(({ column }) => parts.get(column).element));
-    refill(list, elements);
+    ranges.badge.textContent = bounded.length || "";
+
+    const [valueColumns, rangeColumns] = [screen.facets, screen.ranges].map((headings) =>
+      headings.map(({ column }) => column),
+    );
+    if (!hasChanged(list, [valueColumns, rangeColumns])) return;
+    const elementOf = (column) => facetOfColumn.get(column).element;
+    refill(rangeList, rangeColumns.map(elementOf));
+    refill(
+      list,
+      valueColumns.map(elementOf).toSpliced(valueColumns.indexOf("tile") + 1, 0, ranges.element),
+    );
     list.scrollTo(0, 0);
   }
-
-  function scroll() {
-    const next = (at, shown, all) => (at + shown >= all - 1 ? 0 : at + shown - 4);
-    list.scrollTo({
-      left: next(list.scrollLeft, list.clientWidth, list.scrollWidth),
-      top: next(list.scrollTop, list.clientHeight, list.scrollHeight),
-      behavior: "smooth",
-    });
-  }
-  const more = h("button.more", { type: "button", onclick: scroll }, "More filters");
-  return { element: h("aside.facets", { "aria-label": "Filters" }, list, more), update };
+  return { element: h("aside.facets", { "aria-label": "Filters" }, list), update };
 }

@@ -1,45 +1,55 @@
-// The line that tells of errors and warnings, beside whatever the user last touched.
+// The line that shows errors and warnings. It appears beside whatever the user last touched.
 
 import { button, h } from "./dom.js";
 
-const [GAP, WIDTH] = [14, 460];
+const NOTICE_GAP = 14;
+const NOTICE_WIDTH = 460;
 
-export function notice(root) {
+export function createNotice(root) {
   const element = h("div.notice", { role: "alert", hidden: true });
+  /** Where the notice floats. With none it is under the boxes, which suits the controls on top. */
   let spot;
 
-  /** Its own place is under the boxes, which serves for all that stands above it. */
-  function note({ target, clientX, clientY }) {
+  function rememberSpot({ target, clientX, clientY }) {
     if (element.contains(target)) return;
-    const [whole, own] = [root, target].map((each) => each.getBoundingClientRect());
-    const below = target.closest(".ckx-body") || (target === root && clientY);
-    const [x, y] = [clientX ?? own.left, clientY ?? Math.max(own.top, 0) + GAP];
-    spot = below && { x: x - whole.left, y: y - whole.top, above: y > window.innerHeight / 2 };
+    const isBelowBoxes = target.closest(".ckx-body, .ckx-editor") || (target === root && clientY);
+    spot = undefined;
+    if (isBelowBoxes) {
+      const rootBox = root.getBoundingClientRect();
+      const targetBox = target.getBoundingClientRect();
+      const x = clientX ?? targetBox.left;
+      const y = clientY ?? Math.max(targetBox.top, 0) + NOTICE_GAP;
+      spot = { x: x - rootBox.left, y: y - rootBox.top, above: y > window.innerHeight / 2 };
+    }
     if (element.dataset.kind === "lost") place();
   }
-  root.addEventListener("pointerdown", note, true);
-  root.addEventListener("keydown", note, true);
 
   function place() {
     element.classList.toggle("ckx-floating", Boolean(spot));
-    if (!spot) return element.removeAttribute("style");
-    const width = Math.min(WIDTH, root.clientWidth);
+    if (!spot) {
+      element.removeAttribute("style");
+      return;
+    }
+    const width = Math.min(NOTICE_WIDTH, root.clientWidth);
     Object.assign(element.style, {
       width: `${width}px`,
       left: `${Math.max(0, Math.min(spot.x - width / 2, root.clientWidth - width))}px`,
-      top: `${spot.y + (spot.above ? -GAP : GAP)}px`,
+      top: `${spot.y + (spot.above ? -NOTICE_GAP : NOTICE_GAP)}px`,
       translate: spot.above ? "0 -100%" : "",
     });
   }
 
-  /** What is `lost` stays for good. */
+  /** Shows text of the kind "error", "warning", "slow" or "lost". The last one stays for good. */
   function tell(text, kind) {
     if (element.dataset.kind === "lost") return;
     element.hidden = !text;
     element.dataset.kind = kind;
-    const close = kind !== "lost" && button("×", () => tell(""), { "aria-label": "Dismiss" });
-    element.replaceChildren(h("span", {}, text), close || "");
+    element.replaceChildren(h("span", {}, text));
+    if (kind !== "lost") element.append(button("×", () => tell(""), { "aria-label": "Dismiss" }));
     if (text) place();
   }
+
+  root.addEventListener("pointerdown", rememberSpot, true);
+  root.addEventListener("keydown", rememberSpot, true);
   return { element, tell };
 }

@@ -1,14 +1,25 @@
 // One plotly figure: its theme, what the pointer is on, and what a click, a box or a brush picks.
 
 import { h } from "./dom.js";
-import { boxed, brushed, idsOf, marked, selectedMarks, textOf } from "./marks.js";
+import {
+  hoverTextOf,
+  idsInBox,
+  idsInBrushes,
+  idsOf,
+  selectedMarks,
+  withSelection,
+} from "./marks.js";
 
-const CONFIG = { showSendToCloud: false, displaylogo: false, modeBarButtonsToRemove: ["lasso2d"] };
+const PLOTLY_CONFIG = {
+  showSendToCloud: false,
+  displaylogo: false,
+  modeBarButtonsToRemove: ["lasso2d"],
+};
 
-/** plotly.js comes from the kernel, once for all the explorers of a page. */
-export function loadPlotly(link) {
+/** Fetches plotly.js from the kernel, once for all the explorers of a page. */
+export function loadPlotly(kernel) {
   const load = async () => {
-    const bytes = await link.ask("plotly");
+    const bytes = await kernel.request("plotly");
     if (!bytes) throw new Error("the kernel did not send plotly.js");
     const parts = [
       // Chromium then compiles it in the background, not piece by piece while the page waits.
@@ -26,6 +37,7 @@ export function loadPlotly(link) {
   return window.ckExplorerPlotly ?? load();
 }
 
+/** Returns a plotly template in the colours of JupyterLab's current theme. */
 function themeOf(element) {
   const style = getComputedStyle(element);
   const colour = (name) => style.getPropertyValue(name).trim();
@@ -41,51 +53,69 @@ function themeOf(element) {
   };
 }
 
-/** A mark's hover text, below or above the chart, since plotly's label would cover other marks. */
-function readout(chart) {
+/** Shows a mark's hover text below or above the chart, as plotly's label would cover other marks. */
+function createTooltip(chart) {
   const element = h("div.readout", { popover: "manual", role: "tooltip" });
+
   function show(html) {
     const { body } = new DOMParser().parseFromString(html, "text/html");
-    const parts = [...body.childNodes].filter((node) => node.textContent);
-    element.replaceChildren(...parts.map((p) => h(p.nodeName === "B" ? "b" : "span", {}, p.textContent)));
+    const lines = [...body.childNodes].filter((node) => node.textContent);
+    const asText = (node) => h(node.nodeName === "B" ? "b" : "span", {}, node.textContent);
+    element.replaceChildren(...lines.map(asText));
     const { left, width, top, bottom } = chart.getBoundingClientRect();
     Object.assign(element.style, { left: `${left}px`, width: `${width}px` });
     element.togglePopover(true);
     const height = element.offsetHeight;
-    element.style.top = `${bottom + height <= innerHeight ? bottom : Math.max(top - height, 0)}px`;
+    const fitsBelow = bottom + height <= innerHeight;
+    element.style.top = `${fitsBelow ? bottom : Math.max(top - height, 0)}px`;
   }
-  const hide = () => element.isConnected && element.togglePopover(false);
+
+  function hide() {
+    if (element.isConnected) element.togglePopover(false);
+  }
   return { element, show, hide };
 }
 
-export function plot(link) {
+export function createPlot(kernel) {
   const element = h("div.plot");
-  const tip = readout(element);
-  let plotly, chart, shown, adding, brush;
+  const tip = createTooltip(element);
+  /** The library is undefined until the first drawing, and again after `clear`. */
+  let plotly;
+  let chart;
+  /** What the last drawing depended on. */
+  let shown;
+  /** The brushes on parallel axes, with the ids that they select. */
+  let brush;
   let selection = [];
-  let picking = 0;
+  let isShiftDown = false;
+  let pendingPicks = 0;
 
   async function pick(ids, add) {
-    picking += 1;
-    await link.act("pick", { ids: [...new Set(ids)], add });
-    picking -= 1;
+    pendingPicks += 1;
+    await kernel.act("pick", { ids: [...new Set(ids)], add });
+    pendingPicks -= 1;
   }
 
-  element.addEventListener("pointerdown", (event) => (adding = event.shiftKey), true);
-  element.onpointerleave = element.onwheel = tip.hide;
+  element.addEventListener("pointerdown", (event) => (isShiftDown = event.shiftKey), true);
+  element.onpointerleave = tip.hide;
+  element.onwheel = tip.hide;
 
   function listen() {
     const on = (name, handler) => element.on(`plotly_${name}`, handler);
-    const own = ({ curveNumber, pointNumber }) => [chart.figure.data[curveNumber], pointNumber];
+    const markAt = ({ curveNumber, pointNumber }) => [chart.figure.data[curveNumber], pointNumber];
     on("hover", ({ points }) => {
-      const text = textOf(...own(points[0]));
-      text ? tip.show(text) : tip.hide();
+      const text = hoverTextOf(...markAt(points[0]));
+      if (text) {
+        tip.show(text);
+      } else {
+        tip.hide();
+      }
     });
     on("unhover", tip.hide);
-    on("click", ({ points }) => pick(idsOf(...own(points[0])), adding));
+    on("click", ({ points }) => pick(idsOf(...markAt(points[0])), isShiftDown));
     on("selected", (box) => {
       if (!box?.range) return;
-      pick(boxed(chart.figure, box), adding);
+      pick(idsInBox(chart.figure, box), isShiftDown);
       // The box goes at once, even if it leaves the selection as it was.
       setTimeout(() => plotly && render());
     });
@@ -93,18 +123,19 @@ export function plot(link) {
       const [trace] = element.data;
       if (trace.type !== "parcoords") return;
       const constraints = trace.dimensions.map((axis) => axis.constraintrange);
-      const ids = brushed(trace);
+      const ids = idsInBrushes(trace);
       brush = constraints.some((each) => each?.length) && { constraints, ids: new Set(ids) };
       pick(ids, false);
     });
   }
 
   function render() {
-    const { marks, template, width } = shown;
+    const { marks, template, width, height } = shown;
     const colours = { ink: template.layout.font.color, faint: template.layout.xaxis.linecolor };
-    const { data, layout } = marked(chart.figure, marks, colours, brush?.constraints);
+    const { data, layout } = withSelection(chart.figure, marks, colours, brush?.constraints);
     const shape = {
       width,
+      height,
       template,
       dragmode: "select",
       // With "any", a flat box would take in the whole height.
@@ -114,7 +145,7 @@ export function plot(link) {
       uirevision: data[0].type === "parcoords" ? Math.random() : chart.revision,
       selectionrevision: Math.random(),
     };
-    return plotly.react(element, data, { ...structuredClone(layout), ...shape }, CONFIG);
+    return plotly.react(element, data, { ...structuredClone(layout), ...shape }, PLOTLY_CONFIG);
   }
 
   /** A brush stays for as long as the selection is the one that it made. */
@@ -125,19 +156,25 @@ export function plot(link) {
 
   /** Drawing thousands of points is slow, so nothing is drawn that would look the same. */
   async function draw(library, fresh, ids) {
-    const reselected = ids !== selection && !picking;
+    const reselected = ids !== selection && !pendingPicks;
     if (fresh !== chart || (brush && reselected && !isBrushed(ids))) brush = undefined;
+    const canvas = element.parentElement;
+    // The style sheet gives the first chart a height that fits the window.
+    const fittedHeight = fresh.elastic && parseInt(getComputedStyle(canvas).minHeight, 10);
     const wanted = {
       revision: fresh.revision,
       marks: brush ? [[]] : selectedMarks(fresh.figure, ids),
       brushed: Boolean(brush),
       template: themeOf(element),
-      width: element.parentElement.clientWidth || undefined,
+      width: canvas.clientWidth || undefined,
+      height: fittedHeight || fresh.figure.layout.height,
     };
     selection = ids;
     if (plotly && JSON.stringify(wanted) === JSON.stringify(shown)) return;
     const first = !plotly;
-    [plotly, chart, shown] = [library, fresh, wanted];
+    plotly = library;
+    chart = fresh;
+    shown = wanted;
     await render();
     if (first) listen();
   }
@@ -147,5 +184,5 @@ export function plot(link) {
     plotly?.purge(element);
     plotly = undefined;
   }
-  return { element, readout: tip.element, draw, clear };
+  return { element, tooltip: tip.element, draw, clear };
 }

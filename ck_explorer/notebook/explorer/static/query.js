@@ -1,99 +1,130 @@
-// The search box, the problem box, and the chips of the active filters.
+// The search box, the problem box, and the chips that name what is in force.
 
-import { draft } from "./boxes.js";
-import { button, enable, h, labelled, number, refill } from "./dom.js";
+import { trackBox } from "./boxes.js";
+import {
+  button,
+  formatNumber,
+  h,
+  hasChanged,
+  labelled,
+  linkButton,
+  refill,
+  setEnabled,
+} from "./dom.js";
 
-const TYPING_MS = 250;
+const TYPING_PAUSE_MS = 250;
 
-/** A text box of one line would drop a pasted line break, and so join a comment to what follows. */
-function pasteBox(placeholder, submit) {
+/** Creates a box of one line. An input would drop a pasted line break, and so extend a comment. */
+function pasteBox(placeholder, onEnter) {
   const box = h("textarea.box", { rows: 1, wrap: "off", spellcheck: false, placeholder });
   box.onkeydown = (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
-    submit();
+    onEnter();
   };
   box.onblur = () => box.scrollTo(0, 0);
   return box;
 }
 
-export function query(link) {
-  let timer;
-  const search = pasteBox("A logged kernel name, a declaration, an id, or words", () =>
-    sought.commit(),
+export function queryBoxes(kernel) {
+  const searchBox = pasteBox("A kernel's name, a declaration, an id, or words", () =>
+    search.commit(),
   );
-  const sought = draft(link, search, () => link.act("search", { text: search.value }));
-  search.oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(sought.flush, TYPING_MS);
+  const search = trackBox(kernel, searchBox, () => kernel.act("search", { text: searchBox.value }));
+  let typingTimer;
+  searchBox.oninput = () => {
+    clearTimeout(typingTimer);
+    typingTimer = setTimeout(search.commitIfTyped, TYPING_PAUSE_MS);
   };
 
-  const problem = pasteBox("A MIOpenDriver or ckProfiler command, or a find-db key", () =>
-    asked.commit(),
+  const problemBox = pasteBox("A MIOpenDriver or ckProfiler command, or a log line", () =>
+    problem.commit(),
   );
-  const asked = draft(link, problem, () => link.act("check", { problem: problem.value }));
-  problem.oninput = () => problem.value || asked.commit();
-  const split = h("input.split", { type: "number", min: -1 });
-  const splitting = draft(link, split, () =>
-    link.act("change", { split_k: split.value === "" ? null : Number(split.value) }),
+  const problem = trackBox(kernel, problemBox, () =>
+    kernel.act("check", { problem: problemBox.value }),
   );
-  split.onchange = splitting.flush;
+  problemBox.oninput = () => {
+    if (!problemBox.value) problem.commit();
+  };
 
-  const [searchNote, problemNote, offers] = [h("div.remark"), h("div.remark"), h("div.remark")];
-  const fields = [labelled("Problem", problem), labelled("Split-K", split)];
+  // An input of the type "number" would drop the letters of "32K" without a word.
+  const splitBox = h("input.split", { type: "text", inputMode: "numeric" });
+  const split = trackBox(kernel, splitBox, () => kernel.act("split", { text: splitBox.value }));
+  splitBox.onchange = split.commitIfTyped;
+
+  const problemNote = h("div.remark.answer");
+  const searchNote = h("div.remark");
+  const dataNotes = h("div.remark");
   const element = h(
     "div.query",
     {},
-    h("div.row", {}, labelled("Search", search)),
-    searchNote,
-    offers,
-    h("div.row.question", {}, fields, button("Check", asked.commit)),
-    problemNote,
-  );
-  const offer = ({ reason, title, number }) =>
+    h("div.row", {}, labelled("Search", searchBox)),
     h(
-      "div.offer",
+      "div.row.question",
       {},
-      reason,
-      button(`Switch to ${title}`, () => link.act("use_catalog", { number })),
-    );
+      labelled("Problem", problemBox),
+      labelled("Split-K", splitBox),
+      button("Check", problem.commit),
+    ),
+    problemNote,
+    searchNote,
+    dataNotes,
+  );
+
+  function offer({ reason, title, number }) {
+    const onclick = () => kernel.act("use_catalog", { number });
+    return h("div.offer", {}, reason, button(`Switch to ${title}`, onclick));
+  }
+
+  function drawAnswer(answer) {
+    if (!hasChanged(problemNote, answer)) return;
+    if (!answer) {
+      refill(problemNote);
+      return;
+    }
+    const summary = h("summary", {}, h("b", {}, answer.conclusion), " ", answer.advice);
+    const cautions = answer.cautions.map((text) => h("div.caution", {}, text));
+    refill(problemNote, h("details.more", {}, summary, answer.remarks), cautions);
+  }
+
   function update(screen) {
-    sought.update(screen.search);
-    asked.update(screen.problem);
-    splitting.update(screen.split_k);
+    search.update(screen.search);
+    problem.update(screen.problem);
+    split.update(screen.split_k);
+    drawAnswer(screen.answer);
     const nearest = screen.nearest.map((text) =>
-      h("button.link", { type: "button", onclick: () => link.act("search", { text }) }, text),
+      linkButton(text, () => kernel.act("search", { text })),
     );
-    refill(searchNote, screen.search_note, nearest.length > 0 && " Nearest:", nearest);
-    refill(offers, screen.offers.map(offer));
-    const remarks = h("div", {}, screen.problem_remarks);
-    refill(problemNote, screen.problem ? [h("b", {}, screen.problem_note), remarks] : []);
+    refill(
+      searchNote,
+      screen.search_note,
+      nearest.length > 0 && " The nearest names are:",
+      nearest,
+    );
+    refill(dataNotes, screen.timing_note, screen.offers.map(offer));
   }
   return { element, update };
 }
 
-export function chips(link) {
+export function chips(kernel) {
   const count = h("span.count", { role: "status" });
   const list = h("span.chiplist");
-  const undo = button("Undo", () => link.act("undo"));
-  const reset = button("Reset", () => link.act("reset"));
+  const undo = button("Undo", () => kernel.act("undo"));
+  const reset = button("Reset", () => kernel.act("reset"));
   const element = h("div.chips", {}, count, list, h("span.buttons", {}, undo, reset));
-  const chip = (key, text, drop) =>
-    h("span.chip", {}, text, button("×", drop, { "aria-label": `Drop ${text}`, "data-key": key }));
+
+  function chip(key, text, onDrop) {
+    const drop = button("×", onDrop, { "aria-label": `Drop ${text}`, "data-key": key });
+    return h("span.chip", {}, text, drop);
+  }
+
   function update(screen) {
-    refill(count, h("b", {}, number(screen.table.total)), ` of ${number(screen.instances)}`);
-    const filters = screen.chips.map(([column, text]) =>
-      chip(column, text, () => link.act("drop", { columns: [column] })),
+    refill(count, h("b", {}, formatNumber(screen.table.total)), ` ${screen.count_note}`);
+    const elements = screen.chips.map(([key, text]) =>
+      chip(key, text, () => kernel.act("drop", { keys: [key] })),
     );
-    const split = screen.split_k === 1 ? "" : `, split-K ${screen.split_k}`;
-    const problem = `Problem: ${screen.problem_label}${split}`;
-    refill(
-      list,
-      !filters.length && h("span.muted", {}, "instances, with no filter"),
-      screen.problem && chip("problem", problem, () => link.act("check", { problem: "" })),
-      filters,
-    );
-    enable(undo, screen.can_undo);
+    refill(list, elements, screen.order_note && h("span.muted", {}, screen.order_note));
+    setEnabled(undo, screen.can_undo);
   }
   return { element, update };
 }
