@@ -40,6 +40,7 @@ class Descriptor(Type):
     space: Value = field(kw_only=True)
     lengths: Callable[[], Values] = field(kw_only=True)
     offset: Callable[[Sequence[Value]], Value] = field(kw_only=True)
+    is_transformed: bool = field(default=False, kw_only=True)
 
 
 def _plus(a: Value, b: Value) -> Value:
@@ -166,6 +167,7 @@ _TRANSFORMS: dict[str, Callable[..., Value]] = {
     "unmerge_transform": _unmerge,
     "merge_transform": _merge,
     "merge_transform_v3_division_mod": _merge,
+    "merge_transform_v4_no_carry": _merge,
     "xor_transform": _xor,
     "xor_with_modulo_transform": _xor_with_modulo,
     # These serve tensors in global memory only, whose offsets nothing asks for.
@@ -208,7 +210,9 @@ def _transformed(lists: Values, below: Value) -> Value:
             by_dimension.update(zip(low, one.lower(*map(given.get, up)), strict=False))
         return below.offset(_in_order(by_dimension))
 
-    return Descriptor(below.name, space=below.space, lengths=lengths, offset=offset)
+    return Descriptor(
+        below.name, space=below.space, lengths=lengths, offset=offset, is_transformed=True
+    )
 
 
 def _in_order(by_dimension: dict[Value, Value]) -> Values:

@@ -208,6 +208,3 @@ def _is_reference(specifiers: frozenset[str]) -> bool:
 
 def _is_number(value: Value) -> bool:
     return isinstance(value, int | Symbol) and value is not UNKNOWN
-
-
-DESCRIPTOR_HEADERS = device_descriptors.DESCRIPTOR_HEADERS

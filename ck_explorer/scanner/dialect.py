@@ -45,7 +45,8 @@ def install(evaluator: Evaluator) -> None:
             "ushort": intern("ck::bhalf_t"),
             **standard.type_functions(evaluator, "ck"),
             **{f"ck::math::{name}": partial(apply, name) for name in ("min", "max", "gcd", "lcm")},
-            "ck::make_tuple": lambda *values: Type("ck::Tuple", values),
+            "ck::make_tuple": _make_tuple,
+            "ck::tie": _make_tuple,
             "ck::type_list": standard.TUPLE,
             "ck::Number": builtin_template(number),
             "ck::declval": builtin_template(lambda kind: lambda: kind),
@@ -57,6 +58,10 @@ def install(evaluator: Evaluator) -> None:
     for name in _SCALARS:
         evaluator.sizes[intern(f"ck::{name}")] = TYPE_BYTES[SCALARS[f"ck::{name}"]]
     evaluator.members.append(partial(_member, evaluator))
+
+
+def _make_tuple(*values: Value) -> Type:
+    return Type("ck::Tuple", values)
 
 
 def _is_detected(test: Template, *arguments: Value) -> Type:

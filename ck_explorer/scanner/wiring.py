@@ -1,4 +1,4 @@
-"""How a kernel class's arguments reach its gridwise kernels, and the LDS that those declare."""
+"""How a kernel class's arguments reach its gridwise kernels, and how those lay out their LDS."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +15,8 @@ from ck_explorer.reflect.kernel_class import (
     Parameter,
     launched_text,
 )
+from ck_explorer.reflect.layout_formulas import LayoutFormulas, with_layouts
+from ck_explorer.scanner.device_copies import CopyReader
 from ck_explorer.scanner.device_descriptors import DESCRIPTOR_HEADERS
 from ck_explorer.scanner.formulas import Spellings
 from ck_explorer.scanner.launches import Launch, Launches, gridwise_classes
@@ -34,6 +36,7 @@ class WiringReader:
         self._evaluator, self._device = program.evaluator, program.device_pass
         self._spellings = spellings
         self._launches = Launches(self._evaluator, self._device)
+        self._copies = CopyReader(self._evaluator, spellings, comparison.is_known)
         self._parameters = cache(self._parameters_of)
 
     def launched(self, kernel_class: KernelClass, this: Type) -> str:
@@ -45,21 +48,31 @@ class WiringReader:
 
     def _evaluated(self, kernel_class: KernelClass, this: Type) -> str:
         launches: list[Launch] = []
-        gridwise: list[GridwiseTemplate] = []
+        gridwise: dict[Type, GridwiseTemplate] = {}
         lds = self._spellings.formula(UNKNOWN)
+        has_descriptors = all(map(self._comparison.is_known, DESCRIPTOR_HEADERS))
         with self._evaluator.device_code(self._device):
             with suppress(*_UNREADABLE):
                 launches = self._launches.of(this)
-                if all(map(self._comparison.is_known, DESCRIPTOR_HEADERS)):
+                if has_descriptors:
                     lds = self._spellings.formula(self._launches.lds(launches))
-            # Most of what is left to evaluate is tensor descriptors, which no formula can hold.
+            # Most of what is left to evaluate is the descriptors of tensors in global memory.
             self._evaluator.shallow, self._evaluator.steps = True, 0
             with suppress(*_UNREADABLE):
-                gridwise = list(self._gridwise(launches, kernel_class))
+                gridwise = dict(self._gridwise(launches, kernel_class))
+            layouts = [self._layout(one) if has_descriptors else None for one in gridwise]
         kernels = {launch.kernel.name: tuple(launch.arguments) for launch in launches}
-        return launched_text(gridwise, kernels, lds)
+        return with_layouts(launched_text(list(gridwise.values()), kernels, lds), layouts)
 
-    def _gridwise(self, launches: list[Launch], owner: KernelClass) -> Iterator[GridwiseTemplate]:
+    def _layout(self, gridwise: Type) -> LayoutFormulas | None:
+        try:
+            return self._copies.layout(gridwise)
+        except (*_UNREADABLE, KeyError):
+            return None
+
+    def _gridwise(
+        self, launches: list[Launch], owner: KernelClass
+    ) -> Iterator[tuple[Type, GridwiseTemplate]]:
         formula = self._spellings.formula
         flags = {(parameter.name,) for parameter in owner.parameters if parameter.type == BOOL}
         for gridwise, (condition, kernels) in gridwise_classes(launches).items():
@@ -72,7 +85,10 @@ class WiringReader:
                 converts = parameter.type == BOOL and not is_flag
                 arguments.append(formula(as_bool(value) if converts else value))
             name = gridwise.declaration.name
-            yield GridwiseTemplate(name, parameters, tuple(arguments), formula(condition), kernels)
+            yield (
+                gridwise,
+                GridwiseTemplate(name, parameters, tuple(arguments), formula(condition), kernels),
+            )
 
     def _parameters_of(self, template: Declaration) -> tuple[Parameter, ...]:
         return tuple(

@@ -10,7 +10,7 @@ from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.kernel_class import WAVE_SIZE
 from ck_explorer.reflect.lds import lds_bytes
 from ck_explorer.rules.occupancy import occupancy
-from ck_explorer.scanner.device_evaluator import DESCRIPTOR_HEADERS
+from ck_explorer.scanner.device_descriptors import DESCRIPTOR_HEADERS
 from tests.outside import tree
 from tests.scanner.toy_gemm import DEVICE, GRID, SETTINGS, scan
 

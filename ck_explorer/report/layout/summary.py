@@ -1,0 +1,162 @@
+"""The sentences and the table of metrics that go with a tile layout."""
+
+from collections.abc import Iterator
+from html import escape
+from typing import NamedTuple
+
+from ck_explorer.analysis.tile_layout import LayoutFindings, Metric, examine_layout
+from ck_explorer.description.layout.block_copy import cache_line_bytes
+from ck_explorer.description.layout.from_formulas import Gap
+from ck_explorer.description.layout.tile import OperandTile, WorkgroupLayout
+from ck_explorer.io.wording import percent
+from ck_explorer.model.gpus import Gpu
+from ck_explorer.reflect.instance import Instance
+from ck_explorer.report.answer import Answer, Drawing, Part
+from ck_explorer.report.layout.pictures import draw
+from ck_explorer.report.table import Column, Table
+
+_GAPS = {
+    Gap.FAMILY: "only XDL and WMMA kernels have one",
+    Gap.OLD_CATALOG: "an earlier release saved this catalogue. Scan its checkout again to get it",
+    Gap.OPEN_ARGUMENT: "it depends on an argument that has no value here",
+    Gap.NOT_LAUNCHED: "the instance launches no kernel on this GPU",
+    Gap.SOURCE: "the class's copies into LDS could not be evaluated from this CK's source",
+    Gap.NO_CLUSTER: (
+        "an operand is loaded directly into LDS or registers, or wave by wave, and not by a "
+        "cluster of threads"
+    ),
+    Gap.ARGUMENTS: "its thread clusters do not fit its tile",
+    Gap.TOO_LARGE: "its tile or its workgroup is far larger than a GPU can hold",
+}
+#: The label of each metric, and how its value reads.
+_LABELS = {
+    "accumulators": ("Accumulator registers", "{}"),
+    "min_registers": ("Registers per thread", "at least {}"),
+    "min_spills": ("Spilled registers", "at least {}"),
+    "lds_bytes": ("LDS bytes", "{}"),
+    "max_waves_per_simd": ("Waves per SIMD", "at most {}"),
+    "max_workgroups_per_cu": ("Workgroups per CU", "at most {}"),
+    "cache_line_bytes_used": ("bytes used of each cache line", "{} of {line}"),
+    "idle_loaders": ("idle loader threads", "{}"),
+    "lds_write_conflict": ("bank conflicts of LDS writes", "{}-way"),
+    "lds_read_conflict": ("bank conflicts of LDS reads", "{}-way"),
+    "padding_waste": ("Padding waste", "{}"),
+    "workgroups": ("Workgroups", "{}"),
+    "last_round_fill": ("Fill of the last round of workgroups", "{}"),
+}
+
+
+class MetricRow(NamedTuple):
+    label: str
+    value: str
+    basis: str
+
+
+def metric_rows(findings: LayoutFindings) -> list[MetricRow]:
+    """Write each metric. A compiled figure has a row of its own, after the derived one."""
+    rows = []
+    for metric in findings.metrics:
+        label = _label(metric)
+        rows.append(MetricRow(label, _value(metric, findings.gpu), "derived"))
+        if metric.compiled is not None:
+            rows.append(MetricRow(f"{label}, compiled", f"{metric.compiled:,}", "compiled"))
+    return rows
+
+
+def _label(metric: Metric) -> str:
+    label, _ = _LABELS[metric.name]
+    return f"{metric.operand}: {label}" if metric.operand else label
+
+
+def _value(metric: Metric, gpu: Gpu) -> str:
+    if metric.value is None:
+        return "unknown"
+    if metric.unit == "ways" and metric.value == 1:
+        return "none"
+    if metric.name == "min_spills" and metric.value == 0:
+        return "none certain"
+    number = percent(metric.value) if metric.unit == "share" else f"{metric.value:,.0f}"
+    _, phrase = _LABELS[metric.name]
+    return phrase.format(number, line=cache_line_bytes(gpu.arch))
+
+
+def obstacle(findings: LayoutFindings) -> str:
+    """Say why nothing can be drawn. The sentence is empty if the layout can be drawn."""
+    gpu, blocker = findings.gpu.name, findings.blocker
+    if blocker is not None and findings.layout is None:
+        fix = f" Try {blocker.fix}." if blocker.fix else ""
+        return f"The instance does not compile for {gpu} ({blocker.rule}). {blocker.reason}{fix}"
+    if blocker is not None:
+        return f"The instance cannot run on {gpu} ({blocker.rule}). {blocker.reason}"
+    if isinstance(findings.layout, Gap):
+        return f"The tile layout on {gpu} is unknown, because {_GAPS[findings.layout]}."
+    return ""
+
+
+def pictures_html(findings: LayoutFindings) -> str:
+    """Draw the layout as one self-contained SVG, or say in a paragraph why it cannot be drawn."""
+    reason = obstacle(findings)
+    if reason or not isinstance(findings.layout, WorkgroupLayout):
+        return f"<p>{escape(reason)}</p>"
+    return draw(findings.layout)
+
+
+def layout_answer(findings: LayoutFindings) -> Answer:
+    """Write the conclusion, and add the metrics and the pictures."""
+    layout = findings.layout
+    if obstacle(findings) or not isinstance(layout, WorkgroupLayout):
+        return Answer(obstacle(findings), _metric_parts(findings))
+    (k0, m, k1), n = layout.operands[0].copy.lengths, layout.operands[1].copy.lengths[1]
+    sentences = [
+        f"On {findings.gpu.name}, {layout.block_size} threads move a {m}x{n}x{k0 * k1} tile.",
+        *_costs(findings),
+    ]
+    parts: list[Part] = [_placement(layout), *_metric_parts(findings), Drawing(draw(layout))]
+    return Answer(" ".join(sentences), parts)
+
+
+def layout_html(instance: Instance, gpu: Gpu) -> str:
+    """Give the metrics and the pictures of an instance, or nothing if its family has no layout."""
+    findings = examine_layout(instance, gpu)
+    return "" if findings.layout is Gap.FAMILY else layout_answer(findings).html()
+
+
+def _costs(findings: LayoutFindings) -> Iterator[str]:
+    """Name the costs that an edit could remove."""
+    for metric in findings.metrics:
+        if not metric.value:
+            continue
+        if metric.name == "min_spills":
+            yield f"Each thread must spill at least {metric.value:,.0f} registers."
+        elif metric.name == "idle_loaders":
+            yield f"{metric.value:,.0f} threads load nothing of {metric.operand}."
+        elif metric.unit == "ways" and metric.value > 1:
+            accesses = "writes" if metric.name == "lds_write_conflict" else "reads"
+            yield f"The LDS {accesses} of {metric.operand} conflict {metric.value:.0f} ways."
+
+
+def _placement(layout: WorkgroupLayout) -> str:
+    return " and ".join(map(_arrangement, layout.operands)) + " in LDS."
+
+
+def _arrangement(tile: OperandTile) -> str:
+    if tile.is_swizzled:
+        return f"{tile.name} is XOR-swizzled"
+    if tile.padding > 0:
+        return f"{tile.name} has {tile.padding * tile.lds_bits // 8:,} bytes of padding"
+    return f"{tile.name} has no padding"
+
+
+def _metric_parts(findings: LayoutFindings) -> list[Part]:
+    if not findings.metrics:
+        return []
+    columns = [Column("Metric", "word"), Column("Derived", "word"), Column("Compiled", "number")]
+    rows = []
+    for metric in findings.metrics:
+        compiled = "" if metric.compiled is None else f"{metric.compiled:,}"
+        rows.append((_label(metric), _value(metric, findings.gpu), compiled))
+    parts: list[Part] = [Table("", columns, rows)]
+    if findings.compiled is not None:
+        compiler = findings.compiled.compiler or "an unknown compiler"
+        parts.append(f"The compiled figures are for {findings.compiled.target}, from {compiler}.")
+    return parts
