@@ -118,7 +118,7 @@ def _figures_in(catalog: Catalog, instance_id: str) -> list[CompiledFigures]:
     table = library_of(catalog).extras.get(RESOURCES)
     if table is None:
         return []
-    rows = table[(table["id"] == instance_id) & table["vgprs"].notna()]
+    rows = table[(table["id"] == instance_id) & table["has_code"].fillna(False)]
     figures = []
     for row in rows.astype(object).where(rows.notna(), None).itertuples():
         origin = "; ".join(filter(None, (row.compiler, borrowed_build(catalog))))

@@ -237,7 +237,7 @@ class _TreeBuilder:
             node.add(f"LDS on {use.gpu} (derived)", f"{use.size:,} bytes", extra=True)
             workgroups, limit = use.occupancy
             line = node.add(f"Workgroups a CU on {use.gpu}", f"at most {workgroups}", extra=True)
-            line.remark = f"This bound is that of the CU's {limit}. Registers may allow fewer."
+            line.remark = f"Limited by {limit}. Registers may allow fewer."
         self.transfer(node.add("A Tile transfer", ""), "a", traits.a_tile_transfer)
         self.transfer(node.add("B Tile transfer", ""), "b", traits.b_tile_transfer)
         node, result = node.add("C Tile transfer", ""), traits.c_tile_transfer

@@ -34,6 +34,12 @@ def test_split_k_adds_in_the_type_that_the_gemm_writes(new, template, suffix, se
     assert sentence in explained(name + suffix, new, **BF16)
 
 
+def test_the_glossary_is_an_option():
+    description = ckx.describe("19ffcb0cdbfd")
+    assert "MPerBlock = 128" in description.explain(glossary=True)
+    assert "MPerBlock = 128" not in description.explain()
+
+
 def test_candidates_that_add_in_different_types_say_each(new):
     names = new.filter(template=f"{WEIGHT}_Xdl_CShuffle").instances.groupby(
         "type_string", observed=True
@@ -108,7 +114,7 @@ def test_the_prefetch_stages_are_those_of_the_name(new):
 def test_a_class_is_explained_by_its_own_source(new, columns, said, unsaid):
     text = explained(next(iter(new.filter(**columns))))
     assert said in text
-    assert unsaid not in text.partition("Arguments:")[0]
+    assert unsaid not in text
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward_data"])

@@ -70,6 +70,36 @@ def test_the_lds_is_that_of_the_chosen_gpu(new):
         assert re.findall(r"LDS on (\w+) \(derived\)(\S+)", text) == [(gpu, size)]
 
 
+@pytest.mark.parametrize(
+    ("gpu", "targets"),
+    [
+        (None, {"gfx90a", "gfx11-generic", "gfx12-generic"}),
+        ("MI250X", {"gfx90a"}),
+        ("gfx1101", {"gfx11-generic"}),
+        ("MI300X", set()),
+    ],
+)
+def test_compiled_figures_have_their_target_and_are_never_another_gpus(new, gpu, targets):
+    rows = new.resources.query("id == '19ffcb0cdbfd'").set_index("target")
+    description = on_gpu(ckx.describe("19ffcb0cdbfd", new), gpu)
+    text = Page(description._repr_html_()).text
+    shown = dict(re.findall(r"Compiled for (\S+) .*?Vector registers(\d+)", text))
+    assert shown == {target: str(rows.loc[target, "vgprs"]) for target in targets}
+    for words in (repr(description), " ".join(description.explain().split())):
+        assert set(re.findall(r"Compiled for (\S+)", words)) == targets
+
+
+def test_an_edit_has_no_compiled_figures(new):
+    assert "Compiled" not in ckx.describe(new["19ffcb0cdbfd"].replace(AK1=4))._repr_html_()
+
+
+def test_every_line_has_the_same_four_columns(new):
+    html = ckx.describe("19ffcb0cdbfd", new)._repr_html_()
+    cells = re.findall(r'<span class="ckx-(\w+)" style="[^"]*;width:(\d+)%"', html)
+    assert [kind for kind, _ in cells[:4]] == ["term", "value", "parameter", "meaning"]
+    assert cells == cells[:4] * (len(cells) // 4)
+
+
 def cells(instance):
     table = re.search('<table class="ckx-tile".*?</table>', ckx.describe(instance)._repr_html_())
     return ["".join(re.findall(r">(\d+)</td>", row)) for row in table[0].split("</tr>")[:-1]]

@@ -6,21 +6,20 @@ from collections.abc import Callable
 import pandas as pd
 
 import ck_explorer as ckx
-from ck_explorer.api.inputs import resolve_catalog
 from ck_explorer.cli.options import filter_of, text_of
 from ck_explorer.cli.result import Result
 
 
 def described(options: Namespace) -> tuple["ckx.Description", Callable[[], str]]:
-    """The description, and its text in the form that `--show` asks for."""
-    catalog = None if options.catalog is None else resolve_catalog(options.catalog)
-    found = ckx.describe(text_of(options.what), catalog, **filter_of(options))
+    """Return the description, and a function that writes the text that `--show` asks for."""
+    found = ckx.describe(text_of(options.what), options.catalog, **filter_of(options))
     texts: dict[str | None, Callable[[], str]] = {
         None: lambda: str(found),
         "brief": found.brief,
         "detailed": found.detailed,
         "ascii": lambda: found.detailed(ascii=True),
         "explain": found.explain,
+        "glossary": lambda: found.explain(glossary=True),
         "cpp": found.cpp,
         "instance-string": found.instance_string,
     }

@@ -12,6 +12,7 @@ from ck_explorer.description.blocking import TileAxis, wave_grid
 from ck_explorer.description.kernel import DescribedKernel, shown_field
 from ck_explorer.description.outline import outline
 from ck_explorer.description.tree import Node
+from ck_explorer.model.enums import fold
 from ck_explorer.reflect.instance import Field
 from ck_explorer.reflect.spelling import text_of
 from ck_explorer.report.description import markup
@@ -97,7 +98,7 @@ def _line(label: str, value: str, parameter: str, meaning: str) -> str:
 def _parameter(one: Field, node: Node) -> str:
     """Write CK's name, with the argument where the line's value does not spell it."""
     parts = []
-    if shown_field(one) != node.value:
+    if fold(shown_field(one)) != fold(node.value):
         parts.append(markup.code(f"{one.name} = {text_of(one.value)}"))
     elif one.name != node.label:
         parts.append(markup.code(one.name))
@@ -138,5 +139,5 @@ def drawing(rows: TileAxis, columns: TileAxis) -> str:
         f"<tr>{''.join(cell(row, column) for column in range(columns.cells))}</tr>"
         for row in range(rows.cells)
     )
-    style = "border-collapse:collapse;margin:4px 0;font-size:9px;line-height:1"
+    style = "border-collapse:collapse;margin:4px 0;color:inherit;font-size:9px;line-height:1"
     return f'<table class="ckx-tile" style="{style}">{lines}</table>{markup.notes([caption])}'

@@ -211,10 +211,13 @@ def twin_notes(kernel: DescribedKernel) -> Iterator[str]:
 def compiled_notes(kernel: DescribedKernel) -> Iterator[str]:
     """Give the registers, spills and occupancy of each target that the kernel was compiled for."""
     for figures in compiled_figures(kernel):
-        parts = [counted(figures.vgprs or 0, "vector register")]
+        parts = []
+        if figures.vgprs is not None:
+            parts.append(f"uses {counted(figures.vgprs, 'vector register')}")
         if figures.vgpr_spills is not None:
-            parts.append(f"spills {figures.vgpr_spills or 'none'}")
+            parts.append(f"spills {counted(figures.vgpr_spills, 'register')}")
         if figures.waves_per_simd is not None:
             parts.append(f"runs {counted(figures.waves_per_simd, 'wave')} a SIMD")
         origin = f" ({figures.origin})" if figures.origin else ""
-        yield f"Compiled for {figures.target}{origin}, the kernel uses {', '.join(parts)}."
+        if parts:
+            yield f"Compiled for {figures.target}{origin}, the kernel {', '.join(parts)}."

@@ -35,16 +35,16 @@ from ck_explorer.rules.lint.rules import (
 KNOWN_RULES, ASSUMED, SOURCE = BASES = ("rules", "assumed", "source")
 # One search for a fix takes some milliseconds, and thousands of instances can be unusable.
 _MOST_SEARCHED = 200
-_COLUMN_TYPES = {
+_COLUMN_TYPES: dict[str, str | pd.CategoricalDtype] = {
     "id": "string",
-    "severity": pd.CategoricalDtype(SEVERITIES),
+    "severity": pd.CategoricalDtype(list(SEVERITIES)),
     "rule": "category",
     "reason": "string",
     "fix": "string",
     "type_string": "string",
     "file": "string",
     "line": "Int64",
-    "basis": pd.CategoricalDtype(BASES),
+    "basis": pd.CategoricalDtype(list(BASES)),
 }
 
 

@@ -12,7 +12,12 @@ from tests.rules.lint.bases import base, fixed
 COLUMNS = ["id", "severity", "rule", "reason", "fix", "type_string", "file", "line", "basis"]
 
 
-@pytest.mark.parametrize("gpu", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"])
+OTHER_GPUS = ["gfx908", "gfx90a", "gfx950", "gfx1100", "gfx1201"]
+
+
+@pytest.mark.parametrize(
+    "gpu", ["gfx942", *(pytest.param(gpu, marks=pytest.mark.slow) for gpu in OTHER_GPUS)]
+)
 @pytest.mark.parametrize("which", ["old", "new"])
 def test_the_library_has_no_error(request, which, gpu):
     found = ckx.lint(request.getfixturevalue(which), gpu)
@@ -103,6 +108,7 @@ def test_a_sound_instance_gives_an_empty_frame(old):
     assert list(found.columns) == COLUMNS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", ["old", "new"])
 def test_any_numbers_get_an_answer_and_a_fix_mends_its_fault(request, which):
     catalog = request.getfixturevalue(which).filter(operation=["conv", "gemm"])
@@ -148,9 +154,12 @@ def test_a_saved_ck_that_does_not_assert_whole_loads_gets_advice(old):
     assert ckx.lint(saved, "gfx90a")["rule"].tolist() == ["vector_remainder"]
 
 
-def test_another_release_is_not_checked_and_has_its_lds():
+@pytest.mark.slow
+def test_another_release_is_checked_with_assumed_rules_and_has_its_lds():
     catalog = ckx.scan(tree("rocm-5.7.0"))
-    assert set(ckx.lint(catalog, "gfx90a")["rule"]) == {"not_checked"}
+    found = ckx.lint(catalog, "gfx90a")
+    assert set(found["basis"].dropna()) == {"assumed"}
+    assert "error" not in set(found["severity"])
     assert catalog.filter(instruction="xdl").instances["lds_bytes"].notna().all()
 
 
