@@ -100,21 +100,31 @@ def lint_revision(kernel_class: KernelClass) -> tuple[str, Mapping[str, Arg]] | 
         for revision in known_revisions()
         if "lint_kind" in (facts := revision.facts(kernel_class.name, kernel_class.header))
     ]
-    derives = _derives_repeat(kernel_class)
+    derived = _derived_repeats(kernel_class)
 
     def suitability(entry: tuple[str, Mapping[str, Arg]]) -> tuple[bool, bool]:
         name, facts = entry
-        return derives == ("lds_derived_repeat" in facts), name == kernel_class.revision
+        is_alike = derived is not None and bool(derived) == ("lds_derived_repeat" in facts)
+        return is_alike, name == kernel_class.revision
 
-    return max(ruled, key=suitability, default=None)
+    if not ruled:
+        return None
+    name, facts = max(ruled, key=suitability)
+    if derived and len(derived) == 1 and "lds_derived_repeat" in facts:
+        # Some classes derive M's repeat in one version, and N's in another.
+        facts = {**facts, "lds_derived_repeat": derived.pop()}
+    return name, facts
 
 
-def _derives_repeat(kernel_class: KernelClass) -> bool | None:
-    """Tell whether a repeat of the gridwise GEMM depends on other arguments. None if not known."""
+def _derived_repeats(kernel_class: KernelClass) -> set[str] | None:
+    """Name the axes whose repeat argument the gridwise GEMM never gets. None if not known."""
     repeats = [
-        formula
+        formula.parameters
         for template in kernel_class.gridwise
         for parameter, formula in zip(template.parameters, template.arguments, strict=False)
         if parameter.name.endswith("XdlPerWave")
     ]
-    return any(len(formula.parameters) > 1 for formula in repeats) if repeats else None
+    if not repeats:
+        return None
+    used = {name for parameters in repeats for name in parameters}
+    return {name[0] for name in ("MXdlPerWave", "NXdlPerWave") if name not in used}

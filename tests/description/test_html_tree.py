@@ -80,8 +80,10 @@ def test_the_lds_is_that_of_the_chosen_gpu(new):
     ],
 )
 def test_compiled_figures_have_their_target_and_are_never_another_gpus(new, gpu, targets):
-    rows = new.resources.query("id == '19ffcb0cdbfd'").set_index("target")
-    description = on_gpu(ckx.describe("19ffcb0cdbfd", new), gpu)
+    compiled = new.resources.dropna(subset="vgprs")
+    everywhere = compiled["id"].value_counts().idxmax()
+    rows = compiled[compiled["id"] == everywhere].set_index("target")
+    description = on_gpu(ckx.describe(everywhere, new), gpu)
     text = Page(description._repr_html_()).text
     shown = dict(re.findall(r"Compiled for (\S+) .*?Vector registers(\d+)", text))
     assert shown == {target: str(rows.loc[target, "vgprs"]) for target in targets}

@@ -20,11 +20,11 @@ _SETTINGS = r"/ck/(ck\.hpp|config\.h)|^\w+$"
 _DEVICE = r"/device/|/(device_prop|get_id)\."
 #: A rule that is not listed depends on them all.
 _READS = {
-    (): "size",
+    (): "size must_spill spill_risk",
     (_BLOCK_GEMM,): "tile waves pipeline prefetch dl_threads k_remainder",
     (_COPIES,): "cluster_tile cluster_threads axis_order vector_width vector_dim vector_load "
     "vector_axis vector_remainder shuffle shuffle_cluster vector_store store_width dl_transfer "
-    "dl_store",
+    "dl_store idle_loaders uncoalesced_load",
     (_BLOCK_GEMM, _COPIES): "dl_thread_tile",
     (_BLOCK_GEMM, _SETTINGS): "instruction k_tile wmma_k1 tf32_k_tile emulated dl_dot",
     (_COPIES, _SETTINGS): "direct_load lds_swizzle",

@@ -98,7 +98,9 @@ def c_copy(kernel: Gridwise) -> list[Copy]:
     return [Copy(kernel, "cluster_c", "one pass of the C shuffle", window)]
 
 
-def clusters(kernel: Gridwise, copy: Copy, vector: _Lengths = ()) -> list[Edit]:
+def clusters(
+    kernel: Gridwise, copy: Copy, vector: _Lengths = (), busiest_only: bool = False
+) -> list[Edit]:
     """Offer the nearest clusters that divide the window into slices of whole vectors.
 
     Threads beyond a cluster stay idle, which CK allows. The busiest clusters are offered too.
@@ -109,12 +111,12 @@ def clusters(kernel: Gridwise, copy: Copy, vector: _Lengths = ()) -> list[Edit]:
         return []
     return [
         {copy.role: spelled(cluster), copy.slice: spelled(_slices(copy.window, cluster) or ())}
-        for cluster in _nearest(window, copy.cluster, block)
+        for cluster in _nearest(window, copy.cluster, block, busiest_only)
     ]
 
 
 @lru_cache(maxsize=1024)
-def _nearest(window: _Lengths, old: _Lengths, block: int) -> list[_Lengths]:
+def _nearest(window: _Lengths, old: _Lengths, block: int, busiest_only: bool) -> list[_Lengths]:
     fitting: list[_Lengths] = [()]
     for threads in map(divisors, window):
         fitting = [(*start, n) for start in fitting for n in threads if prod(start) * n <= block]
@@ -126,6 +128,8 @@ def _nearest(window: _Lengths, old: _Lengths, block: int) -> list[_Lengths]:
     fitting.sort(key=distance)
     most = max(map(prod, fitting), default=0)
     busiest = [cluster for cluster in fitting if prod(cluster) == most]
+    if busiest_only:
+        return busiest
     return list(dict.fromkeys(fitting[:_CLUSTERS_TRIED] + busiest[:_CLUSTERS_TRIED]))
 
 

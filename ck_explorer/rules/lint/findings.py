@@ -30,6 +30,7 @@ from ck_explorer.rules.lint.rules import (
     Examination,
     examine,
 )
+from ck_explorer.rules.lint.tuning import tuning_advice
 
 #: What a finding rests on: a known revision's rule, a borrowed rule, or the evaluated source.
 KNOWN_RULES, ASSUMED, SOURCE = BASES = ("rules", "assumed", "source")
@@ -176,6 +177,10 @@ def _group_findings(
         lacking = ", ".join(dict.fromkeys(skipped.lacking for skipped in outcome.skipped))
         reason = f"Open or not modelled: {lacking}. These rules were skipped: {rules}."
         findings.append(Finding(None, ADVICE, NOT_CHECKED, reason))
+    if group.wired and all(each.rule.severity == ADVICE for each in outcome.findings):
+        for (rule, fault), own_fix in tuning_advice(*group.wired, arch, dropped, always_fix):
+            basis = ASSUMED if is_borrowed(rule.name, group) else KNOWN_RULES
+            findings.append(Finding(None, ADVICE, rule.name, fault.reason, own_fix, basis))
     return findings
 
 

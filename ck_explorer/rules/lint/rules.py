@@ -95,8 +95,7 @@ STAGES = (
 RULES = tuple(rule for stage in STAGES for rule in stage)
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(NamedTuple):
     """One fault, and the rule that found it."""
 
     rule: Rule

@@ -1,7 +1,5 @@
 """Library instances that the tests break, and the way a fix is applied."""
 
-import ast
-
 import pytest
 
 import ck_explorer as ckx
@@ -44,11 +42,10 @@ def base(catalog, name):
 
 def fixed(instance, fix):
     """As a user pastes it."""
-    call = ast.parse(f"replace({fix})", mode="eval").body
-    return instance.replace(**{each.arg: ast.literal_eval(each.value) for each in call.keywords})
+    return eval(f"instance.replace({fix})", {"instance": instance})
 
 
 def faults(what, gpu, **keywords):
     """Lint's findings on whether it compiles and runs, without the advice on its speed."""
     found = ckx.lint(what, gpu, **keywords)
-    return found[found["rule"].isin([NOT_CHECKED, *(rule.name for rule in RULES)])]
+    return found[found["rule"].isin([NOT_CHECKED, *(rule.name for rule in RULES)])].reset_index()

@@ -7,7 +7,7 @@ import ck_explorer as ckx
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.spelling import text_of
 from tests.outside import shared, tree, truth
-from tests.rules.lint.bases import base, fixed
+from tests.rules.lint.bases import base, faults, fixed
 
 COLUMNS = ["id", "severity", "rule", "reason", "fix", "type_string", "file", "line", "basis"]
 
@@ -44,7 +44,7 @@ def test_a_256_tile_with_2x2_instructions_a_wave(old):
 
 def test_a_ck_that_derives_the_repeat_compiles_that_tile(new):
     edited = base(new, "conv").replace(MPerBlock=256, NPerBlock=256)
-    (row,) = ckx.lint(edited, "MI300X").itertuples()
+    (row,) = faults(edited, "MI300X").itertuples()
     assert (row.severity, row.fix) == ("advice", "MXdlPerWave=4, NXdlPerWave=4")
     assert "1,024 threads" in row.reason
 
@@ -124,10 +124,10 @@ def test_any_numbers_get_an_answer_and_a_fix_mends_its_fault(request, which):
                 changes[name] = draw.choices(numbers, k=draw.choice([1, 3, 3, 4]))
         edited = instance.replace(**changes)
         gpu = draw.choice(["gfx942", "gfx950", "gfx1201"])
-        for row in ckx.lint(edited, gpu).itertuples():
+        for row in faults(edited, gpu).itertuples():
             if row.fix:
                 fixes += 1
-                assert set(ckx.lint(fixed(edited, row.fix), gpu)["fix"]) <= {""}
+                assert set(faults(fixed(edited, row.fix), gpu)["fix"]) <= {""}
     assert fixes > 20
 
 
@@ -174,8 +174,8 @@ def test_pasted_text_is_judged_by_the_catalogue_that_is_named(old, new, form):
     text = getattr(ckx.describe(edited), form)()
     pasted = ckx.lint(text, "MI300X", catalog=old)
     assert pasted.drop(columns="line").equals(ckx.lint(edited, "MI300X").drop(columns="line"))
-    assert list(ckx.lint(text, "MI300X", catalog=new)["severity"]) == ["advice"]
-    either = ckx.lint(text, "MI300X")
+    assert list(faults(text, "MI300X", catalog=new)["severity"]) == ["advice"]
+    either = faults(text, "MI300X")
     assert list(either["rule"]) == ["waves", "repeat_ignored"]
     assert either.loc[0, "reason"].startswith("With CK 2024-10: ")
     assert set(either["type_string"]) == {edited.type_string}
@@ -213,7 +213,7 @@ def test_lint_agrees_with_the_compiler_and_its_fixes_pass(old):
         errors = ckx.lint(edited, case["device"]).query("severity == 'error'")
         assert errors.empty == case["compiles"], case
         for fix in set(errors["fix"]):
-            assert ckx.lint(fixed(edited, fix), case["device"]).empty, case
+            assert faults(fixed(edited, fix), case["device"]).empty, case
 
 
 def test_the_fix_of_a_dl_tile_keeps_its_vectors_whole(old):

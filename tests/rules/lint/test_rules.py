@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-import ck_explorer as ckx
 from ck_explorer.rules.lint.rules import NOT_CHECKED, RULES
+from ck_explorer.rules.lint.tuning import TUNING_RULES
 from tests.outside import tree
-from tests.rules.lint.bases import base, fixed
+from tests.rules.lint.bases import base, faults, fixed
 
 A_CLUSTER = "ABlockTransferThreadClusterLengths_AK0_M_AK1"
 B_CLUSTER = "BBlockTransferThreadClusterLengths_BK0_N_BK1"
@@ -133,15 +133,15 @@ def test_a_broken_rule_is_reported_and_its_fix_passes(
 ):
     sound = base(request.getfixturevalue(which), name)
     if changes:
-        assert ckx.lint(sound, gpu).empty
+        assert faults(sound, gpu).empty
     broken = sound.replace(**changes)
-    found = ckx.lint(broken, gpu)
+    found = faults(broken, gpu)
     row = found[found["rule"] == rule].iloc[0]
     assert row["severity"] == next(each.severity for each in RULES if each.name == rule)
     assert words in row["reason"]
     assert bool(row["fix"]) == has_fix
     if has_fix:
-        assert ckx.lint(fixed(broken, row["fix"]), gpu).empty
+        assert faults(fixed(broken, row["fix"]), gpu).empty
 
 
 def test_every_rule_has_a_case():
@@ -154,14 +154,17 @@ def _documented():
 
 
 def test_the_manual_lists_every_rule_with_its_severity():
-    rules = [(rule.name, rule.severity) for rule in RULES] + [(NOT_CHECKED, "advice")]
+    rules = [(rule.name, rule.severity) for rule in (*RULES, *TUNING_RULES)] + [
+        (NOT_CHECKED, "advice")
+    ]
     assert sorted(row[:2] for row in _documented()) == sorted(rules)
 
 
 def test_each_rule_cites_its_place_in_ck():
     headers = {path.name: path for path in (tree("2026-05") / "include/ck").rglob("*.hpp")}
+    cited = {rule.name for rule in RULES}
     places = [rule.check.__doc__ for rule in RULES]
-    for place in places + [place for rule, _, place in _documented() if rule != NOT_CHECKED]:
+    for place in places + [place for rule, _, place in _documented() if rule in cited]:
         pairs = re.findall(r"`(\w+)`\s+in\s+`?(\w+\.hpp)", place)
         assert pairs, place
         for name, header in pairs:
