@@ -15,6 +15,7 @@ def main() -> None:
         for gpu in ("MI300X", "MI355X", "gfx1201"):
             start = time.process_time()
             found = lint(catalog, gpu)
+            assert found.summary
             seconds = time.process_time() - start
             counts = ", ".join(
                 f"{n:,} {kind}" for kind, n in found["severity"].value_counts().items()

@@ -65,9 +65,6 @@ class SymbolFit:
         columns = LoggedName("", None, self.template, fields=self.fields).columns()
         return {name: v for name, v in columns.items() if name not in ("template", "family")}
 
-    def remark(self, catalog: str) -> str:
-        return " ".join(self.notes)
-
 
 @dataclass(frozen=True, eq=False)
 class Launcher:

@@ -257,7 +257,3 @@ def nearest_classes(name: LoggedName, search: Search) -> list[str]:
     classes = {one.name for catalog in search.catalogs for one in library_of(catalog).classes}
     related = sorted(one for one in classes if are_kin(name.template, one))
     return get_close_matches(name.template[:200], related, _MOST_NEAREST)
-
-
-def describe(text: str, catalog: Catalog) -> None:
-    """Replaced by `catalog.resolve`."""

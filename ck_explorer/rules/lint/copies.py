@@ -63,7 +63,7 @@ def bypasses_lds(kernel: Gridwise, side: Operand) -> bool:
 def _uses_cluster(kernel: Gridwise, side: Operand) -> bool:
     if bypasses_lds(kernel, side) or kernel.by_wave_tiles(side):
         return False
-    is_preshuffled = kernel.kind == "xdl" and side is B and side not in in_lds(kernel)
+    is_preshuffled = side is B and kernel.kind == "xdl" and side not in in_lds(kernel)
     return not is_preshuffled
 
 

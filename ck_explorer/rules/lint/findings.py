@@ -13,6 +13,7 @@ from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.io.wording import counted
 from ck_explorer.model.fix import Fix
 from ck_explorer.model.gpus import ARCHITECTURES
+from ck_explorer.parallel import no_garbage_collection
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.lds import lds_bytes
@@ -109,6 +110,7 @@ def lint_instances(instances: Iterable[Instance], arch: str, coverage: Coverage)
     return findings
 
 
+@no_garbage_collection()
 def lint_catalog(catalog: Catalog, arch: str, compiled: Catalog | None = None) -> LintResult:
     """Check every instance. Borrowed rules are tried on `compiled`, or its whole library."""
     coverage = Coverage()
@@ -123,7 +125,8 @@ def lint_catalog(catalog: Catalog, arch: str, compiled: Catalog | None = None) -
             findings += _class_findings(own, arch, coverage, compiled)
     else:
         findings = [_unknown_architecture(None, arch)]
-    places = source_rows(catalog).join(catalog.instances["type_string"], how="right")
+    ids = pd.Index(list({finding.id for finding in findings} - {None}), dtype=str)
+    places = source_rows(catalog).reindex(ids).join(catalog.instances["type_string"])
     frame = findings_frame(findings, places)
     return LintResult(frame, arch, coverage, len(catalog), len(coverage.checked))
 
@@ -146,20 +149,25 @@ def _rule_findings(
             dropped = dropped_rules(group, arch, compiled)
             examined.append((group, examine(*group.wired, arch, dropped), dropped))
     are_few = sum(bool(outcome.findings) for _, outcome, _ in examined) <= _MOST_SEARCHED
+    fix_advice = len(examined) <= _MOST_SEARCHED
     for group, outcome, dropped in examined:
         coverage.checked.update(group.ids)
         if outcome.skipped:
             coverage.partly_checked.update(group.ids)
             coverage.skipped_rules.update(skipped.rule for skipped in outcome.skipped)
         findings = _group_findings(group, outcome, arch, dropped, always_fix=are_few)
-        for instance_id in group.ids:
-            yield from (Finding(instance_id, *finding[1:]) for finding in findings)
+        if all(violation.rule.severity == ADVICE for violation in outcome.findings):
+            findings += _speed_findings(group, arch, dropped, with_fixes=fix_advice)
+        if findings:
+            yield from (Finding(id_, *finding[1:]) for id_ in group.ids for finding in findings)
 
 
 def _group_findings(
     group: Group, outcome: Examination, arch: str, dropped: frozenset[str], always_fix: bool
 ) -> list[Finding]:
     """List what holds for every instance of a group, with no id."""
+    if not outcome.findings and not outcome.skipped:
+        return []
     fix = None
     mendable = [violation for violation in outcome.findings if violation.fault.edits]
     if group.wired and any(always_fix or each.rule.severity == ERROR for each in mendable):
@@ -167,7 +175,7 @@ def _group_findings(
     findings = []
     for violation in outcome.findings:
         rule, fault = violation.rule, violation.fault
-        basis = ASSUMED if is_borrowed(rule.name, group) else KNOWN_RULES
+        basis = _basis(rule.name, group)
         if rule.name in LDS_RULES and basis == ASSUMED and _evaluated_lds(group, arch):
             continue  # `_class_findings` reports the size that the source yields.
         own_fix = fix if fault.edits else None
@@ -177,11 +185,19 @@ def _group_findings(
         lacking = ", ".join(dict.fromkeys(skipped.lacking for skipped in outcome.skipped))
         reason = f"Open or not modelled: {lacking}. These rules were skipped: {rules}."
         findings.append(Finding(None, ADVICE, NOT_CHECKED, reason))
-    if group.wired and all(each.rule.severity == ADVICE for each in outcome.findings):
-        for (rule, fault), own_fix in tuning_advice(*group.wired, arch, dropped, always_fix):
-            basis = ASSUMED if is_borrowed(rule.name, group) else KNOWN_RULES
-            findings.append(Finding(None, ADVICE, rule.name, fault.reason, own_fix, basis))
     return findings
+
+
+def _speed_findings(
+    group: Group, arch: str, dropped: frozenset[str], with_fixes: bool
+) -> Iterator[Finding]:
+    assert group.wired is not None
+    for (rule, fault), fix in tuning_advice(*group.wired, arch, dropped, with_fixes):
+        yield Finding(None, ADVICE, rule.name, fault.reason, fix, _basis(rule.name, group))
+
+
+def _basis(rule: str, group: Group) -> str:
+    return ASSUMED if is_borrowed(rule, group) else KNOWN_RULES
 
 
 def _evaluated_lds(group: Group, arch: str) -> int | None:

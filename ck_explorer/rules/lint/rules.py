@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ck_explorer.model.gpus import CDNA_WAVE
@@ -139,14 +139,20 @@ def examine(
     return Examination((*errors, *device.findings), host.skipped)
 
 
+@cache
+def _stages_for(kind: str, dropped: frozenset[str]) -> list[list[Rule]]:
+    return [
+        [rule for rule in stage if kind in rule.kinds and rule.name not in dropped]
+        for stage in STAGES
+    ]
+
+
 def _one_pass(kernel: Gridwise, dropped: frozenset[str]) -> Examination:
     violations: list[Violation] = []
     skipped = []
     is_stopped = False
-    for stage in STAGES:
+    for stage in _stages_for(str(kernel.kind), dropped):
         for rule in stage:
-            if kernel.kind not in rule.kinds or (dropped and rule.name in dropped):
-                continue
             if is_stopped and not _holds_in_empty_kernel(rule, kernel, violations):
                 continue
             try:
@@ -158,7 +164,8 @@ def _one_pass(kernel: Gridwise, dropped: frozenset[str]) -> Examination:
                 # Only arguments that another rule has refused leave nothing to divide by.
                 if not violations:
                     skipped.append(SkippedRule(rule.name, "a size that comes to zero"))
-        is_stopped = any(violation.rule.is_final for violation in violations)
+        if violations:
+            is_stopped = any(violation.rule.is_final for violation in violations)
     return Examination(tuple(violations), tuple(skipped))
 
 
