@@ -15,12 +15,13 @@ from ck_explorer.reflect.names.ck_tile.symbols import headers
 _OPENING = """# Glossary
 
 Look up a template parameter, a field of a CK Tile name, or a column of `Catalog.instances` by
-searching this page for it. `explain(glossary=True)` says the same of one kernel, with its own values:
+searching this page for it. `explain(glossary=True)` says the same of one kernel:
 
 ```python
 import ck_explorer as ckx
 
-assert "BlockSize = 256. Threads in a workgroup." in ckx.describe("dd6004f543de").explain(glossary=True)
+text = ckx.describe("dd6004f543de").explain(glossary=True)
+assert "BlockSize = 256. Threads in a workgroup." in text
 ```"""
 _CLOSING = """
 ## Changing a term
