@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from enum import Enum, auto
 from math import lcm, prod
 
 import numpy as np
 
-from ck_explorer.description.layout.block_copy import K1, Indexes, block_copy, element_bits
+from ck_explorer.description.layout.block_copy import K0, K1, Indexes, block_copy, element_bits
 from ck_explorer.description.layout.costs import MOST_TILE_ELEMENTS
 from ck_explorer.description.layout.instructions import MatrixInstruction, matrix_instruction
 from ck_explorer.description.layout.tile import OperandTile, Shuffle, WaveGrid, WorkgroupLayout
@@ -107,14 +108,18 @@ class _Evaluation:
         first, second = self._formulas.copies
         if None in (copy.value("lengths", self._values) for copy in (first, second)):
             raise _UnknownLayoutError(Gap.NO_CLUSTER)
-        waves = self._waves()
         # A class that computes C transposed hands its B to the gridwise GEMM as A.
         cluster = _source_parameter(first.formula, first.step_of("cluster"), self._values)
-        names = "BA" if cluster == self._own_roles.get(B.cluster) else "AB"
-        tiles = (
-            self._tile(first, names[0], waves, along_m=True),
-            self._tile(second, names[1], waves, along_m=False),
-        )
+        names = "BA" if cluster and cluster == self._own_roles.get(B.cluster) else "AB"
+        tiles = self._tile(first, names[0]), self._tile(second, names[1])
+        waves, reader = self._waves(), self._formulas.reader
+        if waves is not None and reader is not None:
+            m, n = tiles
+            k = m.copy.lengths[K0] * m.k1
+            tiles = (
+                replace(m, reads=waves.reads(reader, True, k, m.k1, n.k1)),
+                replace(n, reads=waves.reads(reader, False, k, n.k1, m.k1)),
+            )
         return WorkgroupLayout(
             tiles,
             ARCHITECTURES[self._arch].wave_size,
@@ -133,9 +138,7 @@ class _Evaluation:
         numbers = (value,) if isinstance(value, int) else _numbers(value)
         return max(numbers[0], 0) if numbers else 0
 
-    def _tile(
-        self, formula: CopyFormula, name: str, waves: WaveGrid | None, along_m: bool
-    ) -> OperandTile:
+    def _tile(self, formula: CopyFormula, name: str) -> OperandTile:
         def number(field: str) -> int:
             value = formula.value(field, self._values)
             if not isinstance(value, int):
@@ -166,14 +169,10 @@ class _Evaluation:
         lds_vector = number("lds_vector")
         if copy is None or lds_vector < 1:
             raise _UnknownLayoutError(Gap.ARGUMENTS)
-        k0, _, k1 = copy.lengths
-        reads = None
-        if waves and self._formulas.reader:
-            reads = waves.reads(self._formulas.reader, along_m, k0 * k1, k1)
         # A thread whose slice is narrower than its vector writes no more than the slice.
         lds_vector = min(lds_vector, copy.thread_slice[K1])
         offsets = self._offsets(formula, copy.lengths)
-        return OperandTile(name, self._arch, copy, offsets, lds_type, lds_bits, lds_vector, reads)
+        return OperandTile(name, self._arch, copy, offsets, lds_type, lds_bits, lds_vector)
 
     def _offsets(self, copy: CopyFormula, lengths: tuple[int, int, int]) -> Indexes:
         """Evaluate the descriptor at both ends of every K1 vector, which must be contiguous."""
@@ -192,6 +191,9 @@ class _Evaluation:
         sizes = [[self._number(r) for r in (side.tile, side.warp, side.repeat)] for side in (A, B)]
         if self._formulas.reader is None or 0 in (*sizes[0], *sizes[1]):
             return None
+        accumulators = self._values.get(self._own_roles.get("accumulator_type", ""), "fp32")
+        if element_bits(str(accumulators)) == 16:
+            return None  # WMMA has other instructions for these, with another layout of C.
         m, n = (from_repeats(tile, warp, repeats) for tile, warp, repeats in sizes)
         instruction = matrix_instruction(self._arch, self._compute_type(), m.warp)
         if instruction is None or m.warp != n.warp or m.left or n.left:

@@ -25,6 +25,8 @@ class Reads:
     rows: Indexes
     #: The K of each thread's elements, in the order in which the instructions take them.
     k: Indexes
+    #: The elements that a thread reads at once.
+    vector: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class OperandTile:
     lds_bits: int
     #: The elements that a thread writes to LDS at once.
     lds_vector: int
-    reads: Reads | None
+    reads: Reads | None = None
 
     @property
     def axis(self) -> str:
@@ -82,8 +84,7 @@ class OperandTile:
 
     @property
     def read_vector(self) -> int:
-        """The elements that a thread reads from LDS at once."""
-        return self.k1 if self.reads is None else min(self.k1, self.reads.k.shape[1])
+        return self.k1 if self.reads is None else self.reads.vector
 
     @cached_property
     def write_conflicts(self) -> banks.Conflicts | None:
@@ -128,7 +129,7 @@ class WaveGrid:
         starts: Indexes = (np.arange(axis.repeats) * axis.waves + wave[:, None]) * axis.warp
         return starts
 
-    def reads(self, reader: Reader, along_m: bool, k: int, k1: int) -> Reads | None:
+    def reads(self, reader: Reader, along_m: bool, k: int, k1: int, other_k1: int) -> Reads | None:
         """Work out the reads of a tile of `k` elements in K. Return None if they do not fit it."""
         instruction = self.instruction
         groups = instruction.k_groups
@@ -141,13 +142,13 @@ class WaveGrid:
         elif reader is Reader.WMMA:
             run = k1
         else:
-            run = max(k1, instruction.k_per_lane)
+            run = max(min(k1, other_k1), instruction.k_per_lane)
         if run == 0 or k % (run * groups) or (run % k1 and k1 % run):
             return None
         group = self.lanes[:, None] // instruction.size % groups
         element = np.arange(k // groups)
         rows = self.block_starts(along_m) + in_block[:, None]
-        return Reads(rows, (element // run * groups + group) * run + element % run)
+        return Reads(rows, (element // run * groups + group) * run + element % run, min(k1, run))
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,11 @@ import numpy as np
 
 from ck_explorer.description.layout import banks
 from ck_explorer.description.layout.block_copy import K0, K1, ROW, Indexes
-from ck_explorer.description.layout.instructions import MatrixInstruction
 from ck_explorer.description.layout.tile import OperandTile, Shuffle, WaveGrid, WorkgroupLayout
 from ck_explorer.io.wording import counted
 from ck_explorer.report.layout.canvas import COLOURS, WIDTH, Canvas, Mark, Panel
 
-_COLUMN_WIDTH = 348
+_COLUMN_WIDTH = 352
 _LEFTS = (0, WIDTH - _COLUMN_WIDTH)
 _LINE = 15
 _GAP = 8
@@ -66,7 +65,7 @@ def _swatches(canvas: Canvas, title: str, style: str, count: int) -> None:
     """Write a colour key at the right end of the current line."""
     shown = min(count, COLOURS)
     left = WIDTH - 24 * shown
-    canvas.text(left - 36, canvas.bottom, title)
+    canvas.text(left - 6, canvas.bottom, title, "key")
     for index in range(shown):
         swatch = Panel(left + 24 * index, canvas.bottom - 9, 10, 10)
         canvas.outline(f"{style}{index}", swatch.rectangles(0, 0, 1, 1))
@@ -74,7 +73,7 @@ def _swatches(canvas: Canvas, title: str, style: str, count: int) -> None:
 
 
 def _legend(canvas: Canvas, layout: WorkgroupLayout) -> None:
-    _captions(canvas, "Hover over a thread to follow it. Later lanes have deeper colours.")
+    _captions(canvas, "Hover over a thread to follow it. Later lanes have stronger colours.")
     _swatches(canvas, "Wave", "wave", ceil(layout.block_size / layout.wave_size))
 
 
@@ -162,16 +161,31 @@ class _LdsMap:
         starts = np.concatenate([addresses, addresses + heads])
         lengths = np.concatenate([heads, np.minimum(length - heads, self.line_bytes)])
         shown = (lengths > 0) & (starts < self.lines * self.line_bytes)
-        line, byte = np.divmod(starts[shown], self.line_bytes)
+        owners, starts, lengths = self._joined(
+            np.tile(owners, 2)[shown], starts[shown], lengths[shown]
+        )
+        line, byte = np.divmod(starts, self.line_bytes)
         strip, row = np.divmod(line, self.strip_lines)
-        rectangles = self._panel.rectangles(strip * self._pitch + byte, row, lengths[shown], 1)
-        return np.tile(owners, 2)[shown], rectangles
+        return owners, self._panel.rectangles(strip * self._pitch + byte, row, lengths, 1)
+
+    def _joined(
+        self, owners: Indexes, starts: Indexes, lengths: Indexes
+    ) -> tuple[Indexes, Indexes, Indexes]:
+        """Join the runs of one owner that follow each other within a line."""
+        order = np.lexsort((starts, owners))
+        owners, starts, lengths = owners[order], starts[order], lengths[order]
+        begins = starts % self.line_bytes == 0
+        begins[:1] = True
+        begins[1:] |= (owners[1:] != owners[:-1]) | (starts[1:] != starts[:-1] + lengths[:-1])
+        firsts = np.flatnonzero(begins)
+        return owners[firsts], starts[firsts], np.add.reduceat(lengths, firsts)
 
 
 def _draw_lds(canvas: Canvas, layout: WorkgroupLayout) -> None:
     tiles = layout.operands
     _heading(canvas, "Place in LDS")
-    _swatches(canvas, "K0", "k", max(tile.copy.lengths[K0] for tile in tiles))
+    k0 = max(tile.copy.lengths[K0] for tile in tiles)
+    _swatches(canvas, "K0" if k0 <= COLOURS else f"K0 mod {COLOURS}", "k", k0)
     _captions(canvas, *(_lds_caption(tile) for tile in tiles))
     top = _reserve(canvas, 120)
     maps = [_LdsMap(tile, left, top, 120) for left, tile in zip(_LEFTS, tiles, strict=True)]
@@ -207,7 +221,7 @@ def _draw_lds_map(canvas: Canvas, lds_map: _LdsMap, tile: OperandTile) -> None:
 
     written = tile.written(tile.copy.thread_slice[K1])
     canvas.mark(Mark.SPOT, *lds_map.runs(written, np.arange(tile.copy.loaders), lds_map.run_bytes))
-    canvas.note(_access_notes(f"Writes {tile.name} to LDS", written[0], lds_map))
+    canvas.note(_access_notes(f"First write of {tile.name}", written[0], lds_map))
 
     read = tile.read(tile.read_vector)
     if read is not None and tile.reads is not None:
@@ -215,12 +229,12 @@ def _draw_lds_map(canvas: Canvas, lds_map: _LdsMap, tile: OperandTile) -> None:
         first = read[: min(repeats, _MOST_SHAPES // threads)]
         read_bytes = max(tile.read_vector * tile.lds_bits // 8, 1)
         canvas.mark(Mark.READ, *lds_map.runs(first, np.arange(threads), read_bytes))
-        canvas.note(_access_notes(f"Reads {tile.name} from LDS", read[0], lds_map))
+        canvas.note(_access_notes(f"First read of {tile.name}", read[0], lds_map))
 
 
 def _access_notes(action: str, addresses: Indexes, lds_map: _LdsMap) -> list[str]:
     return [
-        f"{action}, first at byte {address} (bank {address % lds_map.line_bytes // 4})"
+        f"{action}: byte {address}, bank {address % lds_map.line_bytes // banks.BANK_BYTES}"
         for address in addresses.tolist()
     ]
 
@@ -350,12 +364,12 @@ def _draw_output(canvas: Canvas, layout: WorkgroupLayout, waves: WaveGrid) -> No
         )
     _captions(canvas, *captions)
     top = _reserve(canvas, 128)
-    _draw_accumulators(canvas, Panel(_LEFTS[0], top, _COLUMN_WIDTH, 128, columns, rows), waves)
+    whole = Panel(_LEFTS[0], top, _COLUMN_WIDTH, 128, columns, rows)
+    _draw_accumulators(canvas, whole, waves)
     repeats = f"Each wave holds {waves.m.repeats} x {waves.n.repeats} blocks."
     if shuffle is None:
         _captions(canvas, repeats, "The way from there to global memory is unknown.")
         return
-    whole = Panel(_LEFTS[0], top, _COLUMN_WIDTH, 128, columns, rows)
     canvas.outline("pass", whole.rectangles(0, 0, shuffle.lengths[1], shuffle.lengths[0]))
     one_pass = Panel(_LEFTS[1], top, _COLUMN_WIDTH, 128, shuffle.lengths[1], shuffle.lengths[0])
     _draw_stores(canvas, one_pass, shuffle, down, across)
@@ -381,15 +395,11 @@ def _draw_accumulators(canvas: Canvas, panel: Panel, waves: WaveGrid) -> None:
         rows = block_rows[wave * wave_size, :most_repeats, None]
         columns = block_columns[wave * wave_size, :most_repeats]
         canvas.fill(f"wave{wave % COLOURS}", panel.rectangles(columns, rows, size, size))
-    starts, length = _runs(_accumulator_rows(instruction))
+    starts, length = _runs(instruction.tile_rows(instruction.output_rows))
     rows = block_rows[:, :1] + starts[waves.lanes]
     columns = block_columns[:, :1] + waves.lanes[:, None] % size
     threads = np.repeat(waves.threads, starts.shape[1])
     canvas.mark(Mark.SPOT, threads, panel.rectangles(columns, rows, 1, length))
-
-
-def _accumulator_rows(instruction: MatrixInstruction) -> Indexes:
-    return instruction.tile_rows(instruction.output_rows)
 
 
 def _draw_stores(canvas: Canvas, panel: Panel, shuffle: Shuffle, down: str, across: str) -> None:
@@ -399,6 +409,6 @@ def _draw_stores(canvas: Canvas, panel: Panel, shuffle: Shuffle, down: str, acro
     rectangles = panel.rectangles(origins[:, 1], origins[:, 0], columns, rows)
     canvas.mark(Mark.OWN, np.arange(len(origins)), rectangles)
     canvas.note(
-        f"Stores C in each pass: {down} {_span(row, rows)}, {across} {_span(column, columns)}"
+        f"Stores C: {down} {_span(row, rows)}, {across} {_span(column, columns)}"
         for row, column in origins.tolist()
     )

@@ -36,10 +36,10 @@ _LABELS = {
     "lds_bytes": ("LDS bytes", "{}"),
     "max_waves_per_simd": ("Waves per SIMD", "at most {}"),
     "max_workgroups_per_cu": ("Workgroups per CU", "at most {}"),
-    "cache_line_bytes_used": ("bytes used of each cache line", "{} of {line}"),
-    "idle_loaders": ("idle loader threads", "{}"),
-    "lds_write_conflict": ("bank conflicts of LDS writes", "{}-way"),
-    "lds_read_conflict": ("bank conflicts of LDS reads", "{}-way"),
+    "cache_line_bytes_used": ("Bytes used of each cache line", "{} of {line}"),
+    "idle_loaders": ("Idle loader threads", "{}"),
+    "lds_write_conflict": ("Bank conflicts of LDS writes", "{}-way"),
+    "lds_read_conflict": ("Bank conflicts of LDS reads", "{}-way"),
     "padding_waste": ("Padding waste", "{}"),
     "workgroups": ("Workgroups", "{}"),
     "last_round_fill": ("Fill of the last round of workgroups", "{}"),
@@ -65,7 +65,7 @@ def metric_rows(findings: LayoutFindings) -> list[MetricRow]:
 
 def _label(metric: Metric) -> str:
     label, _ = _LABELS[metric.name]
-    return f"{metric.operand}: {label}" if metric.operand else label
+    return f"{label} ({metric.operand})" if metric.operand else label
 
 
 def _value(metric: Metric, gpu: Gpu) -> str:
@@ -123,20 +123,23 @@ def layout_html(instance: Instance, gpu: Gpu) -> str:
 
 def _costs(findings: LayoutFindings) -> Iterator[str]:
     """Name the costs that an edit could remove."""
+    conflicts = []
     for metric in findings.metrics:
         if not metric.value:
             continue
         if metric.name == "min_spills":
             yield f"Each thread must spill at least {metric.value:,.0f} registers."
         elif metric.name == "idle_loaders":
-            yield f"{metric.value:,.0f} threads load nothing of {metric.operand}."
+            yield f"{metric.value:,.0f} of the threads load nothing of {metric.operand}."
         elif metric.unit == "ways" and metric.value > 1:
-            accesses = "writes" if metric.name == "lds_write_conflict" else "reads"
-            yield f"The LDS {accesses} of {metric.operand} conflict {metric.value:.0f} ways."
+            conflicts.append(metric.value)
+    if conflicts:
+        yield f"The worst LDS access has a {max(conflicts):.0f}-way bank conflict."
 
 
 def _placement(layout: WorkgroupLayout) -> str:
-    return " and ".join(map(_arrangement, layout.operands)) + " in LDS."
+    a, b = map(_arrangement, layout.operands)
+    return f"In LDS, {a}, and {b}."
 
 
 def _arrangement(tile: OperandTile) -> str:
@@ -148,15 +151,25 @@ def _arrangement(tile: OperandTile) -> str:
 
 
 def _metric_parts(findings: LayoutFindings) -> list[Part]:
-    if not findings.metrics:
-        return []
-    columns = [Column("Metric", "word"), Column("Derived", "word"), Column("Compiled", "number")]
-    rows = []
+    """Make a table of the kernel's metrics, and one with A's beside B's."""
+    kernel_rows = []
+    operand_rows: dict[str, list[str]] = {}
     for metric in findings.metrics:
-        compiled = "" if metric.compiled is None else f"{metric.compiled:,}"
-        rows.append((_label(metric), _value(metric, findings.gpu), compiled))
-    parts: list[Part] = [Table("", columns, rows)]
+        label, value = _LABELS[metric.name][0], _value(metric, findings.gpu)
+        if metric.operand is None:
+            compiled = "" if metric.compiled is None else f"{metric.compiled:,}"
+            kernel_rows.append((label, value, compiled))
+        else:
+            operand_rows.setdefault(label, [label]).append(value)
+    parts: list[Part] = [
+        Table("", _columns("Kernel", "Derived", "Compiled"), kernel_rows),
+        Table("", _columns("Operand", "A, derived", "B, derived"), list(operand_rows.values())),
+    ]
     if findings.compiled is not None:
         compiler = findings.compiled.compiler or "an unknown compiler"
         parts.append(f"The compiled figures are for {findings.compiled.target}, from {compiler}.")
     return parts
+
+
+def _columns(*titles: str) -> list[Column]:
+    return [Column(title, "word") for title in titles]
