@@ -10,25 +10,15 @@ which has no verdict remembered. Times are those of the CPU, workers included.
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
 import ck_explorer as ckx
-from ck_explorer.io.bundled import DATA
 
 BUNDLED, GPU = "2024-10", "MI300X"
 LAYER = ckx.ConvProblem(24, 96, 192, (40, 40), 3, padding=1)
-#: Each answer, and the most times as long as on the bundled catalogue that it may take.
-ANSWERS: dict[str, tuple[Callable[[pd.DataFrame, str], object], int]] = {
-    "recommend": (lambda timings, catalog: ckx.recommend(LAYER, timings, catalog, GPU), 3),
-    "gaps": (lambda timings, catalog: ckx.gaps(timings, catalog), 3),
-    "workload": (lambda _, catalog: ckx.read_workload(WORKLOAD, gpu=GPU, catalog=catalog), 3),
-    "prune": (lambda timings, catalog: ckx.prune(timings, catalog), 15),
-}
-WORKLOAD = DATA / "resnet-workload.parquet"
+#: The most times as long as on the bundled catalogue that each answer may take.
+TARGETS = {"recommend": 3, "gaps": 3, "workload": 3, "prune": 15}
 
 
 def cpu_seconds() -> float:
@@ -36,23 +26,32 @@ def cpu_seconds() -> float:
     return times.user + times.system + times.children_user + times.children_system
 
 
-def time_one(name: str, catalog: str) -> float:
+def time_one(name: str, catalog: str, commands: str) -> float:
     timings = ckx.load_timings()
     timings = timings[timings["source"].str.contains("6.3", regex=False)]
-    answer, _ = ANSWERS[name]
+    answers = {
+        "recommend": lambda: ckx.recommend(LAYER, timings, catalog, GPU),
+        "gaps": lambda: ckx.gaps(timings, catalog),
+        "workload": lambda: ckx.read_workload(commands, gpu=GPU, catalog=catalog),
+        "prune": lambda: ckx.prune(timings, catalog),
+    }
     start = cpu_seconds()
-    repr(answer(timings, catalog))
+    repr(answers[name]())
     return cpu_seconds() - start
 
 
-def in_new_process(name: str, catalog: str) -> float:
-    command = [sys.executable, __file__, "--one", name, catalog]
-    return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+def in_new_process(*arguments: str | Path) -> float:
+    return float(subprocess.check_output([sys.executable, __file__, "--one", *arguments]))
 
 
-def compare(scan: str) -> None:
-    for name, (_, most) in ANSWERS.items():
-        bundled, scanned = in_new_process(name, BUNDLED), in_new_process(name, scan)
+def compare(scan: Path, folder: Path) -> None:
+    """The workload is the bundled ResNet's convolutions, as MIOpenDriver commands."""
+    problems = map(ckx.parse_problem, ckx.load_workload().layers["problem"])
+    convolutions = [each for each in problems if isinstance(each, ckx.ConvProblem)]
+    commands = folder / "layers.txt"
+    commands.write_text("\n".join(each.to_miopen_driver() for each in convolutions))
+    for name, most in TARGETS.items():
+        bundled, scanned = (in_new_process(name, each, commands) for each in (BUNDLED, scan))
         print(
             f"{name}: bundled {bundled:.2f} s, scan {scanned:.2f} s, "
             f"{scanned / bundled:.1f} times as long; target: at most {most}"
@@ -63,15 +62,14 @@ def main() -> None:
     arguments = sys.argv[1:]
     if arguments[:1] == ["--one"]:
         print(time_one(*arguments[1:]))
-    elif arguments:
-        compare(arguments[0])
-    elif "CK_TREES" in os.environ:
-        with TemporaryDirectory() as folder:
-            saved = Path(folder) / "mine.ckcat"
-            ckx.scan(Path(os.environ["CK_TREES"]) / "8c90f25").save(saved, source=True)
-            compare(str(saved))
-    else:
+        return
+    if not arguments and "CK_TREES" not in os.environ:
         sys.exit("Give a saved scan, or set CK_TREES to a folder that holds the CK tree 8c90f25.")
+    with TemporaryDirectory() as folder:
+        scan = Path(arguments[0]) if arguments else Path(folder) / "mine.ckcat"
+        if not arguments:
+            ckx.scan(Path(os.environ["CK_TREES"]) / "8c90f25").save(scan, source=True)
+        compare(scan, Path(folder))
 
 
 if __name__ == "__main__":

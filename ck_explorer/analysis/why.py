@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -87,6 +87,10 @@ class Why:
     @property
     def verdicts(self) -> pd.DataFrame:
         return self.table.frame
+
+    def with_verdicts(self, verdicts: pd.DataFrame) -> "Why":
+        """Return the same answer on a copy of the frame, which no user can have edited."""
+        return replace(self, table=self.table._replace(frame=verdicts))
 
     @cached_property
     def tally(self) -> Tally:

@@ -92,7 +92,7 @@ def support(
     'C is 3, which is not a multiple of the A vector width 8'
     """
     found = explain_support(catalog, problem, gpu, split_k, kernel=kernel)
-    return with_conclusion(found.verdicts.copy(), lambda _: support_answer(found))
+    return with_conclusion(found.verdicts, lambda rows: support_answer(found.with_verdicts(rows)))
 
 
 def explain_support(

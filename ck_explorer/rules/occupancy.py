@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 
 from ck_explorer.catalog.build_groups import is_modelled
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, library_of
+from ck_explorer.catalog.library import Library
 from ck_explorer.catalog.resources import resources_on
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.model.occupancy import Limit, Occupancy, occupancy_of
 from ck_explorer.reflect.lds import lds_bytes
 
 _LIMITS = pd.CategoricalDtype([limit.value for limit in Limit])
+#: The figures found so far, by architecture and id. Filtered catalogues share their library's.
+_DERIVED_LDS: WeakKeyDictionary[Library, dict[str, dict[str, int | None]]] = WeakKeyDictionary()
 
 
 def occupancy(catalog: Catalog, gpu: str | Gpu, ids: Iterable[str] | None = None) -> pd.DataFrame:
@@ -42,7 +46,7 @@ def occupancy_of_rows(catalog: Catalog, gpu: Gpu, rows: NDArray[np.int64]) -> pd
     """Return `occupancy` for these rows of `catalog.instances`, in their order."""
     ids = catalog.instances.index[rows]
     compiled = resources_on(catalog, gpu.arch)
-    derived = pd.array(_derived_lds(catalog, gpu.arch, ids), dtype="Int64")
+    derived = pd.array(derived_lds(catalog, gpu.arch, ids), dtype="Int64")
     lds = pd.Series(derived).fillna(pd.Series(compiled["lds_bytes"].array[rows]))
     needs = (
         lds.array,
@@ -62,14 +66,16 @@ def occupancy_of_rows(catalog: Catalog, gpu: Gpu, rows: NDArray[np.int64]) -> pd
     return pd.DataFrame(columns, index=ids)
 
 
-def _derived_lds(catalog: Catalog, arch: str, ids: "pd.Index[str]") -> list[int | None]:
-    library = library_of(catalog)
-    sizes: dict[str, int | None] = {}
-    if is_modelled(library.classes, arch):
-        for kernel_class, own_ids, arguments in library.groups(ids):
+def derived_lds(catalog: Catalog, arch: str, ids: "pd.Index[str]") -> list[int | None]:
+    """Return the bytes of LDS that the source declares for each instance, where it has a figure."""
+    library, wanted = library_of(catalog), ids.tolist()
+    sizes = _DERIVED_LDS.setdefault(library, {}).setdefault(arch, {})
+    is_new = [instance_id not in sizes for instance_id in wanted]
+    if any(is_new) and is_modelled(library.classes, arch):
+        for kernel_class, own_ids, arguments in library.groups(ids[is_new]):
             rows = list(map(tuple, arguments.tolist()))
             sizes |= zip(own_ids.tolist(), lds_bytes(kernel_class, rows, arch), strict=True)
-    return list(map(sizes.get, ids.tolist()))
+    return list(map(sizes.get, wanted))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -128,8 +128,10 @@ class Arguments:
         return self.tile_k if edge == "K" else self[f"tile_{edge.lower()}"]
 
     def _column_name(self, name: str) -> str | None:
-        options = _PARAMETERS_OF_ROLE.get(name, (name,))
-        return next((each for each in options if each in self.columns), None)
+        for option in _PARAMETERS_OF_ROLE.get(name, (name,)):
+            if option in self.columns:
+                return option
+        return None
 
     def _convert(
         self, name: str, how: object, convert: Callable[[Arg], object], dtype: type[_Scalar]
@@ -216,8 +218,12 @@ class Check:
     values: tuple[ArrayLike, ...] = ()
     remedy: Remedy | None = None
 
+    def failing(self, failed: Truth) -> "Check":
+        """Return the same test with other failing pairs, quicker than `dataclasses.replace`."""
+        return Check(self.rule, failed, self.text, self.values, self.remedy)
+
     def only(self, where: Truth) -> "Check":
-        return replace(self, failed=self.failed & where)
+        return self.failing(self.failed & where)
 
     def unless(self, where: Truth) -> "Check":
         return self.only(np.logical_not(where))

@@ -79,7 +79,7 @@ def failures(rules: Rules, question: AnyQuestion) -> list[Check]:
         checks = [Check("not_modelled", np.True_, text, (error.args[0],))]
     failing = [check for check in checks if np.count_nonzero(check.failed)]
     failing.sort(key=lambda check: RULES.index(check.rule))
-    return [replace(each, failed=np.broadcast_to(each.failed, len(question))) for each in failing]
+    return [each.failing(np.broadcast_to(each.failed, len(question))) for each in failing]
 
 
 def _all_checks(rules: Rules, question: AnyQuestion) -> list[Check]:
@@ -128,6 +128,8 @@ def findings(checks: list[Check], count: int) -> list[tuple[Finding, ...]]:
     found: list[tuple[Finding, ...]] = [()] * count
     for check in checks:
         rows = np.flatnonzero(check.failed)
-        for row, reason in zip(rows.tolist(), sentences(check, rows), strict=True):
-            found[row] += (Finding(check.rule, reason),)
+        reasons = sentences(check, rows)
+        distinct = {reason: (Finding(check.rule, reason),) for reason in set(reasons)}
+        for row, reason in zip(rows.tolist(), reasons, strict=True):
+            found[row] += distinct[reason]
     return found

@@ -140,10 +140,13 @@ def _resize(
     if isinstance(shape, GemmArray):
         shrunk = _follow_remedies(rules, question, upward=False)
         trimmed = _fixes_that_pass(rules, shrunk, problem, also)
-    found = []
+    found: list[tuple[Fix, ...]] = []
     for larger, smaller in zip(padded, trimmed, strict=True):
-        both = (larger,) if smaller == larger else (larger, smaller)
-        found.append(tuple(fix for fix in both if fix is not None))
+        if larger and smaller and larger != smaller:
+            found.append((larger, smaller))
+        else:
+            only = larger or smaller
+            found.append((only,) if only else ())
     return _Resized(found, growth)
 
 

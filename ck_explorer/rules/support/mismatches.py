@@ -1,6 +1,7 @@
 """Why an instance has another signature than a problem."""
 
 from dataclasses import fields, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from ck_explorer.rules.support.candidates import Kind
 from ck_explorer.rules.support.checks import Ints, Mask
 
 _ANYTHING = Signature(compute_type=None, fused_op=None)
+_MISMATCHES: WeakKeyDictionary[Catalog, dict[Kind, tuple[Ints, list[str]]]] = WeakKeyDictionary()
 
 
 def mismatches(catalog: Catalog, kind: Kind) -> tuple[Ints, list[str]]:
@@ -18,6 +20,13 @@ def mismatches(catalog: Catalog, kind: Kind) -> tuple[Ints, list[str]]:
 
     Code 0 is the empty sentence, for the instances of this kind.
     """
+    known = _MISMATCHES.setdefault(catalog, {})
+    if kind not in known:
+        known[kind] = _find_mismatches(catalog, kind)
+    return known[kind]
+
+
+def _find_mismatches(catalog: Catalog, kind: Kind) -> tuple[Ints, list[str]]:
     instances = catalog.instances
     codes, texts = np.zeros(len(instances), dtype=np.int64), [""]
 

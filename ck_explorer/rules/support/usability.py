@@ -23,10 +23,12 @@ from ck_explorer.catalog.availability import (
 )
 from ck_explorer.catalog.build_groups import is_modelled
 from ck_explorer.catalog.catalog import Catalog, is_binary_scan, library_of, subset
+from ck_explorer.catalog.library import Library
 from ck_explorer.model.gpus import Gpu, find_gpu
 from ck_explorer.reflect.lds import has_empty_kernel
 from ck_explorer.rules.lint.blockers import Blocker, blockers
 from ck_explorer.rules.lint.rules import ERROR, RULES
+from ck_explorer.rules.occupancy import derived_lds
 from ck_explorer.rules.support.checks import Ints, Mask, Texts
 from ck_explorer.rules.support.evaluation import Codes, is_refusal, is_unknown
 
@@ -96,16 +98,17 @@ class Build:
 
     def examine(self, catalog: Catalog, rows: Ints) -> None:
         """Look for faults in the kernels of these rows, unless that has been done."""
-        wanted = np.zeros(len(catalog), dtype=bool)
-        wanted[rows] = True
-        wanted &= ~self._examined
-        if not wanted.any():
+        is_new = np.zeros(len(catalog), dtype=bool)
+        is_new[rows] = True
+        new_rows = np.flatnonzero(is_new & ~self._examined)
+        if not len(new_rows):
             return
-        faults = _kernel_faults(subset(catalog, wanted), self.arch)
-        faulty_rows = catalog.instances.index.get_indexer(pd.Index(list(faults), dtype=object))
-        self._faults.update(zip(faulty_rows.tolist(), faults.values(), strict=True))
-        self._is_faulty[faulty_rows] = True
-        self._examined |= wanted
+        faults = _kernel_faults(catalog, self.arch, new_rows)
+        for row, fault in zip(new_rows.tolist(), faults, strict=True):
+            if fault:
+                self._faults[row] = fault
+                self._is_faulty[row] = True
+        self._examined[new_rows] = True
 
     def usable(self, rows: Ints) -> pd.arrays.BooleanArray:
         """Tell whether the build has a working kernel, as far as the rows have been examined."""
@@ -135,6 +138,8 @@ class Build:
 
 
 _BUILDS: WeakKeyDictionary[Catalog, dict[str, Build]] = WeakKeyDictionary()
+#: The kernels examined so far, by architecture and id. Filtered catalogues share their library's.
+_FAULTS: WeakKeyDictionary[Library, dict[str, dict[str, Obstacle | None]]] = WeakKeyDictionary()
 
 
 def build_of(catalog: Catalog, arch: str) -> Build:
@@ -177,20 +182,33 @@ def _why_unrecorded(catalog: Catalog, arch: str) -> str:
     return f"the scanned tree has no CMake file that tells whether it is built for {arch}"
 
 
-def _kernel_faults(catalog: Catalog, arch: str) -> dict[str, Obstacle]:
-    """Find by id the instances that do not compile, or whose kernel cannot work on the GPU."""
-    found = blockers(catalog, arch)
-    faults = {key: Obstacle(_status_of(each), each.reason) for key, each in found.items()}
-    library = library_of(catalog)
+def _kernel_faults(catalog: Catalog, arch: str, rows: Ints) -> list[Obstacle | None]:
+    """Tell of each row whether it does not compile, or has a kernel that cannot work on the GPU."""
+    known = _FAULTS.setdefault(library_of(catalog), {}).setdefault(arch, {})
+    ids = catalog.instances.index[rows].tolist()
+    is_new = np.zeros(len(catalog), dtype=bool)
+    is_new[rows] = [instance_id not in known for instance_id in ids]
+    if is_new.any():
+        new = subset(catalog, is_new)
+        faults = _empty_in_source(new, arch)
+        for instance_id, blocker in blockers(new, arch).items():
+            faults[instance_id] = Obstacle(_status_of(blocker), blocker.reason)
+        known |= {each: faults.get(each) for each in new.instances.index.tolist()}
+    return [known[instance_id] for instance_id in ids]
+
+
+def _empty_in_source(catalog: Catalog, arch: str) -> dict[str, Obstacle]:
+    """Find the kernels that the scanned source leaves empty. This holds for any revision."""
+    library, ids = library_of(catalog), catalog.instances.index
+    found: dict[str, Obstacle] = {}
     if not is_modelled(library.classes, arch):
-        return faults
-    # Lint's rules hold only for known revisions. Of any other, the scanned source itself tells.
+        return found
     no_body = Obstacle(Status.EMPTY_KERNEL, f"CK's source gives its kernel no body on {arch}")
-    for kernel_class, ids, arguments in library.groups(catalog.instances.index):
+    without_lds = ids[[size is None for size in derived_lds(catalog, arch, ids)]]
+    for kernel_class, own_ids, arguments in library.groups(without_lds):
         is_empty = has_empty_kernel(kernel_class, list(map(tuple, arguments.tolist())), arch)
-        for instance_id in compress(ids, is_empty):
-            faults.setdefault(instance_id, no_body)
-    return faults
+        found |= dict.fromkeys(compress(own_ids, is_empty), no_body)
+    return found
 
 
 def _status_of(blocker: Blocker) -> Status:

@@ -5,7 +5,6 @@ are judged, and their values are then spread over the whole catalogue as categor
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.revisions import known_revision
 from ck_explorer.rules.occupancy import occupancy_of_rows
 from ck_explorer.rules.support.candidates import ClassInstances, Kind, candidates
-from ck_explorer.rules.support.checks import REFUSING, AnyQuestion, Ints, Texts
+from ck_explorer.rules.support.checks import REFUSING, RULES, AnyQuestion, Ints, Texts
 from ck_explorer.rules.support.evaluation import (
     NOT_MODELLED,
     OTHER_SIGNATURE,
@@ -31,7 +30,6 @@ from ck_explorer.rules.support.evaluation import (
     first_rules,
     is_refusal,
     is_unknown,
-    rule_column,
     verdict_column,
 )
 from ck_explorer.rules.support.fixes import fixes
@@ -48,8 +46,7 @@ class VerdictTable(NamedTuple):
     fixes: dict[int, tuple[Fix, ...]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Verdict:
+class _Verdict(NamedTuple):
     """What is known of one instance that has the problem's signature."""
 
     code: int
@@ -95,7 +92,7 @@ def _judge_class(
         return verdicts
     estimates = verdict_column(first_rules(failures(instances.rules, question), count))
     return [
-        replace(verdict, basis="assumed", likely=estimate)
+        verdict._replace(basis="assumed", likely=estimate)
         for verdict, estimate in zip(verdicts, estimates, strict=True)
     ]
 
@@ -135,11 +132,12 @@ def _frame(
 
     mismatch_codes, mismatch_texts = mismatches(catalog, kind)
     reason_places = np.where(places < 0, mismatch_codes + len(verdicts), places)
-    decisive = [_decisive(each.findings) for each in verdicts]
-    first_reasons = [own[0].reason if own else "" for own in decisive]
-    all_rules = [", ".join(dict.fromkeys(each.rule for each in own)) for own in decisive]
-    all_reasons = ["; ".join(dict.fromkeys(each.reason for each in own)) for own in decisive]
-    fix_texts = [" or ".join(map(str, each.fixes)) for each in verdicts]
+    # Many instances share their findings and fixes, so each distinct one is written once.
+    wordings = {found: _Wording.of(found) for found in {each.findings for each in verdicts}}
+    worded = [wordings[each.findings] for each in verdicts]
+    first_reasons = [each.first_reason for each in worded]
+    all_reasons = [each.all_reasons for each in worded]
+    fix_texts = [" or ".join(map(str, each.fixes)) if each.fixes else "" for each in verdicts]
 
     runs = decide_runs(catalog, gpu.arch, np.arange(count), codes)
     statuses, build_reasons = _statuses(catalog, gpu, matching, codes[matching])
@@ -152,11 +150,11 @@ def _frame(
         "available": build_of(catalog, gpu.arch).available.array.copy(),
         "runs": runs,
         "status": spread(statuses, Status.OTHER_SIGNATURE.value),
-        "rule": rule_column(codes).remove_unused_categories(),
+        "rule": _categorical(codes.astype(np.int64), [*RULES, ""]),
         "reason": _categorical(reason_places, first_reasons + mismatch_texts),
         "fix": spread(fix_texts),
         "build_reason": spread(build_reasons),
-        "all_rules": spread(all_rules, "signature"),
+        "all_rules": spread([each.all_rules for each in worded], "signature"),
         "all_reasons": _categorical(reason_places, all_reasons + mismatch_texts),
         **{name: occupancy[name].array.take(places, allow_fill=True) for name in occupancy},
         "basis": spread(bases, other_basis),
@@ -164,12 +162,21 @@ def _frame(
         "place": spread([each.place for each in verdicts]),
         "condition": spread([each.condition for each in verdicts]),
     }
-    return pd.DataFrame(columns, index=catalog.instances.index.copy(deep=True))
+    return pd.DataFrame(columns, index=catalog.instances.index.copy(deep=True), copy=False)
 
 
-def _decisive(found: tuple[Finding, ...]) -> tuple[Finding, ...]:
-    """Drop what is unknown from the findings of a refused instance, since it adds nothing."""
-    return tuple(each for each in found if each.rule in REFUSING) or found
+class _Wording(NamedTuple):
+    first_reason: str
+    all_rules: str
+    all_reasons: str
+
+    @classmethod
+    def of(cls, found: tuple[Finding, ...]) -> "_Wording":
+        # What is unknown adds nothing to a refusal.
+        decisive = [each for each in found if each.rule in REFUSING] or found
+        rules = dict.fromkeys(each.rule for each in decisive)
+        reasons = dict.fromkeys(each.reason for each in decisive)
+        return cls(next(iter(reasons), ""), ", ".join(rules), "; ".join(reasons))
 
 
 def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Codes) -> tuple[Texts, Texts]:
@@ -197,6 +204,6 @@ def _categorical(places: Ints, texts: list[str]) -> pd.Categorical:
     """Return `texts[places]` with the used texts as its categories."""
     is_used = np.zeros(len(texts), dtype=bool)
     is_used[places] = True
-    codes = np.zeros(len(texts), dtype=np.int64)
+    codes = np.zeros(len(texts), dtype=np.min_scalar_type(-len(texts)))
     codes[is_used], categories = pd.factorize(np.array(texts, dtype=object)[is_used])
     return pd.Categorical.from_codes(codes[places], pd.Index(categories), validate=False)
