@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ck_explorer.catalog.catalog import Catalog, library_of, release_of
+from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.model.cautions import Caution, LargeTensor, MixedTypes, StrideDropped
 from ck_explorer.model.problem_array import ConvArray, ProblemArray, array_of
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
@@ -18,11 +18,6 @@ from ck_explorer.model.problems import (
 )
 
 MOST_ELEMENTS = 2**31
-LARGE_TENSOR_RISK = (
-    "a kernel that does not split it can pass CK's checks and still compute wrong results, as "
-    "users report of backward weight"
-)
-NO_CK_SOLVER = "MIOpen runs no CK kernel on tensors of different types"
 
 
 def most_elements(problems: ProblemArray) -> NDArray[np.float64]:
@@ -97,13 +92,3 @@ def _among(catalog: Catalog, name: str, values: list[str]) -> NDArray[np.bool_]:
     # A missing value has the code -1, which picks the last entry.
     found: NDArray[np.bool_] = np.array([*is_wanted, False])[column.codes]
     return found
-
-
-def why_undecided(catalog: Catalog) -> str:
-    """What to do where an answer lacks something because verdicts are `unknown`."""
-    if lender := release_of(catalog).borrowed_from:
-        return (
-            f"{catalog.name} has no headers, so its checks cannot be run. Scan an install that "
-            f"has include/ck, or pass the nearest bundled catalogue, {lender}."
-        )
-    return "ckx.support gives the reason."

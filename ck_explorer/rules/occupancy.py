@@ -45,14 +45,14 @@ def occupancy(catalog: Catalog, gpu: str | Gpu, ids: Iterable[str] | None = None
 def occupancy_of_rows(catalog: Catalog, gpu: Gpu, rows: NDArray[np.int64]) -> pd.DataFrame:
     """Return `occupancy` for these rows of `catalog.instances`, in their order."""
     ids = catalog.instances.index[rows]
-    compiled = resources_on(catalog, gpu.arch)
+    compiled = resources_on(catalog, gpu.arch, ids)
     derived = pd.array(derived_lds(catalog, gpu.arch, ids), dtype="Int64")
-    lds = pd.Series(derived).fillna(pd.Series(compiled["lds_bytes"].array[rows]))
+    lds = pd.Series(derived).fillna(pd.Series(compiled["lds_bytes"].array))
     needs = (
         lds.array,
         catalog.instances["block_size"].array[rows],
-        compiled["vgprs"].array[rows],
-        compiled["sgprs"].array[rows],
+        compiled["vgprs"].array,
+        compiled["sgprs"].array,
     )
     numbers = (column.to_numpy(dtype=np.int64, na_value=0).tolist() for column in needs)
     found = [_occupancy(gpu.arch, *each) for each in zip(*numbers, strict=True)]

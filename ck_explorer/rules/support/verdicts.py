@@ -270,9 +270,3 @@ class _Judge:
             chosen[hopeful[is_pending & (ranks < reach) & np.isin(problems, unsettled)]] = True
             self._run_source(chosen)
             reach *= 2
-
-
-def checked_split_k(value: int) -> int:
-    from importlib import import_module
-
-    return int(import_module("ck_explorer.api.inputs").resolve_split_k(value))
