@@ -1,4 +1,4 @@
-"""Reading a PyTorch trace, against unpacking it and `json.loads`; then at ten times the size.
+"""A PyTorch trace's ops and layers, against unpacking it and `json.loads`; then at ten times the size.
 
 The large trace is synthetic: the same events ten times over, shifted in time and correlation.
 Times are those of the CPU, so that a busy machine does not change their ratio.
@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import ck_explorer as ckx
 
-TARGET, MOST_MEMORY, COPIES = 1.0, 3.0, 10
+TARGET, MOST_MEMORY, COPIES = 0.9, 3.0, 10
 # The peak of a new process. Unlike getrusage, VmHWM does not start from the parent's.
 ALONE = """
 import re, sys, time, ck_explorer as ckx
@@ -37,6 +37,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
+def ops_and_layers(workload: ckx.Workload) -> object:
+    return workload.ops, workload.layers
+
+
 def alone(path: Path) -> tuple[int, float, int]:
     rows, taken, peak = subprocess.check_output([sys.executable, "-c", ALONE, path]).split()
     return int(rows), float(taken), int(peak) * 1024
@@ -51,7 +55,8 @@ def enlarge(path: Path, larger: Path) -> int:
     with gzip.open(larger, "wb", compresslevel=1) as file:
         size = file.write(json.dumps(document)[:-1].encode() + b', "traceEvents": [')
         for copy in range(COPIES):
-            size += file.write(b", " * bool(copy) + json.dumps(events)[1:-1].encode())
+            separator = b", " if copy else b""
+            size += file.write(separator + json.dumps(events)[1:-1].encode())
             for event in events:
                 if "ts" in event:
                     event["ts"] += span
@@ -69,7 +74,7 @@ def main() -> None:
     runs = [
         (
             seconds(lambda: json.loads(gzip.decompress(path.read_bytes()))),
-            seconds(lambda: read(path, catalog=catalog).launches),
+            seconds(lambda: ops_and_layers(read(path, catalog=catalog))),
         )
         for _ in range(options.repeats)
     ]

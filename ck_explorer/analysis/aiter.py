@@ -20,7 +20,6 @@ from ck_explorer.catalog.catalog import (
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.aiter import Family, family_of_name, family_of_problem
 from ck_explorer.formats.aiter_tables import TUNED
-from ck_explorer.io.wording import percent
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support import judge
@@ -46,7 +45,8 @@ def catalog_with_tables(catalog: Catalog | None) -> Catalog:
 
 def tuned_rows(catalog: Catalog | None) -> pd.DataFrame:
     """Return the keys of the tuned tables of this aiter, or else of the bundled one."""
-    return library_of(catalog_with_tables(catalog)).extras[TUNED]
+    rows: pd.DataFrame = library_of(catalog_with_tables(catalog)).extras[TUNED]
+    return rows
 
 
 def launched_rows(
@@ -134,25 +134,3 @@ def backend_wins(catalog: Catalog, problem: Problem, gpu: Gpu | None) -> Backend
     if 2 * sum(others.values()) <= wins.sum():
         return None
     return BackendWins(family, arch, int(wins.sum()), others)
-
-
-def other_backends(catalog: Catalog, problem: Problem, gpu: Gpu | None) -> str:
-    """A sentence if they win most tuned shapes of the problem's family, and otherwise nothing.
-
-    >>> fp4 = family_of_name("a4w4_blockscale_").problem(8, 512, 512)
-    >>> other_backends(_bundled(), fp4, None).partition(", so")[0]
-    "Other back ends win 92.3% of aiter's 1,532 tuned a4w4_blockscale shapes (asm 1,414)"
-    """
-    family, table = family_of_problem(problem), library_of(catalog).extras[BACKENDS]
-    table = table[table["family"] == (family and family.prefix)]
-    where = f" on {gpu.arch}" if gpu and (table["arch"] == gpu.arch).any() else ""
-    table = table[table["arch"] == gpu.arch] if gpu and where else table
-    wins = table.groupby("backend")["wins"].sum().sort_values(ascending=False)
-    others = wins[~wins.index.isin(_CK_BACKENDS)]
-    if family is None or 2 * others.sum() <= wins.sum():
-        return ""
-    listed = ", ".join(f"{name} {count:,}" for name, count in others.items())
-    return (
-        f"Other back ends win {percent(others.sum() / wins.sum())} of aiter's {wins.sum():,} tuned "
-        f"{family.prefix} shapes{where} ({listed}), so the fastest kernel is probably not CK's."
-    )

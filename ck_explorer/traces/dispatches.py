@@ -88,7 +88,7 @@ def dispatch_trace(
         **{name: _whole(_numbers(source, rows, name)[:, 0]) for name in _COPIED_FIELDS},
     }
     note = NO_SHAPES if len(rows) else "It has no dispatch. Run rocprofv3 with --kernel-trace."
-    start_times = starts.to_numpy(dtype=np.int64)
+    start_times = np.asarray(starts, dtype=np.int64)
     return Trace(
         event_frame(columns), devices=devices, notes=(note,), form=form, start_times=start_times
     )

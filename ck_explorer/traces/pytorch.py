@@ -19,6 +19,7 @@ from ck_explorer.io.columns import LARGEST_WHOLE
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
+from ck_explorer.model.problems import Problem
 from ck_explorer.traces.devices import Device, likely_used, pytorch_device
 from ck_explorer.traces.kernel_names import moe_gemm_positions, weight_gradient_start
 from ck_explorer.traces.op_inputs import Inputs
@@ -173,8 +174,8 @@ def _workgroups(work: Sequence[GpuEvent], callers: Sequence[_Caller]) -> list[in
         if call.name.removesuffix("_spt") in _GRID_IN_WORKGROUPS:
             counts[row] = prod(launch.grid)
         elif call.name in _GRID_IN_THREADS and launch.block and 0 not in launch.block:
-            axes = zip(launch.grid, launch.block, strict=False)
-            quotients[row] = [threads / block for threads, block in axes]
+            pairs = zip(launch.grid, launch.block, strict=False)
+            quotients[row] = [threads / block for threads, block in pairs]
     whole = sum(all(map(float.is_integer, axes)) for axes in quotients.values())
     if whole >= _LEAST_WHOLE_GRIDS * len(quotients):
         for row, axes in quotients.items():
@@ -240,7 +241,8 @@ def read(source: Source) -> Trace:
     columns = _launch_columns(work, callers, source) | _op_columns(work, ops, shapes)
     calls = Counter(text for op in _ops_without_launches(events, ops) for text in shapes.of(op)[1])
 
-    problems, aiter_shapes = {}, set()
+    problems: dict[str, Problem] = {}
+    aiter_shapes: set[AiterShape] = set()
     for shape, texts in shapes.known.values():
         problems.update(zip(texts, shape.problems, strict=True))
         if shape.family:

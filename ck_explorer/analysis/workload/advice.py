@@ -145,7 +145,7 @@ def unfused_attention(layers: Sequence[Layer], kernels: pd.DataFrame) -> Iterato
         before, after = products[place - 1], products[place]
         scores, output = layer_of.get(texts[before]), layer_of.get(texts[after])
         if is_batched[before] and is_batched[after] and _are_chained(scores, output):
-            softmax_rows.add(row)
+            softmax_rows.add(int(row))
             product_rows |= {before, after}
     if softmax_rows:
         involved = {texts[row] for row in product_rows}

@@ -26,7 +26,7 @@ _AGREEMENT = 0.8
 _ROUNDING_MS = 1e-9
 
 
-def _works_by_key(side: Breakdown) -> dict[tuple[str, str | None], list[Work]]:
+def _works_by_key(side: Breakdown) -> dict[tuple[str, str], list[Work]]:
     works = defaultdict(list)
     for work in side.works:
         shape = shape_label(side.trace, work.shape)
@@ -54,7 +54,7 @@ class Changes:
         sides = {"a": _works_by_key(self.a), "b": _works_by_key(self.b)}
         rows = []
         for key in sides["a"] | sides["b"]:
-            row: dict[str, object] = {"op": key[0], "shape": key[1]}
+            row: dict[str, object] = {"op": key[0], "shape": key[1] or None}
             present = [side for side, works in sides.items() if key in works]
             for side, works in sides.items():
                 own = works.get(key, [])

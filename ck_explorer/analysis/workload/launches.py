@@ -100,7 +100,8 @@ def _narrowed(
     # The kernel did run, so perhaps its build had more instances than the default one.
     is_accepted = (judged["verdict"] != "no").to_numpy()
     for possible in (may_run, is_accepted):
-        if kept := tuple(compress(ids, possible.reshape(len(ids), -1).any(axis=1))):
+        splits_of_each = possible.reshape(len(ids), -1)
+        if kept := tuple(compress(ids, map(any, splits_of_each))):
             return kept
     return ids
 

@@ -35,8 +35,8 @@ class Work:
     """The kernels of one op at one shape, or those of one name that ran under no op."""
 
     op: str
-    #: The text of a problem or of an attention's shape.
-    shape: str | None
+    #: The text of a problem or of an attention's shape. It is empty if the op states neither.
+    shape: str
     is_op: bool = False
     calls: int = 0
     time_ms: float = 0
@@ -92,7 +92,7 @@ def find_works(kernels: pd.DataFrame, matches: Matches) -> tuple[list[Work], dic
     kernels = _with_op_names(kernels, matches)
     keys, work_of_row = distinct(kernels, ("name", "problem", "attention"))
     works = [
-        Work(key["name"], key["problem"] or key["attention"], calls=int(calls))
+        Work(key["name"], key["problem"] or key["attention"] or "", calls=int(calls))
         for key, calls in zip(keys, call_counts(kernels, work_of_row), strict=True)
     ]
     parts, part_of_row = distinct(kernels.assign(work=work_of_row), ("work", "kernel", "has_op"))
@@ -107,7 +107,7 @@ def find_works(kernels: pd.DataFrame, matches: Matches) -> tuple[list[Work], dic
     return sorted(works, key=lambda work: -work.time_ms), calls_of_op
 
 
-def shape_label(trace: Trace, shape: str | None) -> str | None:
+def shape_label(trace: Trace, shape: str) -> str:
     if shape in trace.problems:
         return short_label(trace.problems[shape])
     return shape

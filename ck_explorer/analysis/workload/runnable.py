@@ -62,8 +62,8 @@ def _of_one_kind(problems: list[Problem], catalog: Catalog, gpu: Gpu) -> Iterato
     runs = judged["runs"].to_numpy(dtype=bool, na_value=False).reshape(shape)
     likely = judged["likely"].to_numpy(dtype=bool).reshape(shape)
     unknown = judged["runs"].isna().to_numpy().reshape(shape).sum(axis=1).tolist()
-    is_too_large = (judged["rule"] == SIZE_LIMIT).to_numpy().reshape(shape).any(axis=1).tolist()
+    size_refusals = (judged["rule"] == SIZE_LIMIT).to_numpy().reshape(shape).sum(axis=1).tolist()
     for at in range(len(problems)):
         is_estimate = uses_source and unknown[at] > 0 and bool(runs[at].any())
         kept = likely[at] if is_estimate else runs[at]
-        yield Runnable(catalog, rows[kept], unknown[at], is_estimate, is_too_large[at])
+        yield Runnable(catalog, rows[kept], unknown[at], is_estimate, size_refusals[at] > 0)

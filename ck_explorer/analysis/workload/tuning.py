@@ -13,6 +13,7 @@ from ck_explorer.catalog.catalog import AITER, Catalog
 from ck_explorer.formats.aiter import ALL_FAMILIES, Family, rounded_ms, tuning_family
 from ck_explorer.formats.aiter_tables import TunedShapes
 from ck_explorer.formats.problem_text import parse_problem
+from ck_explorer.model.enums import DataType
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import GemmProblem, MoeProblem, Problem
 from ck_explorer.traces.trace import Trace
@@ -49,7 +50,7 @@ def _with_m(problem: Problem, m: int) -> Problem:
     if isinstance(problem, MoeProblem):
         return replace(problem, token=m, stage=1)
     assert isinstance(problem, GemmProblem)
-    return replace(problem, m=m, output_type="bf16")
+    return replace(problem, m=m, output_type=DataType.BF16)
 
 
 def m_of(problem: Problem) -> int:
