@@ -1,4 +1,4 @@
-"""A PyTorch trace's ops and layers, against unpacking it and `json.loads`; then at ten times the size.
+"""A trace's ops and layers, against unpacking and `json.loads`; then at ten times its size.
 
 The large trace is synthetic: the same events ten times over, shifted in time and correlation.
 Times are those of the CPU, so that a busy machine does not change their ratio.
