@@ -4,6 +4,7 @@ python benchmarks/startup.py
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -22,7 +23,9 @@ def cpu_of_children() -> float:
 
 def timed(code: str) -> tuple[float, float]:
     wall, cpu = time.perf_counter(), cpu_of_children()
-    subprocess.run([sys.executable, "-c", code], check=True)
+    # An installed package has its bytecode, as the yardstick does.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment)
     return time.perf_counter() - wall, cpu_of_children() - cpu
 
 

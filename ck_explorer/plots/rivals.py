@@ -1,5 +1,6 @@
 """Charts of CK against its rival: the fastest other solver that MIOpen timed on a problem."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,8 @@ _RATIO = "CK's speed / rival's"
 _MOST_TILES = 16
 _MOST_POINTS = 200
 _MOST_CELLS = 3000
+#: The axis of ratios ends here either way. A rival can be a naive solver, thousands of times slower.
+_WIDEST_RATIO = 16
 _TILE_AXIS = {"type": "category", "automargin": True, "tickangle": 0, "tickfont": {"size": 10}}
 #: The colour scale ends this many doublings from a tie, in every view, so that views compare.
 _REACH = 2
@@ -119,13 +122,16 @@ def _box_label(tile: str, problems: int) -> str:
 
 def _ratio_ticks(ratios: "pd.Series[float]") -> dict[str, Any]:
     """Put ticks such as 1/4× and 4× at powers of two, where the ratios span enough of them."""
-    doublings = np.ptp(np.log2([1, ratios.min(), ratios.max()]))
+    least = min(max(ratios.min(), 1 / _WIDEST_RATIO), 1)
+    most = max(min(ratios.max(), _WIDEST_RATIO), 1)
+    ends = {"yaxis.range": [math.log10(least / 1.15), math.log10(most * 1.15)]}
+    doublings = math.log2(most / least)
     if doublings < 2:
-        return {"yaxis.tickvals": None, "yaxis.ticktext": None}
-    step = int(doublings // 8) + 1
+        return ends | {"yaxis.tickvals": None, "yaxis.ticktext": None}
+    step = 1 if doublings < 6 else 2
     powers = range(-12 * step, 13 * step, step)
     labels = [f"1/{2**-power:,}×" if power < 0 else f"{2**power:,}×" for power in powers]
-    return {"yaxis.tickvals": [2.0**power for power in powers], "yaxis.ticktext": labels}
+    return ends | {"yaxis.tickvals": [2.0**power for power in powers], "yaxis.ticktext": labels}
 
 
 def _box(tile: str, rows: pd.DataFrame) -> dict[str, Any]:
@@ -159,6 +165,11 @@ def _by_tile(group: TimingGroup) -> View:
     ]
     if tiles.value_counts().max() > _MOST_POINTS:
         remarks.append(f"Each box draws at most {_MOST_POINTS} points, of evenly spaced rank.")
+    beyond = int((~group.rows["rival_ratio"].between(1 / _WIDEST_RATIO, _WIDEST_RATIO)).sum())
+    if beyond:
+        remarks.append(
+            f"The axis ends at {_WIDEST_RATIO} times either way, which hides {counted(beyond, 'problem')}."
+        )
     ticks = {
         "xaxis.tickvals": [box["name"] for box in boxes],
         "xaxis.ticktext": [_box_label(tile, len(rows)) for tile, rows in rows_of_box.items()],

@@ -111,8 +111,11 @@ class Channel(ipywidgets.Widget):  # type: ignore[misc]
         if name in _QUERIES:
             content = _QUERIES[name](self._session, **arguments)
             return [content if isinstance(content, bytes) else json.dumps(content).encode()]
-        ACTIONS[name](self._session, **arguments)
+        with self._session.without_learning():
+            ACTIONS[name](self._session, **arguments)
         self.refresh()
+        if self._session.add_estimate():
+            self.refresh()
         try:
             self._on_change()
         except Exception as error:

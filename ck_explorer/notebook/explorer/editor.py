@@ -1,21 +1,27 @@
 """Describes the editor for the browser: an edited instance's parameters, and how good it is."""
 
 import re
+from functools import lru_cache
 from html import escape
 from typing import Any
 
+from ck_explorer.analysis.tile_layout import examine_layout
 from ck_explorer.api.support import explain_support
 from ck_explorer.description.glossary import meaning
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
+from ck_explorer.model.gpus import Gpu
+from ck_explorer.model.problems import Problem
 from ck_explorer.notebook.explorer.details import verdict_line
 from ck_explorer.notebook.explorer.query import QueryResult
+from ck_explorer.notebook.explorer.sources import CatalogSource
 from ck_explorer.notebook.explorer.state import Edit
 from ck_explorer.reflect.instance import Field, Instance, class_of, fields_of
 from ck_explorer.reflect.paste.declarations import write_declarations
 from ck_explorer.reflect.roles import A, B, Operand
 from ck_explorer.reflect.spelling import Arg, text_of
 from ck_explorer.report.answer import Answer
+from ck_explorer.report.layout.summary import metric_rows, pictures_html
 from ck_explorer.report.table import Column, Table
 from ck_explorer.rules.lint.findings import Finding, lint_instance
 
@@ -130,15 +136,39 @@ def _verdict(result: QueryResult, instance: Instance) -> dict[str, str] | None:
     state, problem = result.state, result.verdicts.problem
     why = explain_support(result.catalog, problem, state.gpu, state.split_k, kernel=instance)
     line = verdict_line(why.verdicts.iloc[0])
-    return line | {"text": f"{result.verdicts.label}. {line['text']}"}
+    return line | {"text": f"The problem is {result.verdicts.label}. {line['text']}"}
 
 
 def pictures_of(result: QueryResult, instance: Instance) -> str:
-    return ""
+    """Draw how an instance moves data on the chosen GPU, as HTML."""
+    if result.device is None:
+        return f"<p>No layout is known for the GPU {escape(result.state.gpu)}.</p>"
+    return pictures_html(examine_layout(instance, result.device))
+
+
+@lru_cache(maxsize=8)
+def _metric_values(
+    instance: Instance, gpu: Gpu, problem: Problem | None, split_k: int, source: CatalogSource
+) -> dict[str, str]:
+    findings = examine_layout(
+        instance, gpu, problem=problem, split_k=split_k, catalog=source.catalog
+    )
+    return {row.label: row.value for row in metric_rows(findings)}
 
 
 def _metrics(result: QueryResult, edit: Edit) -> list[tuple[str, str, str]]:
-    return []
+    """List each metric's label, with its value for the original and for the variant."""
+    if result.device is None:
+        return []
+    state = result.state
+    problem = result.verdicts.problem if result.verdicts else None
+    original, variant = (
+        _metric_values(instance, result.device, problem, state.split_k, state.catalog)
+        for instance in (edit.original, edit.variant)
+    )
+    return [
+        (label, original.get(label, ""), variant.get(label, "")) for label in original | variant
+    ]
 
 
 def editor_content(result: QueryResult) -> dict[str, Any]:
@@ -172,6 +202,6 @@ def editor_html(result: QueryResult) -> str:
     notes = [f"{finding['severity']}: {finding['reason']}" for finding in content["findings"]]
     if content["verdict"]:
         notes.append("Verdict: {verdict}. {text}".format(**content["verdict"]))
-    columns = [Column("Metric"), Column("Original", "number"), Column("Edited", "number")]
+    columns = [Column("Derived metric"), Column("Original", "number"), Column("Edited", "number")]
     answer = Answer(content["lint_summary"], [*notes, Table("", columns, content["metrics"])])
     return f"{answer.html()}{content['pictures']}<pre>{escape(content['cpp'])}</pre>"

@@ -1,6 +1,6 @@
 """Works out the filtered, sorted rows and timings that follow from a state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -118,6 +118,24 @@ def _order(
     return np.lexsort(keys)
 
 
+def _problem_scope(verdicts: "Verdicts", conditions: Mapping[str, Mask]) -> Mask | None:
+    """Choose the instances that the table keeps for a problem, which are the matching ones.
+
+    Whoever asks for others, by name or by verdict, wants to see why those fail. So the scope widens
+    to the instances that a build leaves out, and then to all, until each such request finds a row.
+    """
+    requests = [mask for key, mask in conditions.items() if key in (SEARCH, "id", *SUPPORT_COLUMNS)]
+    scopes = [verdicts.matching, verdicts.has_signature]
+    if "status" in conditions and (conditions["status"] & ~verdicts.matching).any():
+        scopes.pop(0)
+    if not verdicts.matching.any():
+        scopes = [verdicts.has_signature]
+    for scope in scopes:
+        if all((mask & scope).any() or not mask.any() for mask in requests):
+            return scope
+    return None
+
+
 class StepCache:
     """The slow steps of one explorer, each of which remembers its last few results."""
 
@@ -128,9 +146,20 @@ class StepCache:
         self.catalog_for_timings = remember(_catalog_for_timings)
         self.search = remember(partial(self._search, list(bundled)))
         self.verdicts = remember(_verdicts)
-        self.estimate = remember(_estimate)
+        self._estimate = remember(_estimate)
         self.workload = remember(_workload)
         self.order = remember(_order)
+        self._learnt: set[tuple[CatalogSource, TimingSource, str]] = set()
+
+    def estimate(self, verdicts: "Verdicts", state: ViewState, learn: bool) -> CodedFrame | None:
+        """Rank what runs. The first estimate from some timings takes seconds, and needs `learn`."""
+        data = state.catalog, state.timings, state.gpu
+        if not learn and data not in self._learnt:
+            return None
+        ranks = self._estimate(verdicts, *data)
+        if ranks is not None:
+            self._learnt.add(data)
+        return ranks
 
     def _search(
         self, bundled: list[CatalogSource], source: CatalogSource, text: str
@@ -149,7 +178,7 @@ def _device(name: str) -> Gpu | None:
 class QueryResult:
     """The rows, verdicts and timings of one state. An invalid state raises `InputError`."""
 
-    def __init__(self, state: ViewState, cache: StepCache) -> None:
+    def __init__(self, state: ViewState, cache: StepCache, learn: bool = True) -> None:
         self._cache = cache
         self.catalog = state.catalog.catalog
         self.ids = self.catalog.instances.index
@@ -160,7 +189,7 @@ class QueryResult:
         self.estimate = None
         if state.problem:
             self.verdicts = cache.verdicts(state.catalog, state.problem, state.gpu, state.split_k)
-            self.estimate = cache.estimate(self.verdicts, state.catalog, state.timings, state.gpu)
+            self.estimate = cache.estimate(self.verdicts, state, learn)
         self.workload = None
         if state.workload:
             self.workload = cache.workload(state.workload, state.catalog, state.timings, state.gpu)
@@ -228,13 +257,9 @@ class QueryResult:
         for column, allowed in self.state.filters.items():
             conditions[column] = self._filter_mask(column, allowed)
         if self.verdicts:
-            # Whoever asks for other instances, by name or by verdict, wants to see why they fail.
-            asking = [
-                conditions[key] for key in conditions if key in (SEARCH, "id", *SUPPORT_COLUMNS)
-            ]
-            matching = self.verdicts.matching
-            if all((mask & matching).any() or not mask.any() for mask in asking):
-                conditions[PROBLEM] = matching
+            scope = _problem_scope(self.verdicts, conditions)
+            if scope is not None:
+                conditions[PROBLEM] = scope
         return conditions
 
     def passing(self, *ignored: str) -> Mask:

@@ -91,7 +91,7 @@ def _offers(session: Session) -> list[dict[str, Any]]:
     if (
         result.verdicts
         and result.verdicts.question.is_aiters
-        and not result.verdicts.matching.any()
+        and not result.verdicts.has_signature.any()
     ):
         reasons[AITER] = "aiter's kernels serve this problem."
     if result.search:
@@ -149,6 +149,10 @@ def _answer(result: QueryResult) -> dict[str, Any] | None:
 
 def _counts(result: QueryResult, column: str) -> Rows:
     """A facet ignores its own filter, so that a count says what ticking that value would add."""
+    if column == "status" and result.verdicts and PROBLEM in result.conditions:
+        # This facet also offers the instances that a build leaves out.
+        passing = result.passing(column, PROBLEM) & result.verdicts.has_signature
+        return result[column].counts(np.flatnonzero(passing))
     if column in result.conditions:
         return result[column].counts(np.flatnonzero(result.passing(column)))
     return result[column].counts(result.rows)
@@ -233,8 +237,11 @@ def _remedies(result: QueryResult) -> list[dict[str, Any]]:
 
 
 def _count_note(result: QueryResult) -> str:
-    if PROBLEM in result.conditions:
-        return f"of {counted(int(result.conditions[PROBLEM].sum()), 'matching instance')}"
+    scope = result.conditions.get(PROBLEM)
+    if result.verdicts and scope is result.verdicts.matching:
+        return f"of {counted(int(result.verdicts.matching.sum()), 'matching instance')}"
+    if scope is not None:
+        return f"of {counted(int(scope.sum()), 'instance')} with the problem's signature"
     return f"of {counted(len(result.ids), 'instance')}"
 
 
@@ -244,7 +251,7 @@ def order_note(result: QueryResult) -> str:
         return ""
     measured = int(result.estimate["rank_basis"].mask(("measured",)).sum())
     if measured:
-        return f"The order is an estimate, but for {counted(measured, 'instance')} timed on it."
+        return f"The order is an estimate, apart from {counted(measured, 'measured instance')}."
     return "The order is an estimate from similar problems."
 
 

@@ -1,6 +1,7 @@
 """One explorer's current state, its earlier ones, and the data that it can switch between."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from ck_explorer.notebook.explorer import sources
 from ck_explorer.notebook.explorer.query import QueryResult, StepCache
 from ck_explorer.notebook.explorer.sources import CatalogSource, TimingSource, WorkloadSource
 from ck_explorer.notebook.explorer.state import ViewState
+from ck_explorer.parallel import no_garbage_collection
 
 if TYPE_CHECKING:
     from ck_explorer.api.workload import Workload
@@ -131,7 +133,9 @@ class Session:
         self.timings = list(sources.bundled_timings())
         self.history: list[ViewState] = []
         self._cache = StepCache(self.catalogs)
-        self.result = QueryResult(self._open(catalog, timings, workload), self._cache)
+        self._may_learn = True
+        with no_garbage_collection():
+            self.result = self.evaluate(self._open(catalog, timings, workload))
         self._offer(self.state)
         #: The browser asks for a panel's content again when its number here has changed.
         self.revisions = dict.fromkeys(_panel_inputs(self.result), 0)
@@ -168,7 +172,23 @@ class Session:
 
     def evaluate(self, state: ViewState) -> QueryResult:
         """Work out what a state would show, without showing it."""
-        return QueryResult(state, self._cache)
+        return QueryResult(state, self._cache, self._may_learn)
+
+    @contextmanager
+    def without_learning(self) -> Iterator[None]:
+        """Leave out any estimate that would keep the verdicts waiting. `add_estimate` adds it."""
+        self._may_learn = False
+        try:
+            yield
+        finally:
+            self._may_learn = True
+
+    def add_estimate(self) -> bool:
+        """Add an estimate that was left out, and tell whether there was one."""
+        if self.result.verdicts is None or self.result.estimate is not None:
+            return False
+        self.show(self.state, new_step=False)
+        return self.result.estimate is not None
 
     def ask(self, state: ViewState) -> ViewState:
         """Adjust a state whose question is new: it starts on page one, with no row lifted.

@@ -47,7 +47,9 @@ def _default_columns(result: QueryResult) -> list[str]:
     columns = list(labels.PROBLEM_COLUMNS if result.verdicts else labels.COLUMNS)
     specialization = result["specialization"]
     rows = (
-        np.flatnonzero(result.verdicts.matching) if result.verdicts else np.arange(len(result.ids))
+        np.flatnonzero(result.verdicts.has_signature)
+        if result.verdicts
+        else np.arange(len(result.ids))
     )
     if not specialization.counts(rows)[:-1].any():
         # GEMMs have no specialization, and differ in their padding instead.

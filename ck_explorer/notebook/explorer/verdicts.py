@@ -12,7 +12,7 @@ from ck_explorer.notebook.explorer.coded import CodedFrame, Mask, Rows
 from ck_explorer.notebook.explorer.labels import SUPPORT_COLUMNS
 from ck_explorer.report.answer import CautionNote
 from ck_explorer.report.support import change_sentences, count_sentence, support_notes
-from ck_explorer.rules.support.usability import Status
+from ck_explorer.rules.support.usability import Status, is_in_build
 
 #: The table lists instances in this order of their status, and then those that are not built.
 _FIRST_STATUSES = (Status.RUNS, Status.UNKNOWN, Status.REFUSED)
@@ -35,11 +35,13 @@ class Verdicts:
         )
 
         status = self.columns["status"]
-        #: The instances that could serve the problem have its operation, types and layout.
-        self.matching: Mask = ~status.mask((Status.OTHER_SIGNATURE,))
+        #: These instances have the problem's operation, types and layout.
+        self.has_signature: Mask = ~status.mask((Status.OTHER_SIGNATURE,))
+        #: These could serve it: they have its signature, and a default build may have them.
+        self.matching: Mask = is_in_build(self.frame["status"])
         self.runs: Mask = status.mask((Status.RUNS,))
         self.ranks: Rows = np.select(
-            [*(status.mask((word,)) for word in _FIRST_STATUSES), self.matching], range(4), 4
+            [*(status.mask((word,)) for word in _FIRST_STATUSES), self.has_signature], range(4), 4
         )
 
         self.conclusion = count_sentence(why)

@@ -133,6 +133,9 @@ def test_two_rows_show_their_differences_and_timings(lab, screen, old):
 
 
 def test_the_problem_box_gives_verdicts_or_an_error(screen, old):
+    def refused_for_vector_a(gpu):
+        return len(ckx.support(old, STEM, gpu).query("rule == 'vector_a' and status == 'refused'"))
+
     screen.field("Problem").fill("MIOpenDriver conv --nonsense 1")
     screen.press("Check")
     expect(screen.alert).to_contain_text("nonsense")
@@ -141,10 +144,10 @@ def test_the_problem_box_gives_verdicts_or_an_error(screen, old):
     expect(screen.cells("status").first).to_have_text("runs")
     expect(screen.alert).to_be_hidden()
     screen.box("Rule", "vector_a").click()
-    screen.expect_count((ckx.support(old, STEM, "MI300X")["rule"] == "vector_a").sum())
+    screen.expect_count(refused_for_vector_a("MI300X"))
     expect(screen.cells("reason").first).to_contain_text("C is 3, which is not a multiple")
     screen.root.get_by_role("combobox", name="GPU").select_option("RX 7900 XTX")
-    screen.expect_count((ckx.support(old, STEM, "gfx1100")["rule"] == "vector_a").sum())
+    screen.expect_count(refused_for_vector_a("gfx1100"))
 
 
 def test_catalogue_and_timings_are_switched_and_loaded(lab, screen):

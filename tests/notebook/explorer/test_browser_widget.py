@@ -121,7 +121,7 @@ def test_a_pasted_moe_miss_gives_a_short_list_and_the_tuners_input(lab):
     screen.press("Check")
     expect(screen.cells("template").first).to_contain_text("Moe")
     expect(screen.cells("rank").first).to_have_text("1")
-    expect(screen.root.locator(".ckx-chips")).to_contain_text("estimate")
+    expect(screen.root.locator(".ckx-chosen")).to_contain_text("estimate")
     screen.open("Export")
     with screen.page.expect_download() as started:
         screen.press("Input of aiter's tuner")

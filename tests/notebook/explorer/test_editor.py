@@ -46,6 +46,24 @@ def test_an_edit_is_linted_and_its_fix_gives_cpp_that_lints_clean(editing, old):
     assert editing.explorer.edited == old[ORIGINAL]
 
 
+def test_the_metrics_stand_beside_the_originals_and_the_pictures_follow(editing, old):
+    before = editing.ask("editor")
+    assert all(original == edited for _, original, edited in before["metrics"])
+    name = "ABlockTransferThreadClusterLengths_AK0_M_AK1"
+    editing.do("set_parameter", name=name, text="4, 32, 1")
+    after = editing.ask("editor")
+    assert [row[:2] for row in after["metrics"]] == [row[:2] for row in before["metrics"]]
+    assert any("dle" in label and was != now for label, was, now in after["metrics"])
+    assert "<svg" in after["pictures"] != before["pictures"]
+
+
+def test_a_selected_row_has_pictures_on_demand_and_in_the_report(remote):
+    remote.explorer.set_view(search=ORIGINAL, selected=ORIGINAL, charts=[])
+    pictures = remote.ask("pictures", instance_id=ORIGINAL)
+    assert "<svg" in pictures
+    assert pictures.encode() in remote.do("export", file_name="ck-instances.html")
+
+
 def test_the_verdict_follows_the_edit(editing):
     editing.explorer.problem = LAYER
     assert editing.ask("editor")["verdict"]["verdict"] == "runs"

@@ -143,7 +143,7 @@ def test_search_takes_a_pasted_instance(explorer, old, form):
 def test_a_problem_adds_the_verdicts_of_support(explorer, old):
     explorer.set_view(problem=STEM, gpu="gfx942")
     expected = ckx.support(old, STEM, "MI300X")
-    expected = expected[expected["status"] != "other signature"]
+    expected = expected[expected["status"].isin(["runs", "refused"])]
     shared = ["status", "runs", "verdict", "available", "rule", "reason", "fix", "all_reasons"]
     assert explorer.frame[shared].equals(expected[shared])
     explorer.set_filter(runs=True, instruction="xdl", layout="NHWGC")

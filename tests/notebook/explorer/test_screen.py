@@ -118,8 +118,9 @@ def test_a_problem_leaves_the_matching_instances_with_those_that_run_first(remot
     remote.do("change", problem=STEM)
     answer = ckx.support(old, STEM, "MI300X")
     runs = answer.index[answer["runs"].fillna(False)]
-    assert remote.screen["table"]["total"] == (answer["status"] != "other signature").sum()
-    assert remote.screen["answer"]["conclusion"].startswith(f"{len(runs)} of ")
+    matching = answer["status"].isin(["runs", "refused"]).sum()
+    assert remote.screen["table"]["total"] == matching
+    assert remote.screen["answer"]["conclusion"].startswith(f"{len(runs)} of {matching} ")
     assert set(remote.screen["table"]["ids"][: len(runs)]) <= set(runs)
     assert {"specialization", "scheduler"} <= set(remote.columns[:5])
     remote.do("select", ids=[answer.query("fix == 'in_channels=8'").index[0]], mode="only")

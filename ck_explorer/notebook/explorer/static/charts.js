@@ -8,7 +8,7 @@ const WIDE_CHARTS = ["parallel", "candidates", "funnel"];
 /** Quick clicks on filters reach the kernel before it starts on charts that nobody would see. */
 const SETTLE_MS = 200;
 
-function chartPanel(kernel, { onKind, onClose, onContest }) {
+function chartPanel(kernel, { isFirst, onKind, onClose, onContest }) {
   const kind = h("select.kind", { "aria-label": "Chart", onchange: () => onKind(kind.value) });
   const contest = h("select", { "aria-label": "Problem to rank", hidden: true });
   contest.onchange = () => onContest(contest.value);
@@ -17,7 +17,7 @@ function chartPanel(kernel, { onKind, onClose, onContest }) {
   const explanation = h("p");
   const caption = h("details.caption.more", { hidden: true }, summary, explanation);
   const absence = h("p.absence", {}, "Drawing…");
-  const plot = createPlot(kernel);
+  const plot = createPlot(kernel, isFirst);
   const element = h(
     "section.panel.chart",
     {},
@@ -115,6 +115,7 @@ export function chartPanels(kernel, grid) {
   function addPanel() {
     const index = panels.length;
     const panel = chartPanel(kernel, {
+      isFirst: index === 0,
       onKind: (kind) => arrange(names.with(index, kind)),
       onClose: () => arrange(names.toSpliced(index, 1)),
       onContest: (contest) => kernel.act("draw", { group: group.value, contest }),

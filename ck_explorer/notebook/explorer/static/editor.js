@@ -56,7 +56,7 @@ function metricTable(rows) {
     return h("tr", {}, h("th", { scope: "row" }, label), h("td.number", {}, original), editedCell);
   }
   const titles = [
-    h("th", {}, "Metric"),
+    h("th", {}, "Derived metric"),
     h("th.number", {}, "Original"),
     h("th.number", {}, "Edited"),
   ];

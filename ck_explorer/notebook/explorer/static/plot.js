@@ -10,6 +10,10 @@ import {
   withSelection,
 } from "./marks.js";
 
+/** In pixels: JupyterLab's bars above and below the notebook, and a chart's caption. */
+const WINDOW_MARGINS = 150;
+const LEAST_HEIGHT = 130;
+const USUAL_HEIGHT = 300;
 const PLOTLY_CONFIG = {
   showSendToCloud: false,
   displaylogo: false,
@@ -76,7 +80,19 @@ function createTooltip(chart) {
   return { element, show, hide };
 }
 
-export function createPlot(kernel) {
+/** Returns the height at which a chart ends with the window, while its cell starts at the top. */
+function heightToFitWindow(canvas) {
+  const cell = canvas.closest(".jp-Cell") ?? canvas.closest(".ckx-explorer");
+  const above = canvas.getBoundingClientRect().top - cell.getBoundingClientRect().top;
+  const room = window.innerHeight - WINDOW_MARGINS - above;
+  // A chart that cannot be fitted, as beneath a workload, may as well be easy to read.
+  if (room < LEAST_HEIGHT) return USUAL_HEIGHT;
+  // Small changes above it, such as a chip, should not make the chart draw itself again.
+  return Math.min(Math.floor(room / 10) * 10, USUAL_HEIGHT);
+}
+
+/** `fitsWindow` is true for the first chart, which should be in sight together with the table. */
+export function createPlot(kernel, fitsWindow) {
   const element = h("div.plot");
   const tip = createTooltip(element);
   /** The library is undefined until the first drawing, and again after `clear`. */
@@ -159,15 +175,13 @@ export function createPlot(kernel) {
     const reselected = ids !== selection && !pendingPicks;
     if (fresh !== chart || (brush && reselected && !isBrushed(ids))) brush = undefined;
     const canvas = element.parentElement;
-    // The style sheet gives the first chart a height that fits the window.
-    const fittedHeight = fresh.elastic && parseInt(getComputedStyle(canvas).minHeight, 10);
     const wanted = {
       revision: fresh.revision,
       marks: brush ? [[]] : selectedMarks(fresh.figure, ids),
       brushed: Boolean(brush),
       template: themeOf(element),
       width: canvas.clientWidth || undefined,
-      height: fittedHeight || fresh.figure.layout.height,
+      height: fresh.elastic && fitsWindow ? heightToFitWindow(canvas) : fresh.figure.layout.height,
     };
     selection = ids;
     if (plotly && JSON.stringify(wanted) === JSON.stringify(shown)) return;

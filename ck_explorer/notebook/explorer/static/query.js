@@ -123,7 +123,7 @@ export function chips(kernel) {
     const elements = screen.chips.map(([key, text]) =>
       chip(key, text, () => kernel.act("drop", { keys: [key] })),
     );
-    refill(list, elements, screen.order_note && h("span.muted", {}, screen.order_note));
+    refill(list, elements);
     setEnabled(undo, screen.can_undo);
   }
   return { element, update };

@@ -247,7 +247,7 @@ export function instanceTable(kernel) {
     markRows(screen.previewed);
     refill(empty, page.total ? [] : emptyResult(kernel, page.remedies));
     updatePager();
-    refill(chosen, selectionControls(kernel, screen));
+    refill(chosen, selectionControls(kernel, screen), h("span.muted", {}, screen.order_note));
     columns.update(page);
   }
   return { element, update, focus: () => grid.focus({ preventScroll: true }) };

@@ -24,7 +24,7 @@ function sortableTable(noun, onChoose) {
   let rows = [];
   let sort = { column: -1, direction: 0 };
   let page = 0;
-  let chosenProblem;
+  let chosenProblem = "";
 
   function sortBy(column) {
     const firstDirection = columns[column].numeric ? -1 : 1;
