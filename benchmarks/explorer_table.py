@@ -35,8 +35,8 @@ catalog = dataclasses.replace(real, name="synthetic", instances=frame, _library=
 OURS = "ckx.explore(catalog)"
 THEIRS = """
 import ipydatagrid, ipywidgets
-scene = ckx.explore(catalog)._session.scene
-shown = scene.frame(scene.ordered, measured=True).filter(COLUMNS)
+result = ckx.explore(catalog)._session.result
+shown = result.frame(result.ordered, measured=True).filter(COLUMNS)
 grid, box = ipydatagrid.DataGrid(shown), ipywidgets.Checkbox(description="fp16")
 def refilter(change):
     grid.data = shown[shown["data_type"] == "fp16"] if change.new else shown

@@ -26,7 +26,7 @@ _RATIO = "CK's speed / rival's"
 _MOST_TILES = 16
 _MOST_POINTS = 200
 _MOST_CELLS = 3000
-#: The axis of ratios ends here either way. A rival can be a naive solver, thousands of times slower.
+#: The axis of ratios ends here, since a naive solver as the rival is thousands of times slower.
 _WIDEST_RATIO = 16
 _TILE_AXIS = {"type": "category", "automargin": True, "tickangle": 0, "tickfont": {"size": 10}}
 #: The colour scale ends this many doublings from a tie, in every view, so that views compare.
@@ -168,7 +168,8 @@ def _by_tile(group: TimingGroup) -> View:
     beyond = int((~group.rows["rival_ratio"].between(1 / _WIDEST_RATIO, _WIDEST_RATIO)).sum())
     if beyond:
         remarks.append(
-            f"The axis ends at {_WIDEST_RATIO} times either way, which hides {counted(beyond, 'problem')}."
+            f"The axis ends at {_WIDEST_RATIO} times either way, "
+            f"which hides {counted(beyond, 'problem')}."
         )
     ticks = {
         "xaxis.tickvals": [box["name"] for box in boxes],

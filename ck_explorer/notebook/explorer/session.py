@@ -18,7 +18,6 @@ from ck_explorer.notebook.explorer import sources
 from ck_explorer.notebook.explorer.query import QueryResult, StepCache
 from ck_explorer.notebook.explorer.sources import CatalogSource, TimingSource, WorkloadSource
 from ck_explorer.notebook.explorer.state import ViewState
-from ck_explorer.parallel import no_garbage_collection
 
 if TYPE_CHECKING:
     from ck_explorer.api.workload import Workload
@@ -134,8 +133,7 @@ class Session:
         self.history: list[ViewState] = []
         self._cache = StepCache(self.catalogs)
         self._may_learn = True
-        with no_garbage_collection():
-            self.result = self.evaluate(self._open(catalog, timings, workload))
+        self.result = self.evaluate(self._open(catalog, timings, workload))
         self._offer(self.state)
         #: The browser asks for a panel's content again when its number here has changed.
         self.revisions = dict.fromkeys(_panel_inputs(self.result), 0)

@@ -99,7 +99,9 @@ def test_a_cell_of_a_sweep_has_the_rows_that_it_counts_and_no_other(remote, old,
 @pytest.mark.parametrize(("kind", "x"), [("throughput", "gflop"), ("roofline", "intensity")])
 def test_a_point_has_its_row(remote, rows, kind, x):
     found = sorted((at_x, at_y, *own) for _, at_x, at_y, own in marks(remote, kind, "x", "y"))
-    assert found == sorted(zip(rows[x], rows["tflops"], rows["id"].astype(str), strict=True))
+    assert found == sorted(
+        zip(rows[x], rows["tflops"], rows["id"].astype("string").fillna(""), strict=True)
+    )
 
 
 def test_a_point_of_the_map_has_every_win_of_its_tile_at_its_shape(remote, rows):
@@ -125,7 +127,7 @@ def test_a_mark_against_the_rival_has_all_its_problems(remote, rows):
 def test_a_point_of_a_box_has_its_row(remote, rows, monkeypatch):
     monkeypatch.setattr(rivals, "_MOST_POINTS", len(rows))
     found = sorted((y, *own) for _, y, own in marks(remote, "rival_by_tile", "y"))
-    assert found == sorted(zip(rows["ratio"], rows["id"].astype(str), strict=True))
+    assert found == sorted(zip(rows["ratio"], rows["id"].astype("string").fillna(""), strict=True))
 
 
 def test_merged_marks_have_between_them_every_row_once(remote, old, rows, monkeypatch):
@@ -146,11 +148,12 @@ def test_a_bar_has_the_winners_with_its_value(remote, rows, trait):
         "scheduler": rows["scheduler"].astype(str),
         "pipeline_version": pipelines(rows),
         "specialization": rows["specialization"]
-        .astype(str)
+        .astype("string")
         .mask(rows["twin"].fillna(False), "Default"),
     }
     found = {value: (share, own) for _, value, share, own in marks(remote, trait, "y", "x")}
-    assert found == {v: (len(own) / len(rows), ids(own)) for v, own in rows.groupby(values[trait])}
+    known = values[trait].notna().sum()
+    assert found == {v: (len(own) / known, ids(own)) for v, own in rows.groupby(values[trait])}
 
 
 def test_the_two_kinds_of_v1_select_their_own(remote):
@@ -186,7 +189,7 @@ def test_a_line_has_its_row(remote, rows):
     (trace,) = chart(remote, "parallel")["figure"]["data"]
     rates = trace["dimensions"][-1]["values"]
     found = sorted((rate, *own) for rate, own in zip(rates, trace["customdata"], strict=True))
-    assert found == sorted(zip(rows["tflops"], rows["id"].astype(str), strict=True))
+    assert found == sorted(zip(rows["tflops"], rows["id"].astype("string").fillna(""), strict=True))
 
 
 def test_a_merged_line_has_the_rows_with_its_traits(remote, old, rows, monkeypatch):
@@ -203,8 +206,7 @@ def test_a_bar_of_the_funnel_has_the_instances_that_it_counts(remote, old):
     answers = ckx.support(old, STEM, "MI300X")
     found = marks(remote, "funnel", "y", "x")
     assert [len(own) for *_, own in found] == [count for *_, count, _ in found]
-    left = set(answers.index[answers["status"] != "other signature"])
-    left -= set(answers.index[answers["status"] == "not built"])
+    left = set(answers.index[answers["status"].isin(["runs", "refused"])])
     for (_, rule, _, remain), (*_, removed) in zip(
         found[: len(found) // 2], found[len(found) // 2 :], strict=True
     ):
