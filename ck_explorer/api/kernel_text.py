@@ -1,6 +1,7 @@
 """The catalogues in which `describe` and `lint` look for a text."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from ck_explorer.api.inputs import CatalogInput, resolve_catalog
 from ck_explorer.catalog.catalog import AITER, Catalog, bundled_catalogs, name_index_of
@@ -20,9 +21,10 @@ def search_text(text: str, catalog: CatalogInput | None, columns: Mapping[str, o
     try:
         search = _search(text, searched_catalogs(catalog), columns, is_given=catalog is not None)
     except InputError:
-        # A value of a column can be one that only aiter's instances have.
-        if catalog is None and columns and (in_aiter := _search_aiter(text, columns)).quality:
-            return in_aiter
+        # A pasted class, or the value of a column, can be one that only aiter has.
+        if catalog is None:
+            with suppress(InputError):
+                return _search_aiter(text, columns)
         raise
     if catalog is None and search.quality < 2 and _may_be_aiters(search):
         in_aiter = _search_aiter(text, columns)
@@ -37,6 +39,8 @@ def _may_be_aiters(search: Search) -> bool:
         return any(family_of_name(n.text) or "Moe" in n.template for n in first.names)
     if first.symbol:
         return first.symbol.library == "ck" and "gemm" in first.symbol.function
+    if first.kind is TextKind.CPP:
+        return not all(kernel.is_known for kernel in first.pasted) and "DeviceMoe" in search.text
     return first.kind is TextKind.ID
 
 

@@ -17,8 +17,8 @@ from ck_explorer.catalog.catalog import (
     SUFFIX,
     Catalog,
     bundled_catalogs,
+    bundled_name,
     library_of,
-    loadable_names,
 )
 from ck_explorer.catalog.resolve import TextKind
 from ck_explorer.description.lookup import matching_instances
@@ -83,7 +83,7 @@ def lint(
 
 def _names_catalog(given: PathLike) -> bool:
     text = os.fspath(given)
-    if text in loadable_names() or text.endswith(SUFFIX):
+    if bundled_name(text) or text.endswith(SUFFIX):
         return True
     # Unlike their kin in pathlib, these raise nothing for text that cannot be a path.
     path = os.path.expanduser(text)  # noqa: PTH111

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ck_explorer.catalog.aiter_kernels import AiterKernels
+from ck_explorer.catalog.aiter_kernels import AiterKernels, is_aiter
 from ck_explorer.catalog.launchers import NO_ROWS, Rows
 from ck_explorer.catalog.library import Library
 from ck_explorer.catalog.same_instances import same_instances, wrapping_instances
@@ -23,7 +23,13 @@ from ck_explorer.model.gpus import RDNA_WAVE
 from ck_explorer.reflect.families import are_kin
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.names.logged_name import LoggedName, read_name, squeezed
+from ck_explorer.reflect.names.logged_name import (
+    LoggedName,
+    class_named_by,
+    read_name,
+    read_type_string,
+    squeezed,
+)
 from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES
 from ck_explorer.reflect.names.symbols import read_symbol
 
@@ -133,7 +139,8 @@ class NameIndex:
     def _lookup_for(self, line: str, signature: Signature | None) -> tuple[Rows, bool]:
         if signature is None:
             return self.lookup(line)
-        if not read_symbol(line) and (text := self.read(line).text) in self.aiter:
+        may_be_aiters = is_aiter(self.library) and not read_symbol(line)
+        if may_be_aiters and (text := self.read(line).text) in self.aiter:
             return self.aiter.timed_rows(text, signature), True
         for keep in self.masks_for(signature):
             rows, as_logged = self.lookup(line, keep)
@@ -173,24 +180,22 @@ class NameIndex:
         if symbol := read_symbol(line):
             fit = self.symbols.fit(symbol)
             return _kept(fit.rows, keep), fit.is_exact
-        name = self.read(line)
-        if name.text != line and self.prints(line):
-            name = replace(name, text=line)
-        return self.lookup_name(name, keep)
+        # Nearly every name of a database is a type string as it stands, which needs no parsing.
+        if len(rows := self._printing(line, keep)):
+            return rows, True
+        return self.lookup_name(self.read(line), keep)
 
     def lookup_name(self, name: LoggedName, keep: _Mask | None = None) -> tuple[Rows, bool]:
         """Find the kept rows that a name can mean, and whether they print it as it is."""
         if name.text in self.aiter:
             return _kept(self.aiter.rows(name.text), keep), True
-        text = squeezed(name.text)
-        if text in self._codes:
-            rows = _kept(self._rows([self._codes[text]]), keep)
-            if len(rows):
-                return np.union1d(rows, self._lengthened(name, rows, keep)), True
+        if len(rows := self._printing(name.text, keep)):
+            return rows, True
         if name.text not in self._renamed_rows:
             codes = [code for code, other in self._of_same_class(name) if name.means(other)]
             self._renamed_rows[name.text] = self._rows(codes)
         rows = _kept(self._renamed_rows[name.text], keep)
+        text = squeezed(name.text)
         on_rdna = [row for row in rows if self._name_on_rdna(row) == text]
         if on_rdna:
             return np.array(on_rdna), True
@@ -255,15 +260,19 @@ class NameIndex:
                 coded.append(_CodedColumn(name, array.to_numpy(dtype=np.int64, na_value=-1), None))
         return coded
 
-    def _lengthened(self, name: LoggedName, exact: Rows, keep: _Mask | None) -> Rows:
-        """Find the rows of other classes that shared the name, and have since appended a field."""
-        text, texts = squeezed(name.text), self._sorted_texts
+    def _printing(self, name: str, keep: _Mask | None) -> Rows:
+        """Find the kept rows that print a name, or that did until their class appended a field."""
+        text, texts = squeezed(name), self._sorted_texts
+        if text not in self._codes:
+            return NO_ROWS
+        exact = _kept(self._rows([self._codes[text]]), keep)
         longer = texts[bisect(texts, text) : bisect(texts, text + _LAST_CHARACTER)]
-        codes = (self._codes[each] for each in longer)
-        rows = _kept(self._rows([c for c in codes if name.means(read_name(self._texts[c]))]), keep)
-        if not len(rows):
-            return rows
-        return rows[~np.isin(self._templates[rows], self._templates[exact])]
+        if not longer or not len(exact):
+            return exact
+        parsed = read_type_string(self._texts[self._codes[text]])
+        others = self._read_codes(self._codes[each] for each in longer)
+        rows = _kept(self._rows([code for code, other in others if parsed.means(other)]), keep)
+        return np.union1d(exact, rows[~np.isin(self._templates[rows], self._templates[exact])])
 
     def _respelled_word(self, word: re.Match[str]) -> str:
         lower = word[0].lower()
@@ -296,12 +305,10 @@ class NameIndex:
 
     @cached_property
     def _codes_by_template(self) -> dict[str, list[int]]:
-        by_first_word: dict[str, list[int]] = defaultdict(list)
-        for code, text in enumerate(self._texts):
-            by_first_word[text.split(maxsplit=1)[0].partition("<")[0]].append(code)
         by_template: dict[str, list[int]] = defaultdict(list)
-        for codes in by_first_word.values():
-            by_template[read_name(self._texts[codes[0]]).template] += codes
+        for code, text in enumerate(self._texts):
+            if first_word := _WORD.match(text):
+                by_template[class_named_by(first_word[0])].append(code)
         return by_template
 
     def _of_same_class(self, name: LoggedName) -> list[tuple[int, LoggedName]]:
@@ -320,7 +327,7 @@ class NameIndex:
         )
 
     def _read_codes(self, codes: Iterable[int]) -> list[tuple[int, LoggedName]]:
-        return [(code, read_name(self._texts[code])) for code in codes]
+        return [(code, read_type_string(self._texts[code])) for code in codes]
 
     def _rows(self, codes: Sequence[int]) -> Rows:
         parts = [self._order[self._starts[code] : self._starts[code + 1]] for code in codes]

@@ -6,7 +6,8 @@ its arguments, and logged names. Text that names no instance but has types is re
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -19,6 +20,8 @@ from ck_explorer.catalog.name_index import NameIndex
 from ck_explorer.catalog.pasted_kernels import PastedKernel, read_pasted_kernels
 from ck_explorer.catalog.selection import name_mask
 from ck_explorer.catalog.signature import Signature
+from ck_explorer.formats.command_spans import PERF_KEY
+from ck_explorer.formats.miopen_keys import from_perf_key
 from ck_explorer.formats.plain_text import plain_text
 from ck_explorer.formats.problem_text import find_problems
 from ck_explorer.io.errors import InputError
@@ -265,6 +268,15 @@ def _match(name: LoggedName, index: NameIndex, keep: Mask) -> NameMatch:
     return NameMatch(name, rows[keep[rows]], is_exact, is_cut=name.is_cut or bool(len(rows)))
 
 
+def _stated_signatures(text: str) -> Iterator[Signature]:
+    for mention in find_problems(text):
+        yield from map(Signature.of, mention.problems)
+        if mention.kind == PERF_KEY and not mention.problems:
+            # A strided backward key leaves the input's size open, but not the signature.
+            with suppress(InputError):
+                yield Signature.of(from_perf_key(mention.text)[0])
+
+
 def _narrowed_by_problem(
     matches: Sequence[NameMatch], index: NameIndex, keep: Mask, text: str
 ) -> list[NameMatch]:
@@ -273,8 +285,7 @@ def _narrowed_by_problem(
         columns = index.aiter.columns_beside(matches[0].name.text, text)
         suited = name_mask(index.instances, columns) if columns else np.zeros_like(keep)
         return [_match(matches[0].name, index, keep & suited)]
-    problems = (problem for mention in find_problems(text) for problem in mention.problems)
-    masks = [index.masks_for(signature) for signature in set(map(Signature.of, problems))]
+    masks = [index.masks_for(signature) for signature in set(_stated_signatures(text))]
     if not masks:
         return []
     as_stated = keep & np.any([alternatives[0] for alternatives in masks], axis=0)

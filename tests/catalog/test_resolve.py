@@ -96,6 +96,8 @@ def test_aiters_catalogue_answers_for_its_symbols_and_names():
     assert (description.instance.id, description.catalogs) == ("de2350963966", ("aiter-2026-08",))
     assert ckx.describe(f"{MOE}B16_B16_B16").instance.traits.tile_dims.n == 64
     assert len(ckx.describe(MOE).instances) > 1
+    moe = ckx.describe(f"{MOE}B16_B16_B16")
+    assert ckx.describe(moe.cpp()).instance == moe.instance
 
 
 def test_an_moe_name_that_no_catalogue_has_states_its_fields():
@@ -134,10 +136,17 @@ def test_every_kernel_on_a_line_is_described():
         assert all(one["template"] in text for one in kernels)
 
 
-def test_a_key_beside_a_name_narrows_it(new):
+@pytest.mark.parametrize(
+    "key",
+    [
+        "1024-14-14-1x1-512-27-27-1024-0x0-2x2-1x1-0-NHWC-NHWC-NHWC-FP16-B",
+        "2x1024x12x12x1x3x3x1x512x128x0x0x0x2x2x0x1x1x0x0x1xNHWCxFP16xB",
+    ],
+)
+def test_a_key_beside_a_name_narrows_it(new, key):
     name = first(new, direction="backward_data", layout="NHWGC", data_type="fp16").type_string
-    key = "1024-14-14-1x1-512-27-27-1024-0x0-2x2-1x1-0-NHWC-NHWC-NHWC-FP16-B"
     wanted = new.find(name, layout="NHWC", data_type="fp16", fused_op="PassThrough")
+    assert 0 < len(wanted) < len(new.find(name))
     assert list(new.find(f"{key}=ConvHipImplicitGemmGroupBwdXdlops:{name}")) == list(wanted)
 
 

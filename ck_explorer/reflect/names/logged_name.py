@@ -133,21 +133,29 @@ def read_name(line: str) -> LoggedName:
 
 
 def _read(text: str, split_k: int | None) -> LoggedName:
+    if text.startswith("Device"):
+        return read_type_string(text, split_k)
     if kernel := read_tile_name(text):
         fields = plausible(kernel.by_role)
         return LoggedName(text, split_k, kernel.template, (text,), fields, tile_kernel=kernel)
     if built := read_aiter_name(text):
         template, fields, unknown = built
         return LoggedName(text, split_k, template, (text,), plausible(fields), unknown=(*unknown,))
-    return _read_type_string(text, split_k)
+    return read_type_string(text, split_k)
 
 
-def _read_type_string(text: str, split_k: int | None) -> LoggedName:
+def class_named_by(first_word: str) -> str:
+    """Return today's name of the class whose type strings begin with a word."""
+    name = _SUFFIXES.sub("", first_word)
+    return RENAMED_CLASSES.get(name, name)
+
+
+@lru_cache(maxsize=1 << 15)
+def read_type_string(text: str, split_k: int | None = None) -> LoggedName:
     """Read what `GetTypeString()` wrote. A field is known by its label, or by its position."""
     head, rest = _HEAD.findall(text)[0]
     values = _FIELD.findall(_LABEL.sub("", _LATER.sub("", _DERIVED.sub("", rest))))
-    head = _SUFFIXES.sub("", head)
-    head = RENAMED_CLASSES.get(head, head)
+    head = class_named_by(head)
     fields = plausible(_labelled(text))
     if "_DirectLoad" in head:
         fields["direct_load"] = True

@@ -6,6 +6,7 @@ The end follows from the grammar of CK's names, and not from a list of what may 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
 from ck_explorer.formats.plain_text import plain_text
@@ -24,10 +25,10 @@ _KINDS = (
 )
 _PLAIN_GEMM = r"GemmXdl\w{1,60}?_B\d+_Vec\d+x\d+x\d+_\d+x\d+x\d+x\d+"
 _WORD_START = f"{aiter_names.START}|{tile_names.START}"
-_START = re.compile(
-    rf"(?<![A-Za-z0-9])(?:(?P<word>(?:{_WORD_START})\w{{0,500}}[^\W_])"
-    rf"|(?-i:Device[A-Z])|(?:device)?(?:{_KINDS}))",
-    re.I | re.A,
+#: This is compiled on first use, since that is slow and a join of whole names never needs it.
+_START = (
+    rf"(?ia)(?<![A-Za-z0-9])(?:(?P<word>(?:{_WORD_START})\w{{0,500}}[^\W_])"
+    rf"|(?-i:Device[A-Z])|(?:device)?(?:{_KINDS}))"
 )
 _VALUE = (
     r"(?:In(?:tra|ter)wave|Default|[MNK]{1,3}Padding|v?[\d?]+(?:x\d+)*(?:xSeq\([\d, ]*\))?"
@@ -86,11 +87,16 @@ def find_names(text: str) -> Iterator[NameSpan]:
     [('DeviceGroupedConvBwdWeight_Dl<256, 128, 64, 16, Default, 2>', 4)]
     """
     text, position = plain_text(text), 0
-    while start := _START.search(text, position):
+    while start := _start_pattern().search(text, position):
         position = start.end()
         if span := _span(text, start):
             yield span
             position = max(position, span.start + len(span.text) - len("Device"))
+
+
+@cache
+def _start_pattern() -> re.Pattern[str]:
+    return re.compile(_START)
 
 
 def _span(text: str, start: re.Match[str]) -> NameSpan | None:

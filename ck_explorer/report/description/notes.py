@@ -144,8 +144,9 @@ def _symbol_notes(symbol: Symbol, lookup: Lookup, search: Search) -> Iterator[st
             yield "The symbol is cut short."
         return
     if lookup.found:
-        is_whole = symbol.function_length in (None, len(symbol.function))
-        yield f"The symbol is of {symbol.function if is_whole else symbol.function + '..'}."
+        is_whole = symbol.arguments or symbol.function_length == len(symbol.function)
+        verb = "is" if is_whole else "begins with"
+        yield f"The symbol's function {verb} {symbol.function}."
     else:
         yield f"No instance of {_searched(search)} fits this symbol of {symbol.function}."
     mismatches = (symbol_mismatches(fit, name) for name, fit in lookup.symbol_fits.items())
