@@ -4,7 +4,7 @@
 
 Without a saved scan, the tree 8c90f25 under CK_TREES is scanned. It is a few months older than the
 bundled 2024-10, so both are asked about ROCm 6.3's timings. Each answer is timed in a new process,
-which has no verdict remembered. Times are those of the CPU, workers included.
+with an empty cache folder. Times are those of the CPU, workers included.
 """
 
 import os
@@ -41,7 +41,9 @@ def time_one(name: str, catalog: str, commands: str) -> float:
 
 
 def in_new_process(*arguments: str | Path) -> float:
-    return float(subprocess.check_output([sys.executable, __file__, "--one", *arguments]))
+    command = [sys.executable, __file__, "--one", *arguments]
+    with TemporaryDirectory() as cache:
+        return float(subprocess.check_output(command, env=os.environ | {"XDG_CACHE_HOME": cache}))
 
 
 def compare(scan: Path, folder: Path) -> None:

@@ -46,8 +46,14 @@ def main() -> None:
         sys.exit("Set CK_TREES to a folder that holds the CK trees 2024-10 and 8c90f25.")
     trees = Path(os.environ["CK_TREES"])
     with TemporaryDirectory() as folder:
-        ckx.scan(trees / [*sys.argv[1:], "8c90f25"][0]).save(saved := Path(folder) / "mine.ckcat")
-        catalog = ckx.load_catalog(saved)
+        # An empty cache folder holds no outcomes of earlier runs.
+        os.environ["XDG_CACHE_HOME"] = folder
+        saved = Path(folder) / "mine.ckcat"
+        ckx.scan(trees / (sys.argv[1] if sys.argv[1:] else "8c90f25")).save(saved, source=True)
+        measure(ckx.load_catalog(saved), trees)
+
+
+def measure(catalog: ckx.Catalog, trees: Path) -> None:
     yardstick = bare_pass(trees / "2024-10")
     print(f"bare pass: {yardstick:.2f} s; targets: {FIRST_TARGET} x first, {LATER_TARGET} x later")
     for label, problem in PROBLEMS.items():

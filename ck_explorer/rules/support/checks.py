@@ -166,6 +166,11 @@ class Question(Generic[Shape]):
     def __len__(self) -> int:
         return len(self.args.rows)
 
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The shape of the pairs. It is a grid where the problems' sizes stand in rows."""
+        return np.broadcast_shapes(self.args.rows.shape, np.shape(self.shape.columns[0]))
+
     def says(self, phrase: str) -> bool:
         """Tell whether the class's checks have one of the phrases that only some revisions have."""
         return phrase in self.facts

@@ -78,8 +78,9 @@ def failures(rules: Rules, question: AnyQuestion) -> list[Check]:
         text = "this CK's source does not state {}"
         checks = [Check("not_modelled", np.True_, text, (error.args[0],))]
     failing = [check for check in checks if np.count_nonzero(check.failed)]
+    extent = question.extent
     failing.sort(key=lambda check: RULES.index(check.rule))
-    return [each.failing(np.broadcast_to(each.failed, len(question))) for each in failing]
+    return [each.failing(np.broadcast_to(each.failed, extent)) for each in failing]
 
 
 def _all_checks(rules: Rules, question: AnyQuestion) -> list[Check]:
@@ -104,11 +105,11 @@ def _all_checks(rules: Rules, question: AnyQuestion) -> list[Check]:
     return checks
 
 
-def first_rules(checks: list[Check], count: int) -> Codes:
+def first_rules(checks: list[Check], count: int | tuple[int, ...]) -> Codes:
     """Return the code of each row's verdict, given the checks that `failures` found."""
     codes = np.full(count, PASSES, dtype=np.int8)
     for check in reversed(checks):
-        codes[check.failed] = RULES.index(check.rule)
+        np.copyto(codes, RULES.index(check.rule), where=check.failed)
     return codes
 
 

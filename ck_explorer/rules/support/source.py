@@ -80,10 +80,10 @@ class _Objection(NamedTuple):
 
 def source_of(library: Library) -> StoredSource | None:
     """Return the catalogue's headers, or None if it holds none, as a bundled catalogue does."""
-    if library not in _SOURCES and HEADERS in library.extras:
+    if library not in _SOURCES and (digest := source_digest(library)):
         frame = library.extras[HEADERS]
         headers = dict(zip(frame["file"].tolist(), frame["text"].tolist(), strict=True))
-        _SOURCES[library] = StoredSource(headers, library.extras[MACROS], source_digest(library))
+        _SOURCES[library] = StoredSource(headers, library.extras[MACROS], digest)
     return _SOURCES.get(library)
 
 

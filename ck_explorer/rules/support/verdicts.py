@@ -95,6 +95,10 @@ def judge(
     by_kind: dict[object, list[int]] = defaultdict(list)
     for number, problem in enumerate(problems):
         by_kind[kind_key(problem)].append(number)
+    if len(by_kind) == 1:
+        only = _Judge(catalog, array_of(problems), pairs, device, reasons)
+        return only.verdicts(enough).frame(catalog, device, pairs.rows)
+
     kind_of, place_in_kind = np.zeros((2, len(problems)), dtype=np.int64)
     for kind, members in enumerate(by_kind.values()):
         kind_of[members] = kind
@@ -136,11 +140,15 @@ class _Pairs:
     which: Ints
     rows: Ints
     split_k: Ints
+    #: The pairs are a grid of some problems by this many instances, with one split-K, if not 0.
+    grid_width: int = 0
 
     @classmethod
     def of(cls, which: ArrayLike, rows: ArrayLike, split_k: ArrayLike) -> "_Pairs":
-        given = (np.asarray(each, dtype=np.int64) for each in (which, rows, split_k))
-        return cls(*(each.flatten() for each in np.broadcast_arrays(*given)))
+        which, rows, split_k = (np.asarray(each, dtype=np.int64) for each in (which, rows, split_k))
+        is_grid = which.shape[1:] == (1,) and rows.ndim == 1 and split_k.ndim == 0
+        which_flat, rows_flat, splits = map(np.ravel, np.broadcast_arrays(which, rows, split_k))
+        return cls(which_flat, rows_flat, splits, len(rows) if is_grid else 0)
 
 
 class _Verdicts:
@@ -190,9 +198,10 @@ class _Judge:
 
     def verdicts(self, enough: int | None) -> _Verdicts:
         self._explain_mismatches()
-        for instances, places in self._by_class(np.ones(len(self._pending), dtype=bool)):
-            for start in range(0, len(places), _PAIRS_AT_ONCE):
-                self._apply_rules(instances, places[start : start + _PAIRS_AT_ONCE])
+        if self._pairs.grid_width and len(self._pending) and self._found.reasons is None:
+            self._apply_rules_to_grid()
+        else:
+            self._apply_rules_to_pairs()
         if self._pending.any():
             if enough is None:
                 self._run_source(self._pending.copy())
@@ -216,14 +225,37 @@ class _Judge:
             codes, texts = mismatches(self._catalog, self._kind)
             self._found.reasons[:] = np.array(texts, dtype=object)[codes[self._pairs.rows]]
 
-    def _apply_rules(self, instances: ClassInstances, places: Ints) -> None:
-        found, question = self._found, self._question(instances, places)
-        checks = instances.failures(question)
-        found.codes[places] = found.estimates[places] = first_rules(checks, len(places))
+    def _apply_rules_to_pairs(self) -> None:
+        for instances, all_places in self._by_class(np.ones(len(self._pending), dtype=bool)):
+            for start in range(0, len(all_places), _PAIRS_AT_ONCE):
+                places = all_places[start : start + _PAIRS_AT_ONCE]
+                self._apply_rules(instances, self._question(instances, places), places)
+
+    def _apply_rules_to_grid(self) -> None:
+        """Broadcast the problems against the instances, so that the terms of each are shared."""
+        pairs, width = self._pairs, self._pairs.grid_width
+        row_starts = np.arange(0, len(pairs.rows), width)
+        for number, instances in enumerate(self._candidates.classes):
+            columns = np.flatnonzero(self._class_numbers[:width] == number)
+            if not len(columns):
+                continue
+            rows = self._candidates.row_in_class[pairs.rows[columns]]
+            step = max(_PAIRS_AT_ONCE // len(columns), 1)
+            for first in range(0, len(row_starts), step):
+                starts = row_starts[first : first + step]
+                sizes = self._problems.take(pairs.which[starts])
+                upright = sizes.map(lambda size: np.reshape(size, (-1, 1)))
+                question = instances.ask(rows, upright, pairs.split_k[:1], self._gpu)
+                self._apply_rules(instances, question, starts[:, None] + columns)
+
+    def _apply_rules(self, instances: ClassInstances, question: AnyQuestion, places: Ints) -> None:
+        found, checks = self._found, instances.failures(question)
+        codes = estimates = first_rules(checks, places.shape)
         if instances.has_rules and not instances.is_known:
-            found.estimates[places] = first_rules(failures(instances.rules, question), len(places))
+            estimates = first_rules(failures(instances.rules, question), places.shape)
+        found.codes[places], found.estimates[places] = codes, estimates
         if can_run(self._source, instances):
-            self._pending[places] = found.codes[places] == NOT_MODELLED
+            self._pending[places] = codes == NOT_MODELLED
         if found.reasons is not None:
             for check in checks:
                 first_failed = np.flatnonzero(check.failed & (found.reasons[places] == ""))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import ck_explorer as ckx
@@ -23,4 +24,6 @@ def test_judge_gives_them_for_all_problems_at_once(request, fixture):
         which = [[number] for number in range(len(asked))]
         found = judge(catalog, asked, which, places, gpu, int(split_k))["verdict"]
         expected = [each[at] for (at,) in which for each in rows["accepts"]]
+        pairs = np.repeat(which, len(places)), np.tile(places, len(asked))
+        assert found.equals(judge(catalog, asked, *pairs, gpu, int(split_k))["verdict"])
         assert found.tolist() == ["yes" if digit == "1" else "no" for digit in expected]

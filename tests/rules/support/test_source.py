@@ -111,9 +111,26 @@ def test_a_sweep_runs_the_source_here_or_in_workers(tmp_path, monkeypatch, worth
     monkeypatch.setattr(batch, "_WORTH_WORKERS", worth_workers)
     monkeypatch.setattr(batch, "_RUNS_PER_TASK", 8)
     catalog = toy_checks.scan(tmp_path)
-    sweep = ckx.support_sweep(catalog, LAYER, "MI300X", "in_channels", range(1, 17))
+    # Outcomes are remembered, so each case has a batch of its own.
+    layer = replace(LAYER, batch=3 if worth_workers == 1 else 4)
+    sweep = ckx.support_sweep(catalog, layer, "MI300X", "in_channels", range(1, 17))
     assert sweep["unknown"].sum() == 0
     assert sweep["runs"].tolist() == ([1] * 7 + [2]) * 2
+
+
+def test_a_later_process_runs_no_check_again(toy, monkeypatch):
+    problem = replace(STEM, batch=7)
+    first = own(toy, problem)
+    batch._runner.cache_clear()
+    monkeypatch.setattr(batch.HostChecks, "outcome", lambda *_: pytest.fail("A check was run."))
+    pd.testing.assert_frame_equal(own(toy, problem), first)
+    assert set(first["verdict"]) == {"yes", "no"}
+
+
+def test_a_cache_that_cannot_be_used_changes_no_answer(toy, tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("not a folder")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert own(toy, replace(STEM, batch=9))["verdict"].tolist() == ["yes", "no"]
 
 
 def test_a_saved_catalogue_answers_the_same_with_the_checkout_gone(tmp_path):

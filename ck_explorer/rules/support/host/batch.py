@@ -1,4 +1,4 @@
-"""Many runs of CK's checks: each distinct one once, and a long list on all processors."""
+"""Many runs of CK's checks. Each distinct one is made once, and a long list on all processors."""
 
 import gc
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray
+from ck_explorer.model.problems import ConvProblem, weight_layout_of
 from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
 from ck_explorer.rules.support.host.checks import UNEXPLAINED_REFUSAL, HostChecks, Outcome
 from ck_explorer.rules.support.host.interfaces import Case
+from ck_explorer.rules.support.host.outcome_cache import read_outcomes, write_outcomes
 
 #: A worker takes as long to start, and to meet each instance for the first time, as this many runs.
 _WORTH_WORKERS = 4_000
@@ -38,7 +40,7 @@ class StoredSource:
     headers: Mapping[str, str] = field(compare=False)
     macros: Mapping[str, str] = field(compare=False)
     #: Equal sources share their parsed headers and outcomes, also in a worker that is sent a copy.
-    digest: str | None
+    digest: str
 
 
 class _Runner:
@@ -46,13 +48,12 @@ class _Runner:
 
     def __init__(self, source: StoredSource, gpu: Gpu) -> None:
         self._checks = HostChecks(source.headers, source.macros, gpu)
-        self._remembered: dict[str | None, dict[Run, Outcome]] = {}
+        self._remembered: dict[object, dict[Run, Outcome]] = {}
 
     def remembered(self, like: ProblemArray) -> dict[Run, Outcome]:
         if sum(map(len, self._remembered.values())) > _MOST_REMEMBERED:
             self._remembered = {}
-        # An instance has one signature, so of the problem's kind only a GEMM's variant is open.
-        return self._remembered.setdefault(getattr(like.like, "variant", None), {})
+        return self._remembered.setdefault(_kind(like), {})
 
     def run(self, like: ProblemArray, runs: Sequence[Run], explain: bool) -> Iterator[Outcome]:
         cases: dict[tuple[tuple[int, ...], int], Case] = {}
@@ -71,21 +72,39 @@ def outcomes(
     """Return the outcome of each run. The problems differ from those of `like` only in size."""
     runner, like = _runner(source, gpu), like.single(())
     known = runner.remembered(like)
-    # A refusal that was not traced is run again if its cause is wanted now.
-    new = [
-        run
-        for run in dict.fromkeys(runs)
-        if run not in known or (explain and known[run] == UNEXPLAINED_REFUSAL)
-    ]
+
+    def is_open(run: Run) -> bool:
+        """A refusal that was not traced is run again if its cause is wanted now."""
+        return run not in known or (explain and known[run] == UNEXPLAINED_REFUSAL)
+
+    questions = {run: _question(gpu, like, run) for run in dict.fromkeys(runs) if is_open(run)}
+    if questions:
+        cached = read_outcomes(source.digest, list(questions.values()))
+        known.update((run, each) for run, each in zip(questions, cached, strict=True) if each)
+    # The instances that are asked about one problem share most of their work.
+    new = sorted(filter(is_open, questions), key=attrgetter("sizes", "split_k"))
     if new:
-        # The instances that are asked about one problem share most of their work.
-        new.sort(key=attrgetter("sizes", "split_k"))
         found: Iterator[tuple[Run, Outcome]] = zip(new, runner.run(like, new, explain), strict=True)
         if _is_worth_workers(len(new)):
             found = _run_in_workers(source, gpu, like, new, explain)
         with no_garbage_collection():
             known.update(progress(found, "Running CK's checks", "checks", len(new)))
+        write_outcomes(source.digest, {questions[run]: known[run] for run in new})
     return [known[run] for run in runs]
+
+
+def _question(gpu: Gpu, like: ProblemArray, run: Run) -> str:
+    """Write out all that an outcome depends on, besides the source."""
+    instance = run.kernel_class.header, run.kernel_class.qualified, run.args
+    return repr((gpu.arch, gpu.cus, _kind(like), instance, run.sizes, run.split_k))
+
+
+def _kind(like: ProblemArray) -> tuple[str | None, ...]:
+    """Return what CK is told of a problem, besides its sizes and the instance's own arguments."""
+    problem = like.like
+    if isinstance(problem, ConvProblem):
+        return str(problem.direction), problem.kernel_layout, weight_layout_of(problem)
+    return problem.layout, problem.variant
 
 
 def _is_worth_workers(count: int) -> bool:
