@@ -189,7 +189,7 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
     if missed := sum(bool(shape.tuned) and "miss" in shape.evidence for shape in shapes):
         text += f" The server also missed {missed:,} that those tables hold."
     weights = {shape.weight_sizes for shape in shapes}
-    if len(weights) < len(shapes):
+    if 2 * len(weights) <= len(shapes):
         sizes = counted(len({m_of(shape.problem) for shape in shapes}), "size")
         text = (
             f"aiter was asked about {counted(len(weights), 'weight shape')} at {sizes} of M. {text}"

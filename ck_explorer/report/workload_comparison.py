@@ -90,7 +90,8 @@ def _chart(changes: Changes) -> Drawing:
 def _matched_table(frame: pd.DataFrame, most: int) -> Table:
     both = frame[frame["only_in"].isna()]
     rows = both[(both["change_ms"] != 0) | both["kernel_changed"]]
-    kernels = (rows["a_kernel"] + " → " + rows["b_kernel"]).where(rows["kernel_changed"])
+    after = rows["b_kernel"].mask(rows["a_kernel"] == rows["b_kernel"], "another of its kind")
+    kernels = (rows["a_kernel"] + " → " + after).where(rows["kernel_changed"])
     shown = {**_KEY, **_TIMES, "kernels": Shown("Changed kernel", "prose")}
     title = "Ops and layers that both have"
     return frame_table(title, rows.assign(kernels=kernels), shown, most, "comparison.frame")

@@ -54,7 +54,7 @@ _KNOWN = (
     _Known(
         r"(sm\d+_xmma|ampere|volta|turing)_\w*gemm_(?!.*(fprop|grad))|nvjet_",
         "nvidia",
-        label="cuBLAS GEMM",
+        label="BLAS GEMM",
     ),
     _Known(r"sm\d+_xmma|cutlass|cudnn|cublas", "nvidia"),
     _Known(r"triton_|_[a-z]\w*$|\w*_BLOCK_(SIZE|[MNK])_\w*$", "triton"),

@@ -36,6 +36,14 @@ def _works_by_key(side: Breakdown) -> dict[tuple[str, str], list[Work]]:
     return works
 
 
+def _has_other_kernel(a: list[Work], b: list[Work]) -> bool:
+    first, second = heaviest_kernel(a), heaviest_kernel(b)
+    # The symbols of PyTorch's own kernels differ between builds in ways that mean nothing.
+    if first.name.library == "pytorch":
+        return first.name != second.name
+    return first.symbol != second.symbol
+
+
 def _largest_change_first(frame: pd.DataFrame) -> pd.DataFrame:
     change = frame["b_ms"] - frame["a_ms"]
     frame = frame.assign(change_ms=change.mask(change.abs() < _ROUNDING_MS, 0.0))
@@ -60,11 +68,11 @@ class Changes:
                 own = works.get(key, [])
                 row[f"{side}_ms"] = sum(work.time_ms for work in own)
                 row[f"{side}_calls"] = sum(work.calls for work in own)
-                row[f"{side}_kernel"] = heaviest_kernel(own).label_with_tile if own else None
+                row[f"{side}_kernel"] = heaviest_kernel(own).name.label_with_tile if own else None
             if len(present) == 1:
                 row["only_in"] = present[0]
             else:
-                row["kernel_changed"] = row["a_kernel"] != row["b_kernel"]
+                row["kernel_changed"] = _has_other_kernel(sides["a"][key], sides["b"][key])
             rows.append(row)
         return _largest_change_first(typed_frame(rows, _COLUMNS))
 

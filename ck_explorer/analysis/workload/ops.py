@@ -1,9 +1,10 @@
 """All kernel time of a trace, by op and by the op's shape."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,11 @@ _ATTENTION_COLUMNS = {
 }
 
 
+class Kernel(NamedTuple):
+    symbol: str
+    name: KernelName
+
+
 @dataclass
 class Work:
     """The kernels of one op at one shape, or those of one name that ran under no op."""
@@ -40,19 +46,20 @@ class Work:
     is_op: bool = False
     calls: int = 0
     time_ms: float = 0
-    ms_by_kernel: Counter[KernelName] = field(default_factory=Counter)
+    ms_by_kernel: dict[Kernel, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def kernel(self) -> KernelName:
-        return heaviest_kernel([self])
+        return heaviest_kernel([self]).name
 
 
-def heaviest_kernel(works: Iterable[Work]) -> KernelName:
+def heaviest_kernel(works: Iterable[Work]) -> Kernel:
     """Choose the compute kernel with the most time, or a helper if there is none."""
-    times: Counter[KernelName] = Counter()
+    times: dict[Kernel, float] = defaultdict(float)
     for work in works:
-        times.update(work.ms_by_kernel)
-    return max(times, key=lambda name: (name.role == COMPUTE, times[name]))
+        for kernel, time_ms in work.ms_by_kernel.items():
+            times[kernel] += time_ms
+    return max(times, key=lambda kernel: (kernel.name.role == COMPUTE, times[kernel]))
 
 
 def typed_frame(rows: list[dict[str, object]], columns: Mapping[str, str]) -> pd.DataFrame:
@@ -100,7 +107,7 @@ def find_works(kernels: pd.DataFrame, matches: Matches) -> tuple[list[Work], dic
         work = works[part["work"]]
         work.is_op |= bool(part["has_op"])
         work.time_ms += time_ms
-        work.ms_by_kernel[matches.name(part["kernel"])] += time_ms
+        work.ms_by_kernel[Kernel(part["kernel"], matches.name(part["kernel"]))] += time_ms
     ops, op_of_row = distinct(kernels, ("name",))
     counts = call_counts(kernels, op_of_row).tolist()
     calls_of_op = {op["name"]: count for op, count in zip(ops, counts, strict=True)}
@@ -134,7 +141,7 @@ def op_frame(trace: Trace, works: list[Work], calls_of_op: Mapping[str, int]) ->
     for op, own in works_of_op.items():
         time_ms = sum(work.time_ms for work in own)
         shapes = [work.shape for work in own if work.shape]
-        kernel = heaviest_kernel(own)
+        kernel = heaviest_kernel(own).name
         rows.append(
             {
                 "op": op,
