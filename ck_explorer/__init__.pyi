@@ -14,6 +14,8 @@ from .api.diff import Diff as Diff
 from .api.diff import diff as diff
 from .api.frame import ResultFrame as ResultFrame
 from .api.gaps import gaps as gaps
+from .api.layout import TileLayout as TileLayout
+from .api.layout import tile_layout as tile_layout
 from .api.lint import lint as lint
 from .api.problems import ConvProblem as ConvProblem
 from .api.problems import GemmProblem as GemmProblem

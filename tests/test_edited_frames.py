@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import ipywidgets
 import pandas as pd
 import pytest
 
@@ -29,7 +30,9 @@ def spoil(frame):
 def frames_of(result):
     if isinstance(result, pd.DataFrame):
         return [result]
-    members = (getattr(result, name) for name in dir(result) if not name.startswith("_"))
+    inherited = dir(ipywidgets.DOMWidget)
+    names = [name for name in dir(result) if not name.startswith("_") and name not in inherited]
+    members = [getattr(result, name) for name in names]
     return [member for member in members if isinstance(member, pd.DataFrame)]
 
 

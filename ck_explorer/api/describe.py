@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ck_explorer.api.descriptor import ImplementationDescriptor as ImplementationDescriptor
-from ck_explorer.api.inputs import CatalogInput, resolve_gpu, resolve_text
+from ck_explorer.api.inputs import CatalogInput, resolve_gpu
 from ck_explorer.api.kernel_text import search_text, searched_catalogs
 from ck_explorer.catalog.resolve import TextKind
 from ck_explorer.description.kernel import DescribedKernel
@@ -16,6 +16,7 @@ from ck_explorer.description.outline import brief, outline
 from ck_explorer.description.tree import in_ascii
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.names.instance_strings import write_instance_string

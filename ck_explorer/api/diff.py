@@ -9,10 +9,11 @@ from typing import overload
 import pandas as pd
 
 from ck_explorer.analysis.diff.changes import Changes, diff_catalogs
-from ck_explorer.api.inputs import CatalogInput, names_file, resolve_catalog, resolve_gpu
+from ck_explorer.api.inputs import CatalogInput, resolve_catalog, resolve_gpu
 from ck_explorer.catalog.catalog import Catalog, expect_catalog
 from ck_explorer.formats.problem_text import parse_problems
 from ck_explorer.io.errors import InputError, quoted
+from ck_explorer.io.pasted_text import names_file
 from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.report.description.side_by_side import SideBySide, side_by_side

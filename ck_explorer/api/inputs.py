@@ -1,8 +1,9 @@
 """Every coercion and every default of the public interface.
 
 Functions, magics, commands and the explorer all pass what the user gave to the functions here, so
-that they accept the same inputs and refuse the same mistakes. Readers are imported where they are
-first needed, which keeps start-up short.
+that they accept the same inputs and refuse the same mistakes. Text that may be a file's name is
+resolved by `io/pasted_text.py`, since `Catalog.find` takes it too. Readers are imported where they
+are first needed, which keeps start-up short.
 """
 
 import math
@@ -26,6 +27,8 @@ from ck_explorer.catalog.catalog import (
 )
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
+from ck_explorer.io.pasted_text import resolve_text
+from ck_explorer.io.warning import warn_of
 from ck_explorer.model.gpus import Gpu, find_gpu, names_product
 from ck_explorer.model.problems import MoeProblem, Problem
 
@@ -35,8 +38,6 @@ ProblemInput = Problem | PathLike
 
 MOST_SPLITS = 65_535
 AUTOMATIC_SPLIT = -1
-#: This is above the limit on pasted text, so that users get the message about that limit.
-MOST_CHARACTERS_READ = 20_000_000
 
 _VALID_CATALOG = (
     "Give a Catalog, a bundled name such as rocm-7.2, a saved catalogue, a CK checkout or a ROCm "
@@ -44,13 +45,6 @@ _VALID_CATALOG = (
 )
 #: This many evenly spaced timings decide which catalogue fits them all.
 _SAMPLED_TIMINGS = 500
-#: A missing file is one word that has a folder or a text file's suffix, or a C++ file's name.
-_FILE_NAME = re.compile(
-    r"[^\s<>(),=]*[/\\][^\s<>(),=]*"
-    r"|[^\s<>(),=]+\.(?:txt|log|sh|csv|json|out)"
-    r"|[^\n<>(),=]+\.(?:cpp|hpp|cc|cxx|h|hip|cu|cuh|inc|in)"
-)
-_LONGEST_FILE_NAME = 4096
 
 
 # Catalogues
@@ -183,25 +177,38 @@ def resolve_timings(
     do not state their GPU. It selects no rows: `timings_on` does that. `all_problems` is that of
     `read_timings`.
     """
-    from ck_explorer.api.timings import load_timings, read_timings
+    from ck_explorer.timings import storage
     from ck_explorer.timings.readers.own_table import conform
 
     if gpu is not None:
         resolve_gpu(gpu)
     if given is None:
-        return load_timings()
+        return storage.load(storage.BUNDLED)
     if isinstance(given, pd.DataFrame):
         return conform(given)
     if isinstance(given, str | os.PathLike):
-        return read_timings(given, gpu=gpu, all_problems=all_problems)
+        return read_timing_files([given], gpu, all_problems)
     if isinstance(given, Iterable) and not isinstance(given, pd.Series | dict | Catalog):
         paths = list(given)
         if all(isinstance(path, str | os.PathLike) for path in paths):
-            return read_timings(*paths, gpu=gpu, all_problems=all_problems)
+            return read_timing_files(paths, gpu, all_problems)
     raise InputError(
         f"{argument} must be a frame from ckx.read_timings() or ckx.load_timings(), or files, "
         f"folders or globs, not {type(given).__name__}."
     )
+
+
+def read_timing_files(
+    paths: Iterable[PathLike | Iterable[PathLike]], gpu: str | None, all_problems: bool
+) -> pd.DataFrame:
+    """Read files, folders and globs, and warn once of all that was left out."""
+    from ck_explorer.timings.loader import read_paths
+
+    if gpu is not None:
+        resolve_gpu(gpu)
+    frame, notes = read_paths(paths, gpu, all_problems)
+    warn_of(notes)
+    return frame
 
 
 def timings_on(timings: pd.DataFrame, gpu: str | None) -> pd.DataFrame:
@@ -232,38 +239,6 @@ def resolve_number(given: object, name: str, most: float, valid: str) -> float:
 def resolve_tolerance(given: object) -> float:
     """Return the share by which one time may exceed another and still count as equal."""
     return resolve_number(given, "tolerance", 1, "a fraction from 0 to 1, such as 0.05 for 5%")
-
-
-# Text
-
-
-def resolve_text(given: PathLike) -> str:
-    """Return pasted text as it is, or the content of the file that it names.
-
-    >>> resolve_text("gemm m=8 n=8 k=8")
-    'gemm m=8 n=8 k=8'
-    """
-    if isinstance(given, str) and not names_file(given):
-        return given
-    path = given_path(given, "Give a text file, or the text itself.")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(MOST_CHARACTERS_READ)
-    except FileNotFoundError:
-        raise InputError(f"There is no such file: {os.fspath(given)}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {os.fspath(given)}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"Cannot read {os.fspath(given)} as UTF-8 text: {error}.") from error
-
-
-def names_file(text: str) -> bool:
-    """Tell whether text is a file's name, be the file there or not, and no kernel or problem."""
-    if len(text) > _LONGEST_FILE_NAME:
-        return False
-    # Unlike their kin in pathlib, these raise nothing for text that cannot be a path.
-    is_present = os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113
-    return is_present or bool(_FILE_NAME.fullmatch(text))
 
 
 # Problems

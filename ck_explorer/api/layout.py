@@ -14,13 +14,13 @@ from ck_explorer.api.inputs import (
     resolve_catalog,
     resolve_gpu,
     resolve_problem,
-    resolve_text,
 )
 from ck_explorer.catalog.catalog import Catalog, bundled_catalogs, library_of, name_index_of
 from ck_explorer.catalog.resolve import resolve
 from ck_explorer.description.layout.tile import OperandTile, WorkgroupLayout
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.report.answer import Answer

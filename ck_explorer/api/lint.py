@@ -5,13 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ck_explorer.api.frame import ResultFrame, with_conclusion
-from ck_explorer.api.inputs import (
-    CatalogInput,
-    needs_scan,
-    resolve_catalog,
-    resolve_gpu,
-    resolve_text,
-)
+from ck_explorer.api.inputs import CatalogInput, needs_scan, resolve_catalog, resolve_gpu
 from ck_explorer.api.kernel_text import search_text
 from ck_explorer.catalog.catalog import (
     SUFFIX,
@@ -24,6 +18,7 @@ from ck_explorer.catalog.resolve import TextKind
 from ck_explorer.description.lookup import matching_instances
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.report.description.notes import no_instance_message
 from ck_explorer.report.lint import catalog_answer, rows_answer

@@ -20,17 +20,16 @@ from ck_explorer.api.inputs import (
     CatalogInput,
     ProblemInput,
     Question,
-    names_file,
     resolve_catalog,
     resolve_gpu,
     resolve_problem,
     resolve_split_k,
-    resolve_text,
 )
 from ck_explorer.catalog.catalog import Catalog, catalog_of_class, name_index_of, subset
 from ck_explorer.catalog.edited import catalog_of, with_open_values
 from ck_explorer.io.errors import InputError, quoted, unknown
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.pasted_text import names_file, resolve_text
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem
 from ck_explorer.reflect.instance import Instance, class_of

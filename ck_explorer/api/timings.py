@@ -1,6 +1,6 @@
 """Reading timings, joining them to a catalogue, and collecting them in data sets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ import pandas as pd
 from ck_explorer.api.inputs import (
     CatalogInput,
     TimingsInput,
+    read_timing_files,
     resolve_catalog,
     resolve_gpu,
     resolve_timings,
@@ -17,15 +18,10 @@ from ck_explorer.api.inputs import (
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike
 from ck_explorer.io.listing import flat_paths, printable
-from ck_explorer.io.warning import warn
-from ck_explorer.report.timings import data_set_text, notes_text
+from ck_explorer.io.warning import warn_of
+from ck_explorer.report.timings import data_set_text
 from ck_explorer.timings import catalog_join, storage
 from ck_explorer.timings.dataset import reductions
-
-
-def _warn_of(notes: Sequence[str]) -> None:
-    if notes:
-        warn(notes_text(notes))
 
 
 def load_timings() -> pd.DataFrame:
@@ -83,13 +79,7 @@ def read_timings(
     >>> timings[["gpu", "gemm_m", "tflops", "kind"]].values.tolist()
     [['MI300X', 1000, 100.0, 'sweep']]
     """
-    from ck_explorer.timings.loader import read_paths
-
-    if gpu is not None:
-        resolve_gpu(gpu)
-    frame, notes = read_paths(paths, gpu, all_problems)
-    _warn_of(notes)
-    return frame
+    return read_timing_files(paths, gpu, all_problems)
 
 
 def join(timings: TimingsInput | None = None, catalog: CatalogInput | None = None) -> pd.DataFrame:
@@ -251,5 +241,5 @@ def ingest(
         raise InputError(f"folder is {quoted(folder)}. Give one path.")
     target = targets[0].resolve()
     outcome = add_files([paths], target, executor, gpu, progress)
-    _warn_of([*outcome.errors.values(), *outcome.notes])
+    warn_of([*outcome.errors.values(), *outcome.notes])
     return Dataset(target, tuple(outcome.added), tuple(outcome.skipped), outcome.errors)

@@ -21,6 +21,7 @@ from ck_explorer.catalog.resource_table import resources_of
 from ck_explorer.io.bundled import DATA
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.io.warning import warn
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass
@@ -159,7 +160,7 @@ class Catalog:
             raise selection.query_error(instances, text, error) from error
         return subset(self, selection.boolean_mask(instances, mask))
 
-    def find(self, name: str, /, **columns: object) -> "Catalog":
+    def find(self, name: PathLike, /, **columns: object) -> "Catalog":
         """Select every instance that a name or a kernel symbol can mean, and that fits the columns.
 
         Parameters
@@ -177,9 +178,9 @@ class Catalog:
         """
         from ck_explorer.catalog.resolve import resolve
 
-        if not isinstance(name, str):
+        if not isinstance(name, str | os.PathLike):
             raise InputError(f"A kernel's name is text, not {quoted(name)}.")
-        resolution = resolve(name, name_index_of(self), columns)
+        resolution = resolve(resolve_text(name), name_index_of(self), columns)
         is_ck_tile = resolution.symbol is not None and resolution.symbol.tile_kernel is not None
         if resolution.is_cut and not is_ck_tile:
             what = "symbol" if resolution.symbol else "name"

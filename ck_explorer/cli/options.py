@@ -5,10 +5,11 @@ from argparse import Namespace
 
 import pandas as pd
 
-from ck_explorer.api.inputs import MOST_CHARACTERS_READ, Question, resolve_catalog, resolve_text
+from ck_explorer.api.inputs import Question, resolve_catalog
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.cli.words import typed_filter
 from ck_explorer.io.errors import InputError
+from ck_explorer.io.pasted_text import MOST_CHARACTERS_READ, resolve_text
 
 
 def filter_of(options: Namespace) -> dict[str, str | list[str]]:

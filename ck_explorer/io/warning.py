@@ -3,9 +3,11 @@
 import inspect
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from typing import TextIO
+
+_MOST_NOTES = 40
 
 
 def in_notebook() -> bool:
@@ -19,6 +21,15 @@ def warn(text: str) -> None:
             warnings.warn(text, stacklevel=_users_stack_level())
     else:
         warnings.warn(text, stacklevel=_users_stack_level())
+
+
+def warn_of(notes: Sequence[str]) -> None:
+    """Raise one warning with a line for each note, if there are any."""
+    lines = list(notes[:_MOST_NOTES])
+    if len(notes) > _MOST_NOTES:
+        lines.append(f"And {len(notes) - _MOST_NOTES:,} more.")
+    if lines:
+        warn("\n".join(lines))
 
 
 @contextmanager

@@ -6,16 +6,6 @@ import pandas as pd
 
 from ck_explorer.io.wording import counted
 
-_MOST_NOTES = 40
-
-
-def notes_text(notes: Sequence[str]) -> str:
-    """Join the readers' notes into one warning of bounded length."""
-    lines = list(notes[:_MOST_NOTES])
-    if len(notes) > _MOST_NOTES:
-        lines.append(f"There are {counted(len(notes) - _MOST_NOTES, 'more note')}.")
-    return "\n".join(lines)
-
 
 def data_set_text(name: str, rows: int, added: int, skipped: int, errors: Sequence[str]) -> str:
     summary = (

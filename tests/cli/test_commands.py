@@ -7,6 +7,7 @@ import os
 import shlex
 import subprocess
 import sys
+from html import escape
 from pathlib import Path
 
 import pytest
@@ -70,12 +71,12 @@ def test_describe_reads_standard_input(run, old, monkeypatch):
 
 def test_why_gives_the_funnel_and_one_kernels_reasons(run):
     common = "--gpu", "MI300X", "--catalog", "2024-10"
-    status, out = run("why", STEM, *common, "--where", "instruction=xdl")
-    assert (status, "5 of the 284 grouped instances" in out) == (0, True)
-    status, out = run("why", STEM, *common, "--kernel", WIDE)
-    assert status == 1
-    assert "C is 3, which is not a multiple of the A vector width 8" in out
-    assert "It passes with in_channels=8" in out
+    status, out = run("why", STEM, *common, "--where", "instruction=xdl", "--json")
+    grouped = [row for row in json.loads(out) if "Grouped" in row["type_string"]]
+    assert (status, len(grouped), sum(row["runs"] for row in grouped)) == (0, 284, 5)
+    status, out = run("why", STEM, *common, "--kernel", WIDE, "--json")
+    (row,) = json.loads(out)
+    assert (status, row["rule"], row["fix"]) == (1, "vector_a", "in_channels=8")
 
 
 def test_lint_fails_on_an_error_only(run, old, tmp_path):
@@ -144,7 +145,7 @@ def test_ingest_reports_a_bad_file_and_goes_on(run, tmp_path):
         ("why nonsense --gpu MI300X", "MIOpenDriver"),
         ("lint --gpu H100", "Unknown gpu"),
         ("diff 2024-10 2030-01", "no catalogue '2030-01'"),
-        ("audit absent.db", "no file absent.db"),
+        ("audit absent.db", "absent.db does not exist"),
         ("prune --tolerance -1", "tolerance"),
     ],
 )
@@ -249,8 +250,8 @@ def test_workload_prints_its_layers_and_writes_a_report_and_a_script(run, tmp_pa
     trace = Recorder().op(convolution(), TRANSPOSE, igemm("fwd")).save(tmp_path / "trace.json")
     report, script = tmp_path / "report.html", tmp_path / "tune.sh"
     status, out = run("workload", trace, "--report", report, "--script", script)
-    conclusion = "1 layer took 0.02 ms on MI300X: 0.01 ms in transposes"
-    assert status == 0 and out.startswith(conclusion) and conclusion in report.read_text()
+    conclusion = out.splitlines()[0]
+    assert status == 0 and "0.02 ms" in conclusion and escape(conclusion) in report.read_text()
     (layer,) = json.loads(run("workload", script, "--json")[1])["layers"]
     assert (layer["layer"], layer["time_ms"]) == ("fwd 3x3, 64→128, 8x28x28", None)
     assert run("workload", trace, "--report", script)[0] == 2
@@ -265,6 +266,6 @@ def test_diff_of_a_revision_and_a_work_tree_as_markdown(run, tmp_path):
     asked = "diff", f"{folder}@HEAD", folder, "--problems", listed, "--gpu", "MI300X"
     status, out = run(*asked, "--format", "markdown")
     assert (status, out.splitlines()[0]) == (1, "### `a@b@HEAD -> a@b`")
-    assert "**2 instances no longer available on some GPU**" in out
+    assert out.count("\n- `library/include/ck/library/lists.hpp:") == 2
     tables = json.loads(run(*asked, "--json")[1])
     assert (len(tables["availability"]), len(tables["coverage"])) == (2, 1)

@@ -49,10 +49,9 @@ def test_why_prints_the_answer_and_returns_the_verdicts(shell, capsys):
     verdicts = shell.run_line_magic(
         "ck_why", f"{STEM} --gpu MI300X --catalog 2024-10 instruction=xdl"
     )
-    assert "5 of the 284" in capsys.readouterr().out
-    assert (
-        verdicts.loc[verdicts["verdict"] == "yes", "type_string"].str.contains("Grouped").sum() == 5
-    )
+    running = verdicts[verdicts["runs"]]
+    assert capsys.readouterr().out.startswith(f"{len(running)} of ")
+    assert running["type_string"].str.contains("Grouped").sum() == 5
 
 
 def test_lint_prints_the_findings(shell, old, capsys):
@@ -100,21 +99,21 @@ UNDIRECTED = "MIOpenDriver convfp16 -n 8 -c 64 -H 56 -W 56 -k 64"
     ("name", "line", "said"),
     [
         ("why", f"{ON} {GEMM}", f"{GEMM} data_type=fp16"),
-        ("why", f"{GEMM} data_type=bf16 {ON} tile_m=7", "No instance of 2024-10"),
+        ("why", f"{GEMM} data_type=bf16 {ON} tile_m=7", "tile_m=7"),
         ("why", f"{GEMM} data_type=bf16 {ON}", f"{GEMM} data_type=bf16"),
         ("why", f"{ON} {UNDIRECTED} direction=forward", "NCHW-FP16-F,"),
         ("why", f"{ON} direction=wrw '{UNDIRECTED}'", "NCHW-FP16-W,"),
         ("why", f"{ON} --split_k 4 {GEMM}", "split-K 4"),
         ("why", f"{ON} {GEMM} —split-k 2", "split-K 2"),
         ("why", f"--gpu MI300X --catalog aiter-2026-08 {AITER_LINE}", "gemm m=24 n=3584 k=7168"),
-        ("why", f"{ON} {GEMM} --split-k -1", "split-K -1"),
-        ("why", f"{ON} instruction=xdl {STEM}", "5 of the 284"),
-        ("why", f"{ON} {STEM} instruction='xdl'", "5 of the 284"),
-        ("why", f"{ON} HIP_VISIBLE_DEVICES=0 {STEM} --where instruction=xdl", "5 of the 284"),
-        ("why", f"{ON} --kernel='{WIDE}' {STEM}", "0 of the 1 instance"),
+        ("why", f"{ON} {GEMM} --split-k -1", "left to CK"),
+        ("why", f"{ON} instruction=xdl {STEM}", "5 grouped"),
+        ("why", f"{ON} {STEM} instruction='xdl'", "5 grouped"),
+        ("why", f"{ON} HIP_VISIBLE_DEVICES=0 {STEM} --where instruction=xdl", "5 grouped"),
+        ("why", f"{ON} --kernel='{WIDE}' {STEM}", "0 of 1 "),
         ("describe", f"layout=NHWGC spatial_dim=2 {WIDE} dtype=fp16 --show brief", "2D Forward"),
         ("lint", f"{ON} template=DeviceGemmDl MPerBlock=128", "instances of 2024-10 (ROCm 6.3"),
-        ("lint", f"{ON} {WIDE} layout=NHWGC data_type=fp16", "Read as CK 2024-10 (ROCm 6.3"),
+        ("lint", f"{ON} {WIDE} layout=NHWGC data_type=fp16", "2024-10 (ROCm 6.3"),
         ("lint", f"--gpu MI300X {WIDE}", "(ROCm "),
     ],
 )
@@ -156,8 +155,9 @@ def test_a_magic_and_its_command_refuse_the_same_mistakes(shell, capsys, name, l
 def test_a_cell_can_say_its_direction_and_its_value_shows_whole_rows(shell, capsys):
     verdicts = shell.run_cell_magic("ck_why", ON, f"{UNDIRECTED} direction=backward_data\n")
     assert "NCHW-FP16-B," in capsys.readouterr().out
-    name = verdicts.loc[(verdicts["verdict"] == "yes") & verdicts["available"], "type_string"]
-    assert name.iloc[0] in shell.display_formatter.format(verdicts)[0]["text/plain"]
+    running = verdicts[verdicts["runs"]].head()
+    shown = shell.display_formatter.format(running)[0]["text/plain"]
+    assert running["type_string"].iloc[0] in shown
 
 
 def test_a_pasted_line_may_have_a_lone_quote_and_a_backslash(shell):

@@ -8,6 +8,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import ck_explorer as ckx
+from ck_explorer.formats.labels import short_label
 from ck_explorer.report.answer import Answer
 from ck_explorer.report.table import Column, Table
 from tests.analysis.audit.test_audit import GONE, NAME, database, line
@@ -27,13 +28,14 @@ def test_a_verdict_is_shown_with_its_whole_reason_fix_and_name(old):
     shown = displayed(ckx.support(old.find(WIDE), STEM, "MI300X"))
     for text in ("C is 3, which is not a multiple of the A vector width 8", "in_channels=8", WIDE):
         assert text in shown["text/plain"] and escape(text) in shown["text/html"]
-    assert shown["text/plain"].startswith("0 of the 1 instance of 2024-10 (ROCm 6.3")
+    assert shown["text/plain"].startswith("0 of 1 ")
 
 
-def test_where_none_runs_it_a_fix_is_not_crowded_out_by_the_undecided(old):
+def test_where_none_runs_it_a_fix_is_not_crowded_out_by_the_unknown(old):
     verdicts = ckx.support(old, "gemm m=1 n=33 k=4097 data_type=bf16 layout=CRR", "MI300X")
-    _, nearest = displayed(verdicts)["text/plain"].split("Those that come nearest")
-    assert nearest.count("are not modelled") == 1 and "It passes with" in nearest
+    text = displayed(verdicts)["text/plain"]
+    listed = verdicts[[each in text for each in verdicts.index]]
+    assert (listed["verdict"] == "unknown").sum() == 1 and (listed["fix"] != "").any()
 
 
 def test_a_funnel_has_its_whole_reasons(old):
@@ -45,7 +47,7 @@ def test_a_funnel_has_its_whole_reasons(old):
 def test_lint_shows_whole_findings_and_says_when_there_are_none(old):
     sound = next(iter(old.find(WIDE, data_type="fp16")))
     clean = displayed(ckx.lint(sound, "MI300X"))["text/html"]
-    assert "Nothing found." in clean and "<table" not in clean
+    assert "<p class='ckx-conclusion'>" in clean and "<table" not in clean
     findings = ckx.lint(sound.replace(MPerBlock=256, NPerBlock=256), "MI300X")
     cells = findings[["reason", "fix", "type_string"]].to_numpy().ravel()
     assert all(escape(cell) in displayed(findings)["text/html"] for cell in cells)
@@ -80,15 +82,21 @@ def test_every_answer_opens_with_its_conclusion_and_names_its_rocm(part, questio
     shown = displayed(QUESTIONS[question](part))
     conclusion = escape(shown["text/plain"].splitlines()[0])
     assert f"mathjax_ignore'><p class='ckx-conclusion'>{conclusion}</p>" in shown["text/html"]
-    assert "2024-10" in shown["text/html"] and "ROCm 6.3" in shown["text/html"]
+    assert "ROCm 6.3" in shown["text/html"]
     assert pd.describe_option(_print_desc=False) == options
 
 
 def test_a_comparison_names_the_kernels_of_its_regressions():
+    in_ck = ckx.compare(some_timings("MI355X"), some_timings(), ck_only=True)
+    worst = in_ck.regressions.iloc[0]
+    html = displayed(in_ck)["text/html"]
+    assert all(escape(worst[name]) in html for name in ("kernel_a", "kernel_b"))
+
     found = ckx.compare(some_timings("MI355X"), some_timings())
     worst = found.regressions.iloc[0]
     html = displayed(found)["text/html"]
-    assert all(escape(worst[name]) in html for name in ("problem", "kernel_a", "kernel_b"))
+    assert escape(worst["solver_b"]) in html
+    assert escape(short_label(ckx.parse_problem(worst["problem"]))) in html
 
 
 DERIVED = {
@@ -100,7 +108,7 @@ DERIVED = {
     "pickled": lambda frame: pickle.loads(pickle.dumps(frame)),
 }
 EDITS = {
-    "a cell": lambda frame: frame.iloc.__setitem__((0, 1), not frame.iloc[0, 1]),
+    "a cell": lambda frame: frame.loc.__setitem__((frame.index[0], "runs"), True),
     "a column": lambda frame: frame.insert(0, "mine", 1),
     "the rows": lambda frame: frame.query("verdict == 'yes'", inplace=True),
     "the order": lambda frame: frame.sort_values("verdict", inplace=True),
@@ -109,16 +117,25 @@ EDITS = {
 
 @pytest.mark.filterwarnings("ignore:The inplace keyword")
 @pytest.mark.parametrize("change", [*DERIVED, *EDITS])
-def test_a_derived_or_edited_frame_is_plain_and_shows_no_conclusion(part, change):
+def test_a_derived_or_edited_frame_carries_no_conclusion(part, change):
     frame = ckx.support(part, STEM, "MI300X")
-    assert type(frame) is pd.DataFrame
-    assert all("run it" in text for text in displayed(frame).values())
+    conclusion = frame.summary.splitlines()[0]
+    assert all(conclusion in text for text in (str(frame), *displayed(frame).values()))
     if change in EDITS:
         EDITS[change](frame)
     else:
         frame = DERIVED[change](frame)
-    assert displayed(frame) == displayed(pd.DataFrame(frame))
-    assert not any("run it" in text for text in displayed(frame).values())
+    assert (frame.summary, frame.attrs) == (None, {})
+    assert not any(conclusion in text for text in (str(frame), *displayed(frame).values()))
+
+
+def test_a_filtered_result_shows_its_names_whole_and_escaped(new, tmp_path):
+    found = ckx.audit(database(tmp_path, line(NAME), line(GONE)), new)
+    stale = found[found["status"] != "valid"]
+    name = stale["kernel"].item()
+    assert len(name) > 50 and name in str(stale)
+    for html in (displayed(stale)["text/html"], stale.style.to_html()):
+        assert escape(name) in html and name not in html
 
 
 def test_text_stays_text_in_every_place():

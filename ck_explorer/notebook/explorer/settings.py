@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from ck_explorer.api.inputs import resolve_gpu, resolve_problem, resolve_split_k, resolve_text
+from ck_explorer.api.inputs import resolve_gpu, resolve_problem, resolve_split_k
 from ck_explorer.catalog import selection
 from ck_explorer.io.errors import InputError, quoted, unknown
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.notebook.explorer.charts import CHART_KINDS, MOST_CHARTS, group_labels
 from ck_explorer.notebook.explorer.coded import Allowed, Cell, allows
 from ck_explorer.notebook.explorer.labels import SUPPORT_COLUMNS
