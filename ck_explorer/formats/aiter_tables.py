@@ -6,6 +6,7 @@ GPU, the shape and any `_tag`. At run time it looks a shape up under several val
 `rounded_ms` lists. So a row for M = 32 also serves M = 24, whatever its back end.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from io import StringIO
 from pathlib import Path
@@ -83,6 +84,8 @@ def _read_cells(source: Source) -> Table:
         )
     title_lines, delimiter = header
     text = "".join(source.texts("strict")).split("\n", title_lines)[-1]
+    # A line of spaces, or the fence of a pasted block, is no row.
+    text = re.sub(r"(?m)^(?:[ \t]+|```\w*)$", "", text)
     try:
         cells = pd.read_csv(StringIO(text), sep=delimiter, dtype="string", skip_blank_lines=False)
     except ValueError as error:

@@ -1,7 +1,8 @@
 """Short names for problems, as they stand in tables and charts."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 
 from ck_explorer.model.problems import ConvProblem, MoeProblem, Problem
 
@@ -46,11 +47,32 @@ def label_with_types(problem: Problem) -> str:
 
 
 def distinct_labels(problems: Sequence[Problem]) -> list[str]:
-    """Give each problem the shortest label that no other one of them has."""
+    """Give each problem the shortest label that no other one of them has.
+
+    >>> plain, dilated = (ConvProblem(8, 4, 4, (9, 9), 3, dilation=each) for each in (1, 2))
+    >>> distinct_labels([plain, dilated])[1]
+    'fwd 3x3, 4→4, 8x9x9, fp16 NHWGC, dilation=2x2'
+    """
     labels = {problem: short_label(problem) for problem in problems}
-    for longer_label in (label_with_types, str):
-        uses = Counter(labels.values())
-        for problem, label in labels.items():
-            if uses[label] > 1:
-                labels[problem] = longer_label(problem)
+    for alike in _sharing_a_label(labels):
+        labels.update({problem: label_with_types(problem) for problem in alike})
+    for alike in _sharing_a_label(labels):
+        names = [each.name for each in fields(alike[0])]
+        differing = [name for name in names if len({getattr(each, name) for each in alike}) > 1]
+        for problem in alike:
+            labels[problem] += "".join(_field_text(problem, name) for name in differing)
     return [labels[problem] for problem in problems]
+
+
+def _sharing_a_label(labels: Mapping[Problem, str]) -> list[list[Problem]]:
+    by_label = defaultdict(list)
+    for problem, label in labels.items():
+        by_label[label].append(problem)
+    return [alike for alike in by_label.values() if len(alike) > 1]
+
+
+def _field_text(problem: Problem, name: str) -> str:
+    value = getattr(problem, name)
+    if value is None:
+        return ""
+    return f", {name}={sizes_text(value) if isinstance(value, tuple) else value}"

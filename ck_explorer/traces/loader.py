@@ -111,7 +111,8 @@ def _read_file(file: ListedFile, source: Source) -> Trace | None:
 def _unknown_format(source: Source) -> InputError:
     if cause := source.unreadable_as:
         return source.error(f"Cannot read it, since {cause}.")
-    cause = near_miss(source, (*rocprof_tables.HEADERS, untuned_tables.GEMM_HEADER))
+    headers = (*rocprof_tables.HEADERS, rocprof_tables.TOTALS_HEADER, untuned_tables.GEMM_HEADER)
+    cause = near_miss(source, headers)
     since = f", since {cause}" if cause else ""
     return source.error(f"It holds no launch and no problem{since}. Give {_KNOWN}.")
 

@@ -20,7 +20,7 @@ from ck_explorer.traces.trace import NoProblemError, Trace, event_frame
 
 TOTALS, COUNTERS = "totals", "counters"
 HEADERS = (("kernel_name", "start_timestamp", "end_timestamp"), ("kernelname", "beginns", "endns"))
-_TOTALS_HEADER = ("name", "calls", "totaldurationns")
+TOTALS_HEADER = ("name", "calls", "totaldurationns")
 _AGENT_HEADER = ("name", "product_name", "cu_count")
 #: rocprof writes the totals of API calls, copies and domains under the header of the kernels'.
 _OTHER_TOTALS_FILE = re.compile(r"(_api|copy|domain|allocation|memory|\.hip|\.hsa|roctx)_stats")
@@ -33,7 +33,7 @@ def has_dispatches(head: bytes) -> bool:
 
 
 def has_totals(head: bytes) -> bool:
-    return find_header(head, _TOTALS_HEADER) is not None
+    return find_header(head, TOTALS_HEADER) is not None
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,9 @@ class _Header:
         )
         columns = {}
         for name, field in fields.items():
+            cells = compute.ascii_trim_whitespace(table[name])
             is_text = field in ("kernel", "agent")
-            columns[field] = table[name].dictionary_encode() if is_text else _integers(table[name])
+            columns[field] = cells.dictionary_encode() if is_text else _integers(cells)
         frame: pd.DataFrame = pa.table(columns).to_pandas(
             types_mapper={pa.int64(): pd.Int64Dtype()}.get
         )
@@ -69,7 +70,6 @@ class _Header:
 
 def _integers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Allow `12.0`, as pandas writes it for Omniperf, but not a rounded `1.51E+18`."""
-    cells = compute.ascii_trim_whitespace(cells)
     if compute.any(compute.ends_with(cells, ".0")).as_py():
         cells = compute.replace_substring_regex(cells, r"\.0$", "")
     return cells.cast(pa.int64())
@@ -148,7 +148,9 @@ def read_dispatches(source: Source) -> Trace:
 
 
 def read_totals(source: Source) -> Trace:
-    table = read_table(source, _TOTALS_HEADER)
+    table = read_table(source, TOTALS_HEADER)
+    # A spreadsheet's row of sums is no kernel.
+    table = table.rows(~table.text("name").str.lower().isin(("total", "totals", "sum")))
     names = table.text("name")
     table.check("name", names.isna(), "a kernel's name")
     if (

@@ -182,6 +182,11 @@ def test_the_totals_of_other_things_are_no_kernels(tmp_path):
     assert read_traces([tmp_path]).events["kernel"].tolist() == [NAME]
 
 
+def test_a_spreadsheets_row_of_sums_is_no_kernel(tmp_path):
+    (path := tmp_path / "stats.csv").write_text("Name;Calls;TotalDurationNs\nk;2;50\nTotal;2;50\n")
+    assert read_traces([path]).events["calls"].tolist() == [2]
+
+
 def test_a_database_under_an_unusual_path(tmp_path):
     (folder := tmp_path / "caf\udce9 #1 100%").mkdir()
     as_rocpd(tmp_path).rename(folder / "run.db")
