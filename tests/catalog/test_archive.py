@@ -13,6 +13,7 @@ import pytest
 import ck_explorer as ckx
 from ck_explorer.catalog import archive
 from ck_explorer.catalog.catalog import library_of
+from ck_explorer.catalog.headers import changed_headers, source_left_out
 from ck_explorer.reflect import instance_table
 from ck_explorer.reflect.columns import COLUMNS
 
@@ -154,3 +155,19 @@ def test_an_unchanged_file_is_read_once_and_a_changed_one_again(saved):
     assert library_of(ckx.load_catalog(path)) is library_of(ckx.load_catalog(path))
     part.filter(data_type="fp32").save(path)
     assert set(ckx.load_catalog(path).instances["data_type"]) == {"fp32"}
+
+
+def test_a_catalogue_of_format_3_opens_whole():
+    catalog = ckx.load_catalog(FORMAT_1.with_name("catalogue-3.ckcat"))
+    assert [one.id for one in catalog] == ["57353518afd1", "58913ce57a00", "86f8ea090e75"]
+    assert catalog.registrations["built_for"].tolist() == [
+        "gfx1100,gfx942",
+        "gfx942",
+        "gfx1100,gfx942",
+    ]
+    resources = catalog.resources
+    assert resources["id"].tolist() == catalog.instances.index.repeat(2).tolist()
+    assert resources["vgprs"].fillna(0).tolist() == [19, 19, 0, 100, 256, 512]
+    assert resources["vgpr_spills"].max() == 388
+    assert source_left_out(library_of(catalog))
+    assert changed_headers(catalog, catalog) == []

@@ -109,6 +109,17 @@ def toy_source(tiles):
     return _SOURCE + "".join(makers)
 
 
+def with_borrowed_invoker(source):
+    """Move the `Invoker` out of the class, as CK's WMMA GEMMs have it."""
+    start, end = (
+        source.index("    struct Invoker"),
+        source.index("    BaseInvoker* MakeInvokerPointer() o"),
+    )
+    shared = f"template <int M, int Block> struct Common {{\n{source[start:end]}}};\n"
+    own = source[:start] + "using Invoker = typename Common<M, Block>::Invoker;\n" + source[end:]
+    return own.replace("template <int N, class A", f"{shared}template <int N, class A")
+
+
 def remarked_kernels(remarks):
     """Yield each kernel's name, target and figures. Of the two targets, only gfx942 has AGPRs."""
     for block in remarks.split("Function Name: ")[1:]:

@@ -367,8 +367,8 @@ def test_answers_say_what_the_lack_of_headers_costs_them(tmp_path, installed):
     gaps = ckx.gaps(timings, installed)
     lacking = gaps.loc[gaps["tile_missing"].fillna(False), "differences"]
     assert len(lacking) and lacking.str.contains("support for the example is undecided").all()
-    listed = ckx.recommend(COMMAND, timings, installed, "MI300X").attrs["summary"]
-    for answer in (workload, gaps.attrs["summary"], ckx.prune(timings, installed), listed):
+    listed = ckx.recommend(COMMAND, timings, installed, "MI300X").summary
+    for answer in (workload, gaps.summary, ckx.prune(timings, installed), listed):
         assert "has no headers, so its checks cannot be run" in str(answer)
         assert "the nearest bundled catalogue, 2024-10" in str(answer)
 

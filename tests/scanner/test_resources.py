@@ -20,7 +20,7 @@ from ck_explorer.cli import main
 from ck_explorer.scanner.compiled import bundles
 from ck_explorer.scanner.compiled.device_code import read_device_code
 from ck_explorer.scanner.compiled.elf import DeviceCodeError, Elf, Span
-from tests.outside import shared, truth
+from tests.outside import shared, tree, truth
 from tests.scanner import hip_library as hip
 from tests.scanner.hip_library import CDNA_ONLY, SPILLING, TILES
 from tests.scanner.little_install import type_name
@@ -106,6 +106,16 @@ def test_a_static_library_and_an_object_file_have_clangs_figures(built):
     assert alone == {key: one for key, one in built.expected.items() if key[0] == SPILLING}
 
 
+@pytest.mark.parametrize(
+    "options", [[], ["-Xarch_host", "-O0"], ["-fvisibility=hidden", "-fno-plt"]]
+)
+def test_an_invoker_of_another_class_is_followed_however_the_host_is_compiled(built, options):
+    source = hip.with_borrowed_invoker(hip.toy_source([16]))
+    hip.compile_hip(path := built.root / "lib/common.o", source, *options, targets=["gfx942"])
+    for binary in (path, hip.link(path.with_suffix(".so"), path)):
+        assert figures(ckx.scan(binary)) == {(16, "gfx942"): built.expected[16, "gfx942"]}
+
+
 def test_bytes_that_only_look_like_a_call_lend_no_kernel(built):
     decoy = """extern "C" __attribute__((visibility("hidden"), noinline)) void decoy(float* out) {
         ck::kernel_toy<96, true><<<dim3{1}, dim3{256}>>>(out); }
@@ -161,7 +171,7 @@ def code_objects(path):
     return [
         code.read()
         for bundle in bundles.bundles_in(fat_binary(path))
-        for code in bundles.code_objects_in(bundle)
+        for _, code in bundles.code_objects_in(bundle)
     ]
 
 
@@ -182,7 +192,7 @@ def test_every_version_of_a_compressed_bundle(built, version, method):
     one = compressed(fat_binary(built.objects[0]).read(), version, method)
     section = Span.of_bytes(one + bytes(-len(one) % 4096) + one + b"\0")
     found = [
-        code.read() for b in bundles.bundles_in(section) for code in bundles.code_objects_in(b)
+        code.read() for b in bundles.bundles_in(section) for _, code in bundles.code_objects_in(b)
     ]
     assert found == 2 * code_objects(built.objects[0])
 
@@ -318,15 +328,29 @@ def test_a_name_that_fits_several_instances_gives_only_what_holds_for_all(tmp_pa
     assert catalog.resources["vgpr_spills"].notna().all()
 
 
-def test_the_bundled_figures_are_the_real_librarys(new):
+def assert_the_real_librarys(catalog):
     real = pd.read_csv(shared("truth/resources-debian-7.2.4.csv.gz"), dtype={"id": str})
-    real = real[real["id"].isin(new.instances.index)].set_index(["id", "arch"])
-    ours = new.resources.astype({"target": str}).set_index(["id", "target"]).loc[real.index]
-    assert len(new.resources) == len(real)
+    real = real[real["id"].isin(catalog.instances.index)].set_index(["id", "arch"])
+    ours = catalog.resources.astype({"target": str}).set_index(["id", "target"]).loc[real.index]
+    assert len(catalog.resources) == len(real)
     assert ours["has_code"].tolist() == (real["vgprs"] > 0).tolist()
     differs = (ours[MEASURED] != real[MEASURED].to_numpy())[real["vgprs"] > 0]
     assert not differs.any(axis=None)
     assert differs.drop(columns="agprs").notna().all(axis=1).mean() > 0.99
+
+
+def test_the_bundled_figures_are_the_real_librarys(new):
+    assert new.resources["id"].nunique() == 12_863
+    assert_the_real_librarys(new)
+
+
+@pytest.mark.slow
+def test_the_real_install_from_its_root():
+    catalog = ckx.scan(tree("debian-7.2.4"))
+    assert (len(catalog), len(catalog.skipped)) == (13_555, 0)
+    assert_the_real_librarys(catalog)
+    counts = [available(catalog, arch).sum() for arch in ("gfx942", "gfx90a", "gfx1100")]
+    assert counts == [0, 12_303, 2_310]
 
 
 def test_the_bundled_figures_are_labelled_and_are_no_other_gpus(new, old):

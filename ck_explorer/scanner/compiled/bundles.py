@@ -35,11 +35,11 @@ def bundles_in(section: Span) -> Iterator[Span]:
         offset += size
 
 
-def code_objects_in(bundle: Span) -> list[Span]:
-    """Return the code of each GPU target of a bundle."""
+def code_objects_in(bundle: Span) -> list[tuple[str, Span]]:
+    """Return the id and the code of each GPU target of a bundle."""
     if bundle.head(4) == _COMPRESSED_MAGIC:
         bundle = _decompressed(bundle)
-    return [code for name, code in _entries(bundle) if code.size and not name.startswith(b"host")]
+    return [(name, code) for name, code in _entries(bundle) if code.size and "host-" not in name]
 
 
 def _bundle_size(rest: Span) -> int:
@@ -100,7 +100,7 @@ def decompress(packed: Span, size: int, is_zstd: bool = True) -> Span:
     return Span.of_bytes(unpacked)
 
 
-def _entries(bundle: Span) -> Iterator[tuple[bytes, Span]]:
+def _entries(bundle: Span) -> Iterator[tuple[str, Span]]:
     """Yield the id, such as `hipv4-amdgcn-amd-amdhsa--gfx90a`, and the code of each entry."""
     if bundle.head(len(_PLAIN_MAGIC)) != _PLAIN_MAGIC:
         raise DeviceCodeError("its device code is damaged, or is no offload bundle")
@@ -110,5 +110,6 @@ def _entries(bundle: Span) -> Iterator[tuple[bytes, Span]]:
     position = len(_PLAIN_MAGIC) + 8
     for _ in range(count):
         offset, size, name_size = bundle.unpack("<QQQ", position)
-        yield bundle.part(position + 24, name_size).head(256), bundle.part(offset, size)
+        name = bundle.part(position + 24, name_size).head(256).decode("latin-1")
+        yield name, bundle.part(offset, size)
         position += 24 + name_size

@@ -1,4 +1,9 @@
-"""The kernels that can be reached from each `Invoker`, in a graph of references in host code."""
+"""The kernels that can be reached from each instance, in a graph of references in host code.
+
+The search starts at the vtable of the instance's nested `Invoker`. Some classes borrow another
+class's `Invoker`, and then it starts at the instance's own vtable, whose `MakeInvokerPointer` leads
+to that one.
+"""
 
 import re
 from collections import defaultdict
@@ -8,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-#: The mangled name of an instance's nested `Invoker`. With an `E`, its group is the instance's.
-INVOKER_NAME = re.compile(rb"(N2ck16tensor_operation6device[\w$]*E)7InvokerE")
+#: The mangled name of a class template's instance, or of the `Invoker` nested in one.
+TRACED_TYPE = re.compile(rb"N2ck16tensor_operation6device[\w$]*E(?:7Invoker)?E")
+_INVOKER_END = b"7InvokerE"
 
 
 class Trace(NamedTuple):
@@ -22,16 +28,26 @@ class Trace(NamedTuple):
 NO_TRACE = Trace({}, frozenset())
 
 
+def starting_points(vtables: Mapping[int, bytes]) -> dict[int, str]:
+    """Choose a vtable for each instance, and give each chosen one the instance's type name."""
+    node_of = {name: node for node, name in vtables.items() if TRACED_TYPE.fullmatch(name)}
+    chosen = {name: node for name, node in node_of.items() if not name.endswith(_INVOKER_END)}
+    for name, node in node_of.items():
+        if name.endswith(_INVOKER_END):
+            chosen[name.removesuffix(_INVOKER_END) + b"E"] = node
+    return {node: name.decode() for name, node in chosen.items()}
+
+
 def reachable_kernels(
-    invokers: Mapping[int, re.Match[bytes]],
+    vtables: Mapping[int, str],
     handles: Mapping[int, str],
     sources: NDArray[np.int64],
     targets: NDArray[np.int64],
 ) -> Trace:
-    """Follow the edges from each `Invoker` to the kernels.
+    """Follow the edges from each vtable to the kernels.
 
     Nodes are numbers, and an edge leads from `sources[i]` to `targets[i]`. One with a negative end
-    is ignored. `invokers` has the node of each vtable, and `handles` that of each kernel.
+    is ignored. `vtables` has the node of each instance, and `handles` that of each kernel.
     """
     successors: dict[int, set[int]] = defaultdict(set)
     is_useful = leads_to(list(handles), sources, targets)
@@ -40,7 +56,7 @@ def reachable_kernels(
     ):
         successors[source].add(target)
     launched = {}
-    for vtable, name in invokers.items():
+    for vtable, name in vtables.items():
         reached, pending = {vtable}, [vtable]
         while pending:
             node = pending.pop()
@@ -48,7 +64,7 @@ def reachable_kernels(
                 new = successors[node] - reached
                 reached |= new
                 pending += new
-        launched[f"{name[1].decode()}E"] = {handles[node] for node in reached if node in handles}
+        launched[name] = {handles[node] for node in reached if node in handles}
     return Trace(launched, frozenset(handles.values()))
 
 

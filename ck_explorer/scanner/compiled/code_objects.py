@@ -65,7 +65,8 @@ class _Kernel(msgspec.Struct, rename=lambda name: f".{name}", gc=False):
 
 
 class _Metadata(msgspec.Struct, rename=lambda name: f"amdhsa.{name}"):
-    target: str
+    #: Version 3, and kernels written in assembly, do not state it.
+    target: str = ""
     kernels: list[_Kernel] = []
 
 
@@ -74,7 +75,8 @@ _decode_metadata = msgspec.msgpack.Decoder(_Metadata).decode
 _waves_per_simd = lru_cache(maxsize=1 << 16)(waves_per_simd)
 
 
-def read_code_object(code: Span) -> CodeObject:
+def read_code_object(code: Span, label: str) -> CodeObject:
+    """Read a code object, which its bundle or archive labels with a target."""
     if code.head(len(ELF_MAGIC)) != ELF_MAGIC or (elf := Elf(code)).machine != AMDGPU:
         raise DeviceCodeError("some of its device code is not compiled for an AMD GPU target")
     try:
@@ -85,9 +87,12 @@ def read_code_object(code: Span) -> CodeObject:
         ]
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise DeviceCodeError(f"the metadata of a code object cannot be read ({error})") from error
-    target = _TARGET.search(notes[0].target) if notes else None
+    if not notes:
+        raise DeviceCodeError("a code object has no metadata")
+    target_id = notes[0].target or label
+    target = _TARGET.search(target_id)
     if target is None:
-        raise DeviceCodeError("a code object has no metadata that names its target")
+        raise DeviceCodeError("a code object does not name its target")
     stated = _COMPILER.search(elf.content_named(b".comment").head(4096))
     compiler = stated[0].decode().strip() if stated else None
     kernels = {
@@ -96,7 +101,7 @@ def read_code_object(code: Span) -> CodeObject:
         for note in notes
         for kernel in note.kernels
     }
-    return CodeObject(target[0], notes[0].target.partition(":")[2], kernels)
+    return CodeObject(target[0], target_id.partition(":")[2], kernels)
 
 
 def _figures_of(kernel: _Kernel, target: str, compiler: str | None) -> Figures:

@@ -183,17 +183,17 @@ def _code_objects(elf: Elf, path: Path, faults: list[str], place: str) -> list[C
     """Read a binary's code objects, from its own bundles or from its kpack archives."""
     found = []
 
-    def read(code: Span, where: str) -> None:
+    def read(code: Span, label: str, where: str) -> None:
         with _reporting(faults, where):
-            found.append(read_code_object(code))
+            found.append(read_code_object(code, label))
 
     reference_section = elf.content_named(kpack.REFERENCE_SECTION)
     if not reference_section.size:
         with _reporting(faults, place):
             for bundle in bundles.bundles_in(elf.content_named(b".hip_fatbin")):
                 with _reporting(faults, place):
-                    for code in bundles.code_objects_in(bundle):
-                        read(code, place)
+                    for label, code in bundles.code_objects_in(bundle):
+                        read(code, label, place)
         return found
 
     reference = kpack.read_reference(reference_section)
@@ -202,8 +202,8 @@ def _code_objects(elf: Elf, path: Path, faults: list[str], place: str) -> list[C
         where = f"in {archive.name}, "
         with _reporting(faults, where), archive.open("rb", buffering=0) as file:
             whole = Span(file, 0, archive.stat().st_size)
-            for code in kpack.code_objects_in(whole, reference.kernel_name):
-                read(code, where)
+            for label, code in kpack.code_objects_in(whole, reference.kernel_name):
+                read(code, label, where)
     if not found and not faults:
         raise DeviceCodeError("its device code is in kpack archives that are not installed")
     return found

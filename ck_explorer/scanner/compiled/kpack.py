@@ -70,8 +70,8 @@ def archives_of(library: Path, reference: Reference) -> list[Path]:
     return [path for path in found if path.is_file()]
 
 
-def code_objects_in(archive: Span, library_name: str) -> Iterator[Span]:
-    """Yield the code objects that an archive has for one library."""
+def code_objects_in(archive: Span, library_name: str) -> Iterator[tuple[str, Span]]:
+    """Yield the target and the code of each object that an archive has for one library."""
     table = _read_table(archive)
     if table.compression_scheme == "none":
         stored = [archive.part(blob.offset, blob.size) for blob in table.blobs]
@@ -82,13 +82,13 @@ def code_objects_in(archive: Span, library_name: str) -> Iterator[Span]:
     for name, by_target in table.toc.items():
         if name != library_name and name.rpartition("#")[0] != library_name:
             continue
-        for entry in by_target.values():
+        for target, entry in by_target.items():
             if not 0 <= entry.ordinal < len(stored):
                 raise DeviceCodeError("it is damaged: its table names code that it does not hold")
             if table.compression_scheme == "none":
-                yield stored[entry.ordinal]
+                yield target, stored[entry.ordinal]
             else:
-                yield decompress(stored[entry.ordinal], entry.original_size)
+                yield target, decompress(stored[entry.ordinal], entry.original_size)
 
 
 def _read_table(archive: Span) -> _Table:

@@ -15,8 +15,8 @@ the calls that lead to a kernel through a function with several users are checke
 the caller.
 """
 
-import re
 import sys
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
@@ -25,11 +25,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ck_explorer.scanner.compiled.call_graph import (
-    INVOKER_NAME,
     NO_TRACE,
+    TRACED_TYPE,
     Trace,
     leads_to,
     reachable_kernels,
+    starting_points,
 )
 from ck_explorer.scanner.compiled.elf import DYNSYM, RELA, RELOCATION, SYMBOL, X86_64, Elf
 
@@ -50,7 +51,7 @@ _INTO_RSI = 0x35
 #: In the code that registers a kernel, its name is loaded within so many bytes of its handle.
 _REGISTRATION_BYTES = 32
 _LONGEST_NAME = 1 << 15
-_MOST_VIRTUAL_FUNCTIONS = 16
+_MOST_VIRTUAL_FUNCTIONS = 64
 _CHUNK = 1 << 23
 
 
@@ -117,35 +118,37 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
     if elf.machine != X86_64 or read_only is None or not len(functions):
         return NO_TRACE
     pointers, strings = _Pointers(elf), _Strings(elf, read_only)
-    invokers = _invoker_vtables(pointers, strings)
-    if not invokers:
+    type_of_vtable = _vtables(pointers, strings)
+    instances = starting_points(type_of_vtable)
+    if not instances:
         return NO_TRACE
     calls, loads = _references(elf, functions, pointers)
     handles = _registered_handles(loads, pointers, strings, kernels)
 
     # The nodes of the graph are the functions, the handles and the vtables, by address.
-    vtables = np.array(list(invokers), dtype=np.int64)
+    vtables = np.array(list(type_of_vtable), dtype=np.int64)
     nodes = np.unique(np.concatenate([functions, np.array(list(handles), np.int64), vtables]))
+    handle_nodes = {int(nodes.searchsorted(address)): name for address, name in handles.items()}
+    vtable_nodes = {int(nodes.searchsorted(address)): name for address, name in instances.items()}
+
     callers = _function_around(functions, calls.sites)
-    virtual = list(_virtual_functions(vtables, pointers, functions))
-    sources = [callers, _function_around(functions, loads.sites), *(one for one, _ in virtual)]
-    targets = [calls.targets, loads.targets, *(one for _, one in virtual)]
-    source_nodes = _positions_in(nodes, np.concatenate(sources))
-    target_nodes = _positions_in(nodes, np.concatenate(targets))
+    # A pointer to a vtable can be to its start, which is two words before its first function.
+    loaded = np.where(np.isin(loads.targets + 16, vtables), loads.targets + 16, loads.targets)
+    edges = [
+        (callers, calls.targets),
+        (_function_around(functions, loads.sites), loaded),
+        *_virtual_functions(vtables, pointers, functions),
+    ]
+    sources = _positions_in(nodes, np.concatenate([starts for starts, _ in edges]))
+    targets = _positions_in(nodes, np.concatenate([ends for _, ends in edges]))
 
-    def node_of(address: int) -> int:
-        return int(nodes.searchsorted(address))
-
-    handle_nodes = {node_of(address): name for address, name in handles.items()}
-    # The calls are the first edges.
-    on_path = np.flatnonzero(
-        leads_to(list(handle_nodes), source_nodes, target_nodes)[: len(callers)]
-    )
+    # The calls are the first edges, so a call's number is also its edge's.
+    is_on_path = leads_to(list(handle_nodes), sources, targets)
+    on_path = np.flatnonzero(is_on_path[: len(callers)])
     doubtful = on_path[_has_other_users(callers[on_path], calls.targets[on_path], pointers)]
     is_real = _are_instructions(elf, callers[doubtful], calls.sites[doubtful])
-    source_nodes[doubtful[~is_real]] = -1
-    invoker_nodes = {node_of(address): name for address, name in invokers.items()}
-    return reachable_kernels(invoker_nodes, handle_nodes, source_nodes, target_nodes)
+    sources[doubtful[~is_real]] = -1
+    return reachable_kernels(vtable_nodes, handle_nodes, sources, targets)
 
 
 def _function_around(functions: Addresses, sites: Addresses) -> Addresses:
@@ -166,17 +169,19 @@ def _are_instructions(elf: Elf, functions: Addresses, sites: Addresses) -> NDArr
     decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
     sections = _sections_with(elf, _EXECUTABLE)
     section_starts = elf.sections["address"][sections]
-    # The sites are in order, so each function keeps its last one.
-    last_sites = dict(zip(functions.tolist(), sites.tolist(), strict=True))
-    inside_others = set()
-    wanted = set(sites.tolist())
-    for start, last_site in last_sites.items():
-        index = int(section_starts.searchsorted(last_site, side="right")) - 1
+    sites_by_function: dict[int, list[int]] = defaultdict(list)
+    for start, site in zip(functions.tolist(), sites.tolist(), strict=True):
+        sites_by_function[start].append(site)
+    false_sites = []
+    for start, own_sites in sites_by_function.items():
+        index = int(section_starts.searchsorted(own_sites[-1], side="right")) - 1
         code = elf.content(sections[index]).rest(max(start - int(section_starts[index]), 0))
-        instructions = decoder.disasm_lite(code.head(last_site - start + 16), start)
-        for address, size, _, _ in instructions:
-            inside_others |= wanted.intersection(range(address + 1, address + size))
-    return ~np.isin(sites, list(inside_others))
+        instructions = decoder.disasm_lite(code.head(own_sites[-1] - start + 32), start)
+        addresses = {address for address, _, _, _ in instructions}
+        # Decoding stops at an instruction that it does not know, and says nothing of later sites.
+        last_decoded = max(addresses, default=start)
+        false_sites += [site for site in own_sites if site < last_decoded and site not in addresses]
+    return ~np.isin(sites, false_sites)
 
 
 def _positions_in(ordered: Addresses, wanted: Addresses) -> Addresses:
@@ -207,14 +212,15 @@ def _function_starts(elf: Elf) -> Addresses:
     return np.unique(np.concatenate(starts))
 
 
-def _invoker_vtables(pointers: _Pointers, strings: _Strings) -> dict[int, re.Match[bytes]]:
-    """Find the first function slot of each `Invoker`'s vtable, with the name of its type."""
+def _vtables(pointers: _Pointers, strings: _Strings) -> dict[int, bytes]:
+    """Find the first function slot of each instance's or `Invoker`'s vtable, with its type name."""
     to_text = strings.holds(pointers.values)
     name_of_type = {}
     for slot, text in zip(
         pointers.slots[to_text].tolist(), pointers.values[to_text].tolist(), strict=True
     ):
-        if name := INVOKER_NAME.fullmatch(strings.at(text)):
+        name = strings.at(text)
+        if TRACED_TYPE.fullmatch(name) or b"Invoker" in name:
             name_of_type[slot - 8] = name  # The name is the second word of type information.
     to_type = np.isin(pointers.values, list(name_of_type))
     slots, types = pointers.slots[to_type], pointers.values[to_type]

@@ -13,7 +13,12 @@ from collections.abc import Container
 import numpy as np
 from numpy.typing import NDArray
 
-from ck_explorer.scanner.compiled.call_graph import INVOKER_NAME, NO_TRACE, Trace, reachable_kernels
+from ck_explorer.scanner.compiled.call_graph import (
+    NO_TRACE,
+    Trace,
+    reachable_kernels,
+    starting_points,
+)
 from ck_explorer.scanner.compiled.elf import (
     RELA,
     RELOCATION,
@@ -54,7 +59,7 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
         found = np.searchsorted(starts, wanted, side="right") - 1
         return np.where((found >= 0) & (wanted < (starts + sizes)[found]), found, -1)
 
-    invokers, handles = {}, {}
+    vtables, handles = {}, {}
     data_nodes = np.flatnonzero(kinds[nodes] == _OBJECT)
     name_offsets = symbols["name"][nodes[data_nodes]].tolist()
     for node, offset in zip(data_nodes.tolist(), name_offsets, strict=True):
@@ -62,11 +67,9 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
         if not name.startswith(b"_ZT"):
             if (text := name.decode("latin-1").partition(".")[0]) in kernels:
                 handles[node] = text
-        elif name.startswith(_VTABLE_PREFIX) and (
-            invoker := INVOKER_NAME.fullmatch(name, len(_VTABLE_PREFIX))
-        ):
-            invokers[node] = invoker
-    if not invokers:
+        elif name.startswith(_VTABLE_PREFIX):
+            vtables[node] = name.removeprefix(_VTABLE_PREFIX)
+    if not vtables:
         return NO_TRACE
 
     relocations, patched_sections = _all_relocations(elf)
@@ -79,7 +82,7 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
     sources = (patched_sections << _OFFSET_BITS) + relocations["offset"]
     is_defined = sections[referred] > 0
     edges = nodes_at(sources[is_defined]), nodes_at(targets[is_defined])
-    return reachable_kernels(invokers, handles, *edges)
+    return reachable_kernels(starting_points(vtables), handles, *edges)
 
 
 def _all_relocations(elf: Elf) -> tuple[Records, Numbers]:
