@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ck_explorer.catalog.library import HEADERS, MACROS, Library
+from ck_explorer.catalog.library import HEADERS, MACROS, Library, with_dtypes
 from ck_explorer.catalog.migrations import VERSION, Manifest, Tables, migrate, with_all_columns
 from ck_explorer.catalog.resource_table import RESOURCES, resources_frame, resources_of
 from ck_explorer.cpp.errors import MAX_TEXT
@@ -51,6 +51,7 @@ _NULLABLE_DTYPES: dict[str, dict[str, Any]] = {
     },
     "skipped": {"file": None, "line": "Int64", "reason": None},
 }
+_NULLABLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 #: What zipfile, Arrow and the decoding below raise for a damaged or foreign file.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -201,8 +202,8 @@ def _unpack(file: zipfile.ZipFile, path: Path) -> tuple[Manifest, Tables]:
         if entry.endswith(".parquet"):
             name = entry.removesuffix(".parquet")
             table = pq.ParquetFile(pa.BufferReader(file.read(entry))).read(use_threads=False)
-            dtypes = {pa.int64(): pd.Int64Dtype()} if name == "instances" else {}
-            tables[name] = table.to_pandas(types_mapper=dtypes.get)
+            dtypes = _NULLABLE_TYPES if name in ("instances", RESOURCES) else {}
+            tables[name] = table.to_pandas(types_mapper=dtypes.get, use_threads=False)
     migrate(version, manifest, tables)
     return manifest, tables
 
@@ -232,10 +233,10 @@ def _decode(manifest: Manifest, tables: Tables, path: Path) -> Contents:
     inputs = (path.resolve(),)
     library = Library(instances.index, classes, class_codes, codes, values, extras, inputs)
     instances = with_all_columns(instances, library)
-    for column, kind in COLUMNS.items():
-        # Parquet forgets that a column with no value at all was categorical.
-        instances[column] = instances[column].astype("Int64" if kind is int else "category")
-    return Contents(name, instances[list(COLUMNS)], registrations, skipped, library)
+    dtypes = {column: "Int64" if kind is int else "category" for column, kind in COLUMNS.items()}
+    # Parquet forgets that a column with no value at all was categorical.
+    instances = with_dtypes(instances, dtypes)
+    return Contents(name, instances, registrations, skipped, library)
 
 
 def _take_table(tables: Tables, name: str) -> pd.DataFrame:

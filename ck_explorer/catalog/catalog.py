@@ -23,6 +23,7 @@ from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
 from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.io.warning import warn
+from ck_explorer.io.wording import counted
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.kernel_class import KernelClass
 
@@ -239,7 +240,12 @@ class Catalog:
     def __getitem__(self, key: object) -> "Instance | Catalog":
         if isinstance(key, pd.Series | pd.api.extensions.ExtensionArray | np.ndarray | list):
             return subset(self, selection.boolean_mask(self._unedited.instances, key))
-        if not isinstance(key, str) or key not in self:
+        if not isinstance(key, str):
+            raise _NoSuchIdError(
+                f"A catalogue takes an id or a mask, not a {type(key).__name__}. For several ids, "
+                "use filter(id=...)."
+            )
+        if key not in self:
             raise _NoSuchIdError(
                 f"The catalogue {self.name} has no instance {quoted(key)}. Ids are the "
                 "index of `instances`; `find` takes a logged name."
@@ -258,11 +264,11 @@ class Catalog:
 
     def __repr__(self) -> str:
         own = self._unedited
-        text = f"{self.name}: {len(self):,} instances"
+        text = f"{self.name}: {counted(len(self), 'instance')}"
         counts = own.instances["operation"].value_counts()
         if kinds := [f"{count:,} {name}" for name, count in counts.items() if count]:
             text += f" ({', '.join(kinds)})"
-        text += f", {len(own.registrations):,} registrations, {len(own.skipped):,} skipped"
+        text += f", {counted(len(own.registrations), 'registration')}, {len(own.skipped):,} skipped"
         if release := str(release_of(self)):
             text += f"; {release}"
         return f"<Catalog {text}>"
@@ -347,7 +353,7 @@ def is_binary_scan(catalog: Catalog) -> bool:
 def with_inputs(catalog: Catalog, *inputs: Path) -> Catalog:
     """Record further files or folders that a catalogue was read from."""
     library = library_of(catalog)
-    resolved = tuple(path.resolve() for path in inputs)
+    resolved = tuple(Path(os.path.realpath(path)) for path in inputs)
     return replace(catalog._unedited, _library=replace(library, inputs=library.inputs + resolved))
 
 

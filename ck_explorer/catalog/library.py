@@ -106,3 +106,12 @@ def categorical(values: Sequence[str | tuple[str, ...] | None]) -> "pd.Categoric
     categories = pd.Index(texts, dtype=str)
     coded = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
     return pd.Categorical.from_codes(coded, categories)
+
+
+def with_dtypes(frame: pd.DataFrame, dtypes: Mapping[str, Any]) -> pd.DataFrame:
+    """Select these columns with these dtypes. Unlike `astype`, it copies none that is right."""
+    if list(frame.columns) != list(dtypes):
+        frame = frame[list(dtypes)]
+    present = frame.dtypes.to_dict()
+    wrong = [name for name, dtype in dtypes.items() if present[name] != dtype]
+    return frame.assign(**{name: frame[name].astype(dtypes[name]) for name in wrong})

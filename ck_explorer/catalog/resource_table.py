@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from ck_explorer.catalog.library import Library
+from ck_explorer.catalog.library import Library, with_dtypes
 
 #: The key of the table in `Library.extras`.
 RESOURCES = "resources"
@@ -21,8 +21,8 @@ FIGURES = (
     "waves_per_simd",
     "wave_size",
 )
-_DTYPES: dict[str, type | str] = {
-    "id": str,
+_DTYPES: dict[str, object] = {
+    "id": pd.Index([""]).dtype,
     "target": "category",
     "has_code": "boolean",
     **dict.fromkeys(FIGURES, "Int64"),
@@ -34,7 +34,7 @@ def resources_frame(rows: pd.DataFrame | Iterable[Mapping[str, object]] = ()) ->
     """Give rows the columns and dtypes of `Catalog.resources`."""
     if not isinstance(rows, pd.DataFrame):
         rows = pd.DataFrame(list(rows), columns=list(_DTYPES))
-    return rows[list(_DTYPES)].astype(_DTYPES)
+    return with_dtypes(rows, _DTYPES)
 
 
 def resources_of(library: Library, ids: "pd.Index[str]") -> pd.DataFrame:

@@ -85,7 +85,7 @@ def _release(root: Path) -> Release:
 
 
 def _instance_files(root: Path) -> tuple[list[str], list[CppError]]:
-    """List the instance files, relative to the root, and the folders that cannot be listed."""
+    """List the instance files, relative to the root, and what cannot be listed among them."""
 
     def relative(folder: str) -> str:
         return Path(folder).relative_to(root).as_posix()
@@ -97,11 +97,17 @@ def _instance_files(root: Path) -> tuple[list[str], list[CppError]]:
         for folder, _, names in os.walk(top, onerror=failures.append):
             place = relative(folder)
             files += [f"{place}/{name}" for name in names if name.endswith((".cpp", ".in"))]
-    errors = [
-        CppError(f"cannot list the folder: {failure.strerror}").at(relative(failure.filename), 1)
-        for failure in failures
-    ]
-    return sorted(files), errors
+    reasons = {
+        relative(one.filename): f"cannot list the folder: {one.strerror}" for one in failures
+    }
+    # A frame cannot hold a name that is not UTF-8.
+    reasons |= {file: "its name is not UTF-8" for file in files if _printable(file) != file}
+    errors = [CppError(reason).at(_printable(file), 1) for file, reason in reasons.items()]
+    return sorted(file for file in files if file not in reasons), errors
+
+
+def _printable(file: str) -> str:
+    return os.fsencode(file).decode(errors="replace")
 
 
 def _divide(files: list[str]) -> list[list[str]]:

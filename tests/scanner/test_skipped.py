@@ -1,5 +1,6 @@
 """What cannot be read is listed in `skipped`, and nothing but `InputError` is ever raised."""
 
+import os
 import random
 import re
 
@@ -118,6 +119,12 @@ def test_a_damaged_source_is_skipped_with_its_line_and_reason(tmp_path, file, te
 def test_a_link_that_leads_nowhere_is_skipped(tmp_path):
     (checkout(tmp_path) / FOLDER / "gone.cpp").symlink_to("absent")
     assert ckx.scan(tmp_path).skipped["file"].tolist() == [f"{FOLDER}/gone.cpp"]
+
+
+def test_a_file_whose_name_is_not_utf8_is_skipped(tmp_path):
+    (checkout(tmp_path) / FOLDER / os.fsdecode(b"caf\xe9.cpp")).write_text(SOUND)
+    catalog = ckx.scan(tmp_path)
+    assert (len(catalog), len(catalog.skipped)) == (2, 1)
 
 
 def test_a_source_whose_function_is_switched_off_is_sound(tmp_path):
