@@ -157,7 +157,8 @@ def test_an_unchanged_file_is_read_once_and_a_changed_one_again(saved):
     assert set(ckx.load_catalog(path).instances["data_type"]) == {"fp32"}
 
 
-def test_a_catalogue_of_format_3_opens_whole():
+def test_a_catalogue_of_format_3_opens_whole(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     catalog = ckx.load_catalog(FORMAT_1.with_name("catalogue-3.ckcat"))
     assert [one.id for one in catalog] == ["57353518afd1", "58913ce57a00", "86f8ea090e75"]
     assert catalog.registrations["built_for"].tolist() == [

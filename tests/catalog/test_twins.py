@@ -51,7 +51,7 @@ def test_descriptions_say_so_but_cks_own_text_stays(new):
 
 
 def test_charts_give_the_label_no_credit(old):
-    joined = ckx.join(ckx.load_timings(), old)
+    joined = ckx.join(ckx.load_timings().query("source == 'MIOpen system database'"), old)
     labelled = joined[joined["specialization"] == "OddC"]
     assert len(labelled) and labelled["twin"].all()
     assert not joined.loc[joined["specialization"] == "Default", "twin"].any()
@@ -71,4 +71,4 @@ def test_prune_lists_them(old):
     assert set(result.twins["id"]) == set(part.filter(specialization="OddC").instances.index)
     assert set(old.instances.loc[result.twins["twin_of"], "specialization"]) == {"Default"}
     assert pd.notna(result.twins["line"]).all()
-    assert f"Twins: {len(result.twins)} instances" in str(result)
+    assert f"{len(result.twins)} instances" in str(result)

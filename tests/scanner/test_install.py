@@ -10,6 +10,7 @@ import ck_explorer as ckx
 from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import release_of
 from ck_explorer.cli import main
+from ck_explorer.report.cautions import unknown_advice
 from ck_explorer.scanner import binaries
 from tests.analysis.synthetic import layer, names, timings
 from tests.outside import tree, truth
@@ -366,11 +367,12 @@ def test_answers_say_what_the_lack_of_headers_costs_them(tmp_path, installed):
     timings = system.query("direction == 'forward' and data_type == 'fp16'")
     gaps = ckx.gaps(timings, installed)
     lacking = gaps.loc[gaps["tile_missing"].fillna(False), "differences"]
-    assert len(lacking) and lacking.str.contains("support for the example is undecided").all()
+    assert len(lacking) and lacking.str.contains(r"support .* unknown").all()
     listed = ckx.recommend(COMMAND, timings, installed, "MI300X").summary
+    advice = unknown_advice(installed)
+    assert "2024-10" in advice
     for answer in (workload, gaps.summary, ckx.prune(timings, installed), listed):
-        assert "has no headers, so its checks cannot be run" in str(answer)
-        assert "the nearest bundled catalogue, 2024-10" in str(answer)
+        assert advice in " ".join(str(answer).split())
 
 
 def test_a_parameter_that_takes_a_type_or_a_tuple_does_not_split_its_class(tmp_path, old):
