@@ -4,7 +4,6 @@ The pool is loky's, because a `multiprocessing` pool would either fork a threade
 run the user's script a second time.
 """
 
-import gc
 import os
 import sys
 import threading
@@ -45,18 +44,6 @@ def progress(
 def usable_processors() -> int:
     """Count the processors that this job may use. A cluster or container can grant only a few."""
     return 1 if current_process().daemon else int(loky.cpu_count())
-
-
-@contextmanager
-def no_garbage_collection() -> Iterator[None]:
-    """Pause the collector, which costs a third of the time of evaluating C++ and frees little."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @contextmanager

@@ -63,7 +63,7 @@ def scan(path: PathLike, *, defines: Defines = None, ck: PathLike | None = None)
 
 def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:
     """Choose the scanner by what the path holds."""
-    from ck_explorer.parallel import no_garbage_collection
+    from ck_explorer.io.garbage_collection import no_garbage_collection
     from ck_explorer.scanner.aiter import SUBMODULE, aiter_sources, scan_aiter
     from ck_explorer.scanner.checkout import SOURCES, checkout_in, scan_checkout
     from ck_explorer.scanner.install import BINARIES, install_in, install_of_file

@@ -11,7 +11,8 @@ from ck_explorer.catalog.release import Release
 from ck_explorer.catalog.twins import IDLE
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.io.errors import InputError
-from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
+from ck_explorer.io.garbage_collection import no_garbage_collection
+from ck_explorer.parallel import progress, usable_processors, worker_pool
 from ck_explorer.scanner.assembly import assemble
 from ck_explorer.scanner.classes import merge
 from ck_explorer.scanner.cmake import read_build

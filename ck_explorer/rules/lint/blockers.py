@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ck_explorer.catalog.build_groups import Group, catalog_groups, is_modelled
 from ck_explorer.catalog.catalog import Catalog, library_of
-from ck_explorer.parallel import no_garbage_collection
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.rules.lint.borrowed_rules import is_borrowed
 from ck_explorer.rules.lint.findings import oversized_lds
 from ck_explorer.rules.lint.rules import ERROR, LDS_RULES, UNUSABLE, examine

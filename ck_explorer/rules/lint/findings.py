@@ -10,10 +10,10 @@ import pandas as pd
 from ck_explorer.catalog.availability import source_rows
 from ck_explorer.catalog.build_groups import Group, catalog_groups, instance_group, is_modelled
 from ck_explorer.catalog.catalog import Catalog, library_of
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.io.wording import counted
 from ck_explorer.model.fix import Fix
 from ck_explorer.model.gpus import ARCHITECTURES
-from ck_explorer.parallel import no_garbage_collection
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.lds import lds_bytes

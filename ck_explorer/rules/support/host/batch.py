@@ -8,10 +8,11 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_array import ProblemArray
 from ck_explorer.model.problems import ConvProblem, weight_layout_of
-from ck_explorer.parallel import no_garbage_collection, progress, usable_processors, worker_pool
+from ck_explorer.parallel import progress, usable_processors, worker_pool
 from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.spelling import Arg
 from ck_explorer.rules.support.host.checks import UNEXPLAINED_REFUSAL, HostChecks, Outcome
