@@ -55,6 +55,7 @@ _WORD = re.compile(rf"[^\s,()\[\]{{}}{_QUOTES}]+")
 _FINAL_PUNCTUATION = re.compile(r"(?<=[^\W_])[.:!?*_~]+$")
 _NUMBER = re.compile(r"-?\d+")
 _FLAG = re.compile(r"--?[^\d-]")
+_ONLY_FLAGS = re.compile(r"(?: --?[A-Za-z]\w* [A-Za-z0-9]+)+")
 _PROFILER_ARGUMENT = re.compile(r"-?\d+|all|--instance|--list-instances")
 # After a problem's fields, only these verbs, a time or a kernel's name begin a remark. Any other
 # word may be a mistyped field.
@@ -193,6 +194,8 @@ def _could_be_arguments(kind: str, rest: Sequence[str], gap: str) -> bool:
 @lru_cache(maxsize=4096)
 def _arguments(kind: str, text: str) -> tuple[str, ...]:
     """Return the words up to a shell operator, less any prose after the last argument."""
+    if kind == DRIVER and _ONLY_FLAGS.fullmatch(text):
+        return tuple(text.split())  # Most commands are so, and need none of the slower steps.
     text = _LIST_COMMA.sub(" ", _SHELL_OPERATOR.split(text, maxsplit=1)[0])
     words = _WORD.findall(text.replace("\\", ""))
     words = [word if word[-1].isalnum() else _FINAL_PUNCTUATION.sub("", word) for word in words]

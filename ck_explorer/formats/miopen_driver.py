@@ -34,18 +34,20 @@ _FLAGS = {
     "in_layout": ("I", ""),
     "fil_layout": ("f", ""),
     "out_layout": ("O", ""),
-    **{
-        f"{stem}_{axis}": (letter, default)
-        for stem, letters, default in (
-            ("in", "!HW", "32"),
-            ("fil", "@yx", "3"),
-            ("pad", "$pq", "0"),
-            ("conv_stride", "#uv", "1"),
-            ("dilation", "^lj", "1"),
-            ("trans_output_pad", "%YX", "0"),
-        )
-        for axis, letter in zip("dhw", letters, strict=True)
-    },
+}
+# Each size has a flag for depth, height and width, such as --in_d (-!), --in_h (-H), --in_w (-W).
+_SIZE_FLAGS = {
+    "in": ("!HW", "32"),
+    "fil": ("@yx", "3"),
+    "pad": ("$pq", "0"),
+    "conv_stride": ("#uv", "1"),
+    "dilation": ("^lj", "1"),
+    "trans_output_pad": ("%YX", "0"),
+}
+_FLAGS |= {
+    f"{stem}_{axis}": (letter, default)
+    for stem, (letters, default) in _SIZE_FLAGS.items()
+    for axis, letter in zip("dhw", letters, strict=True)
 }
 # These change what is computed in ways that a problem cannot hold, so only the default passes.
 _FIXED = {
@@ -89,7 +91,7 @@ def is_flag(word: str) -> bool:
 
 
 def has_direction(words: Sequence[str]) -> bool:
-    return any(_NAMES.get(word.partition("=")[0]) == "forw" for word in words)
+    return "-F" in words or any(word.startswith(("-F=", "--forw")) for word in words)
 
 
 def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -105,7 +107,7 @@ def _pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 class _Flags:
-    """The values of a command. As in the driver, the last of a repeated flag holds."""
+    """The values of a command's flags. As in the driver, the last of a repeated flag holds."""
 
     def __init__(self, words: Sequence[str]) -> None:
         self.given = dict(_pairs(words))

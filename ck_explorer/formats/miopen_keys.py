@@ -1,13 +1,18 @@
 """The keys of MIOpen's find-db and perf-db.
 
+A find-db key is `C-H-W-YxX-K-Ho-Wo-N-padding-stride-dilation-0-LAYOUT-TYPE-DIRECTION`. A perf-db
+key has the same sizes but for the output's, all joined by `x`, with a depth even in two dimensions.
 In both, a backward key starts with the forward convolution's *output* tensor.
+
 Each kind of key has one grammar, and one function from its numbers to sizes. They take the numbers
 of one key, or the columns that `miopen_key_columns` cuts from a hundred thousand.
 """
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.conv_geometry import Axis, Size, maximum, minimum, miopen_axis
@@ -24,6 +29,8 @@ _TYPES = {
     "FP8": "fp8",
     "BF8": "bf8",
 }
+_LETTERS = {direction: letter for letter, direction in DIRECTIONS.items()}
+_TYPE_NAMES = {ours: theirs for theirs, ours in _TYPES.items()}
 _TYPE = "|".join(_TYPES)
 _TAIL = re.compile(
     rf"(?P<layout>[A-Z]+)(?:-(?P=layout)-(?P=layout))?-(?P<types>(?:{_TYPE})|(?:{_TYPE}){{3}})"
@@ -35,13 +42,13 @@ PERF_NUMBERS = 21
 
 
 def find_form(rank: int, number: str = r"\d{1,12}", bias: str = "[01]") -> str:
-    """The regular expression for the numbers that a find-db key starts with."""
+    """Return the regular expression for the numbers that a find-db key starts with."""
     tensor, sizes = f"{number}-" * (rank + 1), "x".join([number] * rank) + "-"
     return f"{tensor}{sizes}{tensor}{number}-{sizes * 3}{bias}-"
 
 
 def perf_form(rank: int, number: str = r"\d{1,12}") -> str:
-    """The same for a perf-db key."""
+    """Return the regular expression for the numbers that a perf-db key starts with."""
     return f"{rank}x(?:{number}x){{{PERF_NUMBERS - 1}}}"
 
 
@@ -51,121 +58,168 @@ _PERF_KEY = re.compile(
 )
 
 
-class KeySizes(NamedTuple):
+_Cell = TypeVar("_Cell")
+
+
+@dataclass(frozen=True)
+class KeySizes(Generic[Size]):
     """What the numbers of a key state. `output` is empty where they state none."""
 
     batch: Size
     in_channels: Size
     out_channels: Size
-    axes: list[Axis]
+    axes: list[Axis[Size]]
     output: Sequence[Size]
 
 
-def find_fields(numbers: Sequence[Any], rank: int) -> list[list[Any]]:
-    """The first tensor (channels, sizes), filter, second tensor, batch, pad, stride, dilation."""
-    items, counts = iter(numbers), (rank + 1, rank, rank + 1, 1, rank, rank, rank)
-    return [[next(items) for _ in range(count)] for count in counts]
+class FindFields(NamedTuple, Generic[_Cell]):
+    """The numbers of a find-db key, in its order. A tensor is its channels and then its sizes."""
+
+    first_tensor: Sequence[_Cell]
+    filter: Sequence[_Cell]
+    second_tensor: Sequence[_Cell]
+    batch: Sequence[_Cell]
+    padding: Sequence[_Cell]
+    stride: Sequence[_Cell]
+    dilation: Sequence[_Cell]
 
 
-def find_sizes(numbers: Sequence[Size], rank: int, forward: bool) -> KeySizes:
-    first, window, second, (batch,), padding, stride, dilation = find_fields(numbers, rank)
-    x, y = (first, second) if forward else (second, first)
-    axes = [*map(miopen_axis, x[1:], window, stride, dilation, padding)]
-    return KeySizes(batch, x[0], y[0], axes, y[1:])
+def find_fields(numbers: Sequence[_Cell], rank: int) -> FindFields[_Cell]:
+    remaining = iter(numbers)
+    counts = (rank + 1, rank, rank + 1, 1, rank, rank, rank)
+    return FindFields(*(list(islice(remaining, count)) for count in counts))
 
 
-def perf_fields(fields: Sequence[Sequence[Any]]) -> list[Any]:
-    """The numbers of a perf-db key up to its bias, from the `find_fields` of the same problem."""
-    first, window, second, batch, *steps = fields
+def find_sizes(numbers: Sequence[Size], rank: int, forward: bool) -> KeySizes[Size]:
+    fields: FindFields[Size] = find_fields(numbers, rank)
+    x, y = fields.first_tensor, fields.second_tensor
+    if not forward:
+        x, y = y, x
+    sizes = zip(x[1:], fields.filter, fields.stride, fields.dilation, fields.padding, strict=True)
+    return KeySizes(fields.batch[0], x[0], y[0], [miopen_axis(*each) for each in sizes], y[1:])
 
-    def depth_last(sizes: Sequence[Any], flat: int) -> tuple[Any, ...]:
-        return (*sizes, flat) if len(sizes) == 2 else (*sizes[1:], sizes[0])
 
+def _depth_last(sizes: Sequence[_Cell], depth_of_2d: int) -> list[_Cell | int]:
+    if len(sizes) == 2:
+        return [*sizes, depth_of_2d]
+    depth, height, width = sizes
+    return [height, width, depth]
+
+
+def perf_fields(fields: FindFields[_Cell]) -> list[_Cell | int]:
+    """Return the numbers of a perf-db key up to its bias, from those of the find-db key."""
+    rank, bias = len(fields.filter), 0
     return [
-        *(len(window), first[0], *depth_last(first[1:], 1), *depth_last(window, 1)),
-        *(second[0], *batch, *(size for sizes in steps for size in depth_last(sizes, 0)), 0),
+        rank,
+        fields.first_tensor[0],
+        *_depth_last(fields.first_tensor[1:], 1),
+        *_depth_last(fields.filter, 1),
+        fields.second_tensor[0],
+        *fields.batch,
+        *_depth_last(fields.padding, 0),
+        *_depth_last(fields.stride, 0),
+        *_depth_last(fields.dilation, 0),
+        bias,
     ]
 
 
-def perf_sizes(numbers: Sequence[Size], rank: int, forward: bool) -> KeySizes:
-    """A strided backward key leaves the input size open by less than one stride.
+def perf_sizes(numbers: Sequence[Size], rank: int, forward: bool) -> KeySizes[Size]:
+    """Read the numbers of a perf-db key, in the order of `perf_fields`.
 
-    This takes the output size times the stride where that fits, which is what most networks have.
+    A strided backward key leaves the input size open by less than one stride. This takes the output
+    size times the stride where that fits, which is what most networks have.
     """
-    first, (second, batch) = numbers[1], numbers[8:10]
-    sizes, window, padding, stride, dilation = (
-        (numbers[at + 2], numbers[at], numbers[at + 1])[-rank:] for at in (2, 5, 10, 13, 16)
-    )
+    first_channels, second_channels, batch = numbers[1], numbers[8], numbers[9]
+    axes: list[Axis[Size]] = []
+    outputs: list[Size] = []
+    depth_height_width = (2, 0, 1)
+    for offset in depth_height_width[-rank:]:
+        size, taps = numbers[2 + offset], numbers[5 + offset]
+        pad, stride, dilation = numbers[10 + offset], numbers[13 + offset], numbers[16 + offset]
+        if forward:
+            axes.append(miopen_axis(size, taps, stride, dilation, pad))
+        else:
+            least = (size - 1) * stride + dilation * (taps - 1) + 1 - 2 * pad
+            likely = minimum(maximum(size * stride, least), least + stride - 1)
+            axes.append(Axis(likely, taps, stride, dilation, pad, pad))
+            outputs.append(size)
     if forward:
-        return KeySizes(
-            batch, first, second, [*map(miopen_axis, sizes, window, stride, dilation, padding)], ()
-        )
-    axes = []
-    for output, taps, pad, step, gap in zip(sizes, window, padding, stride, dilation, strict=True):
-        least = (output - 1) * step + gap * (taps - 1) + 1 - 2 * pad
-        size = minimum(maximum(output * step, least), least + step - 1)
-        axes.append(Axis(size, taps, step, gap, pad, pad))
-    return KeySizes(batch, second, first, axes, sizes)
+        return KeySizes(batch, first_channels, second_channels, axes, outputs)
+    return KeySizes(batch, second_channels, first_channels, axes, outputs)
+
+
+def _pads_as_miopen(problem: ConvProblem) -> bool:
+    return all(
+        axis.right
+        == miopen_axis(axis.input, axis.filter, axis.stride, axis.dilation, axis.left).right
+        for axis in axes_of(problem)
+    )
 
 
 def miopen_layout(problem: ConvProblem) -> str:
-    """MIOpen's name of the problem's layout, provided that MIOpen can state the problem."""
-    layout = (
-        problem.layout if problem.layout.startswith("NC") else problem.layout.replace("GC", "C")
-    )
+    """Return MIOpen's name of the problem's layout, provided that MIOpen can state the problem."""
+    layout = problem.layout
+    if layout.endswith("GC"):
+        layout = layout.replace("GC", "C")
+    has_known_types = all(kind in _TYPE_NAMES for kind in types_of(problem))
     if problem.spatial_dim == 1:
         cause = "is 1-D; give it a height of 1"
-    elif layout not in _LAYOUTS[problem.spatial_dim] or problem.layout.startswith("NG"):
+    elif layout not in _LAYOUTS[problem.spatial_dim]:
         cause = f"has the layout {problem.layout}; MIOpen has NCHW and NHWC"
-    elif any(
-        a != miopen_axis(a.input, a.filter, a.stride, a.dilation, a.left) for a in axes_of(problem)
-    ):
+    elif problem.right_padding is not None and not _pads_as_miopen(problem):
         cause = "has a right_padding unlike its padding; MIOpen pads both sides alike"
-    elif problem.compute_type not in (None, "tf32") or not set(types_of(problem)) <= set(
-        _TYPES.values()
-    ):
+    elif problem.compute_type not in (None, "tf32") or not has_known_types:
         cause = "has a data_type or compute_type that MIOpen's commands and keys do not name"
     else:
         return layout
     raise InputError(f"MIOpen cannot state this problem, which {cause}.")
 
 
-def _parts(p: ConvProblem) -> tuple[list[Sequence[int]], str, str, str]:
-    """The problem's `find_fields`, layout, types and direction, as MIOpen writes them."""
-    layout, names = miopen_layout(p), {ours: theirs for theirs, ours in _TYPES.items()}
-    step = 1 if p.direction == "forward" else -1
-    first, second = [(p.in_channels, *p.input), (p.out_channels, *p.output)][::step]
-    types = [names[kind] for kind in types_of(p)[::step]]
-    letter = next(key for key, name in DIRECTIONS.items() if name == p.direction)
-    fields: list[Sequence[int]] = [
-        first,
-        p.filter,
-        second,
-        [p.batch],
-        p.padding,
-        p.stride,
-        p.dilation,
-    ]
-    return fields, layout, "".join(types[:1] if len(set(types)) == 1 else types), letter
+def _fields_of(problem: ConvProblem) -> FindFields[int]:
+    first, second = (problem.in_channels, *problem.input), (problem.out_channels, *problem.output)
+    if problem.direction != "forward":
+        first, second = second, first
+    steps = problem.padding, problem.stride, problem.dilation
+    return FindFields(first, problem.filter, second, [problem.batch], *steps)
+
+
+def _types_word(problem: ConvProblem) -> str:
+    """Name one type, or those of all three tensors in the key's order if they differ."""
+    names = [_TYPE_NAMES[kind] for kind in types_of(problem)]
+    if problem.direction != "forward":
+        names.reverse()
+    return names[0] if len(set(names)) == 1 else "".join(names)
 
 
 def find_key(problem: ConvProblem) -> str:
-    fields, layout, types, letter = _parts(problem)
-    numbers = [mark.join(map(str, sizes)) for mark, sizes in zip("-x--xxx", fields, strict=True)]
-    layouts = [layout] * (1 if layout.startswith("NC") else 3)
-    groups = f"_g{problem.groups}" if problem.groups > 1 else ""
-    tf32 = "_cxTF32" if problem.compute_type else ""
-    return "-".join([*numbers, "0", *layouts, types, letter]) + groups + tf32
+    layout = miopen_layout(problem)
+    separators = FindFields("-", "x", "-", "-", "x", "x", "x")
+    words = [
+        str(separator).join(map(str, sizes))
+        for separator, sizes in zip(separators, _fields_of(problem), strict=True)
+    ]
+    words.append("0")
+    # MIOpen writes its default layout once, and any other for each tensor.
+    words += [layout] if layout.startswith("NC") else [layout, layout, layout]
+    key = "-".join([*words, _types_word(problem), _LETTERS[problem.direction]])
+    if problem.groups > 1:
+        key += f"_g{problem.groups}"
+    if problem.compute_type:
+        key += "_cxTF32"
+    return key
 
 
 def perf_key(problem: ConvProblem) -> str:
-    fields, *words = _parts(problem)
-    key = "x".join(map(str, [*perf_fields(fields), problem.groups, *words]))
-    return key + ("xTF32" if problem.compute_type else "")
+    layout = miopen_layout(problem)
+    words = [*map(str, perf_fields(_fields_of(problem))), str(problem.groups)]
+    words += [layout, _types_word(problem), _LETTERS[problem.direction]]
+    if problem.compute_type:
+        words.append("TF32")
+    return "x".join(words)
 
 
 def read_tail(text: str, rank: int) -> dict[str, Any]:
-    """The arguments of `ConvProblem` in the end of a find-db key, such as `NCHW-FP16-F_g2`."""
+    """Read the arguments of `ConvProblem` in the end of a find-db key, such as `NCHW-FP16-F_g2`."""
     found = _TAIL.fullmatch(text.upper())
     if not found or found["layout"] not in _LAYOUTS[rank]:
         raise InputError(
@@ -188,18 +242,21 @@ def read_tail(text: str, rank: int) -> dict[str, Any]:
 
 
 def read_perf_tail(text: str, rank: int) -> dict[str, Any]:
-    """The same for the end of a perf-db key, such as `NCHWxFP16xF`."""
+    """Read the arguments of `ConvProblem` in the end of a perf-db key, such as `NCHWxFP16xF`."""
     return read_tail(text.upper().replace("XTF32", "_cxTF32").replace("X", "-"), rank)
 
 
 def from_find_key(key: str) -> ConvProblem:
-    rank = 2 if "x" in "".join(key.lower().split("-")[3:4]) else 3
-    if not (found := _FIND_KEYS[rank].fullmatch(key)):
+    # In two dimensions, the filter comes after three numbers.
+    rank = 2 if re.match(r"(?:[^-]*-){3}[^-]*[xX]", key) else 3
+    found = _FIND_KEYS[rank].fullmatch(key)
+    if not found:
         raise InputError(
             f"{quoted(key)} is not a whole find-db key. The 2-D form is "
             "C-H-W-YxX-K-Ho-Wo-N-PhxPw-ShxSw-DhxDw-0-LAYOUT-TYPE-DIRECTION."
         )
-    numbers, tail = [*map(int, re.findall(r"\d+", found[1]))], read_tail(found[2], rank)
+    numbers = [int(number) for number in re.findall(r"\d+", found[1])]
+    tail = read_tail(found[2], rank)
     sizes = find_sizes(numbers, rank, tail["direction"] == "forward")
     problem = conv_of(sizes.batch, sizes.in_channels, sizes.out_channels, sizes.axes, **tail)
     if problem.output != tuple(sizes.output):
@@ -211,10 +268,10 @@ def from_find_key(key: str) -> ConvProblem:
 
 
 def from_perf_key(key: str) -> tuple[ConvProblem, bool]:
-    """The problem, and whether the key fixes its input size."""
+    """Return the problem, and whether the key fixes its input size."""
     if not (found := _PERF_KEY.fullmatch(key)):
         raise InputError(f"{quoted(key)} is not a perf-db key, which has 24 fields joined by x.")
-    numbers = [*map(int, re.findall(r"\d+", found[1]))]
+    numbers = [int(number) for number in re.findall(r"\d+", found[1])]
     tail = read_perf_tail(found[2], numbers[0]) | {"groups": numbers[-1]}
     forward = tail["direction"] == "forward"
     sizes = perf_sizes(numbers, numbers[0], forward)

@@ -10,13 +10,16 @@ _TERMINAL = re.compile(rf"{_ESC}(?:\[[0-?]*+[@-~]|[()][A-Z0-9]|\][^\x07\x1b\n]*+
 _TAG = re.compile(r"</?(?:a|b|i|em|strong|code|pre|span|mark|tt|wbr)(?: [^<>]{0,300}+)?/?>")
 _CELL = re.compile(r"</?(?:td|th|tr|li|p|div)(?: [^<>]{0,300}+)?>")
 _LINE_BREAK = re.compile(r"\r\n?|<br ?/?>|(?:\\r)?\\n")
+# A terminal may wrap a line within the word that starts a kernel's name.
 _WRAPPED_START = re.compile(r"D\n?e\n?v\n?i\n?c\n?e\n?(?=[A-Z])(?!Device)")
-_ESCAPED = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(t)|([ _<>,()+:*\"']))")
+_ESCAPED = re.compile(
+    r"\\(?:u(?P<unicode>[0-9a-fA-F]{4})|x(?P<byte>[0-9a-fA-F]{2})|(?P<character>[t _<>,()+:*\"']))"
+)
 _LOOKALIKES = str.maketrans("‹›⟨⟩〈〉×\u2212", "<><><>x-", "\u00ad\u200b\u200c\u200d\u2060\ufeff")
 
 
 def plain_text(text: str) -> str:
-    """Text without terminal codes and tags, and with HTML, JSON, URL and Markdown escapes read."""
+    """Remove terminal codes and tags, and read the escapes of HTML, JSON, URLs and Markdown."""
     text = _TERMINAL.sub("", text)
     if "\\" in text:
         text = _ESCAPED.sub(_unescaped, text.replace("\\\\", "\\"))
@@ -25,9 +28,13 @@ def plain_text(text: str) -> str:
     text = html.unescape(text.replace("&amp;", "&"))
     if re.search("%3[cC]", text):
         text = unquote(text.replace(",+", ", ").replace("%2C+", ", "))
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1] or escape[2]
-    return chr(int(code, 16)) if code else escape[4] or "\t"
+    code = escape["unicode"] or escape["byte"]
+    if code:
+        return chr(int(code, 16))
+    return "\t" if escape["character"] == "t" else escape["character"]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -140,12 +140,12 @@ class Table:
         valid = text.str.fullmatch(_WHOLE).fillna(not needed)
         if not valid.all():
             scientific = text.str.fullmatch(_SCIENTIFIC).fillna(False)
-            text[scientific] = [_without_exponent(cell) for cell in text[scientific]]
+            text = text.mask(scientific, text[scientific].map(_without_exponent))
             valid = text.str.fullmatch(_WHOLE).fillna(not needed)
         self.check(name, ~valid, "a whole number with all its digits and no thousands separator")
         values = text.str.replace(r"[.,].*|\+", "", regex=True).astype("Int64")
         self.check(name, (values < least).fillna(False), f"at least {least}")
-        return pd.array(values, dtype=pd.Int64Dtype())
+        return cast(pd.arrays.IntegerArray, values.array)
 
 
 def _column_names(source: Source, header: list[str], line: int) -> list[str]:

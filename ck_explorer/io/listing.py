@@ -81,7 +81,8 @@ def _expand(path: Path) -> list[Path]:
             matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         files = [file for match in matches for file in _files_under(match)]
     except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+        name = printable(error.filename or path)
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
     if not matches:
         raise InputError(f"{printable(path)} does not exist, and matches no file. {_VALID}")
     if not files:

@@ -8,6 +8,7 @@ in `formats/`, and the `to_*` methods import them when they are called.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from math import ceil, prod
 from typing import TYPE_CHECKING, Any
 
@@ -623,14 +624,20 @@ def weight_layout_of(problem: ConvProblem) -> str:
     return problem.weight_layout or usual
 
 
-def axes_of(problem: ConvProblem) -> list[Axis]:
+def axes_of(problem: ConvProblem) -> list[Axis[int]]:
     """Return the sizes of each spatial dimension, as the user states them."""
     right = problem.right_padding or problem.padding
     sizes = problem.input, problem.filter, problem.stride, problem.dilation, problem.padding, right
-    return list(map(Axis, *sizes))
+    return list(_axes(sizes))
 
 
-def conv_of(batch: int, c: int, k: int, axes: Sequence[Axis], **more: Any) -> ConvProblem:
+@lru_cache(maxsize=4096)
+def _axes(sizes: tuple[tuple[int, ...], ...]) -> tuple[Axis[int], ...]:
+    """Make axes once for the many problems that differ only in batch, channels or direction."""
+    return tuple(map(Axis, *sizes))
+
+
+def conv_of(batch: int, c: int, k: int, axes: Sequence[Axis[int]], **more: Any) -> ConvProblem:
     """Make the convolution that has these axes. `c` and `k` are totals over the groups."""
     return ConvProblem(
         batch,
@@ -650,7 +657,7 @@ def runs_in_miopen(problem: ConvProblem) -> bool:
     return problem.via_miopen or problem.layout.startswith("NC")
 
 
-def kernel_axes(problem: ConvProblem) -> list[Axis]:
+def kernel_axes(problem: ConvProblem) -> list[Axis[int]]:
     """Return the axes that CK is asked about, which MIOpen may have adjusted."""
     axes = axes_of(problem)
     return [adjusted(axis) for axis in axes] if runs_in_miopen(problem) else axes

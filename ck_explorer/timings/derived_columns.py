@@ -66,7 +66,7 @@ def peak(row: Mapping[str, Any]) -> float | None:
     return gpu.peak(data_type)
 
 
-def flagged(flags: "pd.Series[str]", rows: ArrayLike, reason: str) -> "pd.Series[str]":
+def flagged(flags: "pd.Series[Any]", rows: ArrayLike, reason: str) -> "pd.Series[Any]":
     """Give the marked rows this flag. A row that was superseded stays so."""
     marked = np.asarray(rows, dtype=bool)
     if not marked.any():

@@ -8,7 +8,6 @@ from ck_explorer.formats.miopen_files import FileName
 from ck_explorer.io.delimited import near_miss
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.listing import ListedFile, list_files
-from ck_explorer.io.listing import flat_paths as flat_paths
 from ck_explorer.io.source import Source
 from ck_explorer.timings import storage
 from ck_explorer.timings.readers import perf_db
@@ -184,12 +183,3 @@ def unknown_format(names: Sequence[str]) -> InputError:
         f"No timings of a known format are in {_listed(names)}. Known: {KNOWN}. Text must be "
         "UTF-8, plain or compressed as .gz or .bz2."
     )
-
-
-Found = Inputs
-
-
-def input_files(paths: Iterable[object], found: Inputs) -> dict[Path, bool]:
-    listing = list_files(paths)
-    found.errors |= listing.errors
-    return {file.path: file.named for file in listing.files}

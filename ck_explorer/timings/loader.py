@@ -105,7 +105,3 @@ def check_gpu(frame: pd.DataFrame, gpu: str | None) -> list[str]:
             "Leave gpu out, or name that one."
         )
     return [f"Not labelled {gpu}: {counted(int(is_other.sum()), 'row')} of {stated}."]
-
-
-def read_timings(*paths: object, gpu: str | None = None) -> pd.DataFrame:
-    return read_paths(paths, gpu).frame

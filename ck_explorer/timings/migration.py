@@ -155,7 +155,7 @@ def misread_table_rows(held: pd.DataFrame, unmatched: Mask, new: pd.DataFrame) -
     is_same_file = np.isin(file_names(held), file_names(new)) & held["time_ms"].notna().to_numpy()
     is_reread = is_same_file & np.isin(results[:count], results[count:])
 
-    misread = candidates & (is_copy | (is_reread & ~np.isin(codes[:count], codes[count:])))
+    misread: Mask = candidates & (is_copy | (is_reread & ~np.isin(codes[:count], codes[count:])))
     for row in np.flatnonzero(candidates & ~misread & held["_unfinished"].to_numpy(dtype=bool)):
         misread[row] = codes[row] not in new_repeats and _is_continued(held, int(row), new)
     return misread

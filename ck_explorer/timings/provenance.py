@@ -32,7 +32,7 @@ def file_names(frame: pd.DataFrame) -> NDArray[np.str_]:
     """Return the name, without any folder, of the file from which each row was read."""
     marks = typed(frame["_file"], TEXT)
     names = [mark.partition("/")[0] for mark in marks.categories]
-    return np.array([*names, ""])[marks.codes]
+    return np.array([*names, ""], dtype=np.str_).take(np.asarray(marks.codes, dtype=np.intp))
 
 
 def provenance(stated: Mapping[str, Any], frame: pd.DataFrame, mark: str) -> dict[str, Any]:

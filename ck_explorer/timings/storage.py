@@ -17,7 +17,6 @@ from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import replacing
 from ck_explorer.io.listing import printable
 from ck_explorer.timings import migration, schema
-from ck_explorer.timings.releases import BUNDLED_DATES as BUNDLED_DATES
 
 PARQUET = b"PAR1"
 BUNDLED = DATA / "timings.parquet"
@@ -177,7 +176,3 @@ def parts(folder: Path) -> list[Path]:
             "new folder."
         )
     return sorted(folder.glob(_PART_NAMES))
-
-
-def load_timings() -> pd.DataFrame:
-    return load(BUNDLED)

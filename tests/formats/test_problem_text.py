@@ -167,7 +167,7 @@ def test_every_convolution_reads_back(problem):
     with suppress(InputError):
         written.append(problem.to_find_db_key())
         written.append(problem.to_miopen_driver())
-    assert all(parse_problem(text) == problem for text in written)
+    assert all(parse_problem(text) == replace(problem, via_miopen=True) for text in written)
 
 
 @pytest.mark.parametrize(

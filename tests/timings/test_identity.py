@@ -305,3 +305,18 @@ def test_two_versions_of_miopen_measure_apart(tmp_path):
         write(tmp_path, f"gfx942130.HIP.{version}_abc.udb.txt", PERF)
     data = ingest(tmp_path / "gfx*", tmp_path / "set")
     assert data.best()["version"].tolist() == ["3.5.2", "3.6.0"]
+
+
+def test_tables_of_one_name_that_share_only_refusals_are_two_measurements(tmp_path):
+    for time in (1, 2):
+        (tmp_path / str(time)).mkdir()
+        text = f"kernel,time_ms,status\nA,{time},ok\nB,,unsupported\n"
+        ingest(write(tmp_path / str(time), "results.csv", text), tmp_path / "set")
+    assert ckx.read_timings(tmp_path / "set")["flag"].isna().all()
+
+
+@pytest.mark.filterwarnings("ignore:.*superseded")
+def test_a_database_that_was_tuned_again_supersedes_its_old_winner(tmp_path):
+    ingest(pair(tmp_path), tmp_path / "set")
+    files = pair(tmp_path, FIND.replace(":0.5,", ":0.75,"), PERF.replace(name(), name(64)))
+    assert ingest(files, tmp_path / "set").best()["kernel"].tolist() == [name(64)]

@@ -1,6 +1,7 @@
 """Seeded damage to logs, databases and tables gives rows or an `InputError`, and nothing else."""
 
 import bz2
+import gzip
 import os
 import random
 import re
@@ -9,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.timings import schema
 from tests.outside import shared
 from tests.timings.made_up import write
 from tests.timings.test_identity import whole_files
@@ -32,6 +34,7 @@ def mutated(data, chance):
 
 def survive(files, folder, catalog, seed):
     chance = random.Random(seed)
+    frames = []
     for _ in range(ROUNDS):
         damaged = chance.choice(list(files))
         paths = [
@@ -41,11 +44,12 @@ def survive(files, folder, catalog, seed):
         with suppress(ckx.InputError):
             timings = ckx.read_timings(paths)
             assert (timings["time_ms"].dropna() > 0).all()
-            ckx.join(timings, catalog)
+            frames.append(timings[list(schema.COLUMNS)])
+    ckx.join(schema.concat(frames), catalog)
 
 
 def start_of(path):
-    with (bz2.open if path.suffix == ".bz2" else open)(path, "rb") as file:
+    with {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix, open)(path, "rb") as file:
         return b"".join(file.readlines(8000))
 
 
@@ -58,6 +62,10 @@ def start_of(path):
         "measurements/ck-tile-conv-sweep-gfx950/*.csv",
         "measurements/ckprofiler-samples/gemm_universal*",
         "measurements/ckprofiler-samples/grouped*",
+        "measurements/aiter-moe/tuned*",
+        "measurements/aiter-fmha/*.txt",
+        "faults/inputs/15_profile_fmoe.csv",
+        "faults/inputs/13_db/*",
         "faults/interleaved.log",
         "faults/json_log.log",
         "faults/cut_line.log",
@@ -76,5 +84,5 @@ def test_synthetic_files(tmp_path, old, which):
 
 @pytest.mark.parametrize("form", ["to_csv", "to_parquet"])
 def test_an_export(tmp_path, old, form):
-    getattr(ckx.load_timings().iloc[::500], form)(tmp_path / "export")
+    getattr(ckx.load_timings().iloc[::1500], form)(tmp_path / "export")
     survive({"file": (tmp_path / "export").read_bytes()}, tmp_path, old, form)

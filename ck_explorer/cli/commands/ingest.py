@@ -6,15 +6,13 @@ import pandas as pd
 
 import ck_explorer as ckx
 from ck_explorer.cli.result import Result
+from ck_explorer.io.listing import printable
 
 
 def run_ingest(options: Namespace) -> Result:
-    done = ckx.ingest(options.paths, options.output, gpu=options.gpu)
-    rows = [
-        *((str(path), "added", "") for path in done.added),
-        *((str(path), "skipped", "") for path in done.skipped),
-        *((str(path), "failed", error) for path, error in done.errors.items()),
-    ]
-    return Result(
-        str(done), pd.DataFrame(rows, columns=["file", "status", "error"]), bool(done.errors)
-    )
+    data = ckx.ingest(options.paths, options.output, gpu=options.gpu)
+    rows = [(printable(path), "added", "") for path in data.added]
+    rows += [(printable(path), "skipped", "") for path in data.skipped]
+    rows += [(printable(path), "failed", error) for path, error in data.errors.items()]
+    frame = pd.DataFrame(rows, columns=["file", "status", "error"])
+    return Result(str(data), frame, bool(data.errors))

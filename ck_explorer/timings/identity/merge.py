@@ -41,13 +41,11 @@ from ck_explorer.timings.provenance import MEASURED, PROBLEM_COLUMNS, cell_texts
 
 #: The rate that a log prints may be this far from the one that its problem gives.
 _PRINTED_RATE_TOLERANCE = 1e-3
-#: A row replaces one with which it shares any of these lists of columns. So it has another time, or
-#: a corrected name, or a corrected problem.
-_SHARED_WITH_CORRECTION = (
-    ["kernel", "split_k", "solver", *PROBLEM_COLUMNS],
-    ["time_ms", "solver", *PROBLEM_COLUMNS],
-    ["kernel", "time_ms"],
-)
+#: A row with a corrected time still has these columns of the held one.
+_ALL_BUT_THE_RESULT = ["kernel", "split_k", "solver", *PROBLEM_COLUMNS]
+#: A row with a corrected name has the first of these lists, and one with a corrected problem the
+#: second.
+_TIME_AND_THE_REST = (["time_ms", "solver", *PROBLEM_COLUMNS], ["time_ms", "kernel"])
 #: The positions of new rows, and of the held rows that they match.
 Pairs = tuple[Codes, Codes]
 
@@ -146,7 +144,7 @@ def _gpu_labels(rows: pd.DataFrame) -> NDArray[np.str_]:
 
 def _gpu_certainty(rows: pd.DataFrame) -> NDArray[np.int64]:
     """Rank labels: 1 if the GPU was named, 0 if it was assumed, and -1 if there is none."""
-    return (~rows["gpu_assumed"]).to_numpy(int, na_value=-1)
+    return np.asarray((~rows["gpu_assumed"]).astype("Int64").fillna(-1), dtype=np.int64)
 
 
 def _says_more(rows: pd.DataFrame, other: pd.DataFrame) -> Mask:
@@ -280,28 +278,40 @@ class _Comparison:
         held = self.held
         self._drop_held(migration.misread_table_rows(held.frame, held.unmatched, self.new.frame))
 
+    def _is_of_the_same_file(self) -> Mask:
+        """Mark the held rows that were read from the file that the new source is.
+
+        A file that has moved is known by its name, if it still has half of the part's times.
+        """
+        new, held = self.new, self.held
+        files = group_codes(self._both, ["_file"])
+        is_same = np.isin(files[len(new) :], files[: len(new)])
+        is_still_there = ~held.unmatched[held.time > 0]
+        if is_still_there.any() and is_still_there.mean() >= 0.5:
+            is_same |= np.isin(file_names(held.frame), np.unique(file_names(new.frame)))
+        return is_same
+
     def supersede_corrected_rows(self, replacements: Mask) -> None:
         """Flag the held rows in whose place their file now has one of the `replacements`."""
-        new, held, count = self.new, self.held, len(self.new)
+        new, held = self.new, self.held
         replacements = replacements & ~new.in_log
         candidates = held.unmatched & ~held.in_log & ~_is_superseded(held.frame)
         if not replacements.any() or not candidates.any():
             return
-        files = group_codes(self._both, ["_file"])
-        is_same_file = np.isin(files[count:], files[:count])
-        if not held.unmatched.all():
-            # A file that has moved is known by its name and the rows that it still shares.
-            is_same_file |= np.isin(file_names(held.frame), np.unique(file_names(new.frame)))
+        candidates &= self._is_of_the_same_file() & ~migration.is_in_timed_run(held.frame)
         gpu = ["_stated_gpu"] if held.frame["_stated_gpu"].notna().all() else []
-        replaced = np.zeros(len(held), dtype=bool)
-        for names in _SHARED_WITH_CORRECTION:
+
+        def shares_with_replacement(names: list[str]) -> Mask:
             keys = group_codes(self._both, [*names, *gpu])
-            replaced |= np.isin(keys[count:], keys[:count][replacements])
+            return np.isin(keys[len(new) :], keys[: len(new)][replacements])
+
+        is_replaced = shares_with_replacement(_ALL_BUT_THE_RESULT)
+        for names in _TIME_AND_THE_REST:
+            is_replaced |= (held.time > 0) & shares_with_replacement(names)
         # A database has one record for each problem and solver, which tuning overwrites.
-        keys = group_codes(self._both, ["solver", "problem", *gpu])
         is_record = held.frame["solver"].notna().to_numpy()
-        replaced |= is_record & np.isin(keys[count:], keys[:count][replacements])
-        superseded = candidates & is_same_file & replaced & ~migration.is_in_timed_run(held.frame)
+        is_replaced |= is_record & shares_with_replacement(["solver", "problem"])
+        superseded = candidates & is_replaced
         if superseded.any():
             self.change.superseded |= superseded
             self.merge.notes.append(

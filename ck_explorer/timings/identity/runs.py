@@ -16,7 +16,7 @@ def hashed(numbers: NDArray[np.generic]) -> Hashes:
 
 
 def hashed_cells(cells: "pd.DataFrame | pd.Series[str]") -> Hashes:
-    return pd.util.hash_pandas_object(cells, index=False).to_numpy()
+    return np.asarray(pd.util.hash_pandas_object(cells, index=False), dtype=np.uint64)
 
 
 class Runs:

@@ -1,6 +1,6 @@
 """aiter's tuned GEMM tables, and the tables of all candidates that its tuner can save."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,45 +12,75 @@ from ck_explorer.io.wording import counted
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
 from ck_explorer.model.problems import GemmProblem
 from ck_explorer.timings import schema
-from ck_explorer.timings.groups import distinct, group_codes
+from ck_explorer.timings.groups import Codes, distinct, group_codes
 from ck_explorer.timings.readers.table_rows import kind_of, unfinished
 
 REQUIRED = ("m", "n", "k", "us", "kernelname")
 _PREFIXES = tuple(family.prefix for family in FAMILIES)
-# The tuner's default: a candidate with a larger share of wrong elements cannot win.
+# By the tuner's default, a candidate with a larger share of wrong elements cannot win.
 _MOST_ERRORS = 0.05
 
 
 def _ck_rows(table: Table) -> Table:
-    backend = table.text("libtype").str.lower()
-    known = table.text("kernelname").str.startswith(_PREFIXES).fillna(False)
-    backend = backend.fillna(known.map({True: "ck", False: "with no libtype"}))
-    kept = backend.isin(["ck", "cktile"]) & table.text("kernelname").notna()
-    if not kept.all():
-        counts = ", ".join(f"{n:,} {name}" for name, n in backend[~kept].value_counts().items())
-        table.source.note(f"Left out {counted((~kept).sum(), 'row')} of other back ends: {counts}.")
-    return table.rows(kept)
+    """Keep CK's and CK Tile's rows. An old table has no `libtype`, so there the name tells."""
+    has_ck_name = table.text("kernelname").str.startswith(_PREFIXES).fillna(False)
+    by_name = has_ck_name.map({True: "ck", False: "with no libtype"})
+    back_end = table.text("libtype").str.lower().fillna(by_name)
+    is_ck = back_end.isin(["ck", "cktile"]) & table.text("kernelname").notna()
+    if not is_ck.all():
+        counts = back_end[~is_ck].value_counts()
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        table.source.note(
+            f"Left out {counted((~is_ck).sum(), 'row')} of other back ends: {listed}."
+        )
+    return table.rows(is_ck)
 
 
-def _family(kernel: str, weights: str | None, preshuffled: bool) -> tuple[dict[str, Any], str]:
-    """The columns that do not depend on the sizes, and the text of the problem around them."""
-    family = family_of_name(kernel)
-    variant, kind = (family.variant, family.data_type) if family else (None, None)
-    if preshuffled and variant == "blockscale" and kind == "fp8":
+class _Kernel(NamedTuple):
+    """What a kernel's name and `q_dtype_w` say about its problems, whatever their sizes."""
+
+    columns: dict[str, Any]
+    input_bytes: float
+    #: The text of a problem, with fields for `str.format`. It is empty if the type is not known.
+    problem_template: str
+
+
+def _kernel(name: str, q_dtype_w: str | None, is_preshuffled: bool) -> _Kernel:
+    family = family_of_name(name)
+    variant = family.variant if family else None
+    data_type = family.data_type if family else None
+    if is_preshuffled and (variant, data_type) == ("blockscale", "fp8"):
         variant = "blockscale_bpreshuffle"
-    kind = weight_type(weights) or kind
-    width = ELEMENT_BYTES.get(kind or "", 1 if variant else np.nan)
-    if kind is None:
-        return {"operation": "gemm", "variant": variant, "layout": "RCR", "width": width}, ""
-    sample = GemmProblem(1, 1, 1, kind, output_type="bf16", variant=variant)
-    return schema.problem_columns(sample) | {"width": width}, str(sample).split(" ", 4)[4]
+    data_type = weight_type(q_dtype_w) or data_type
+    if data_type is None:
+        # A scaled GEMM's inputs have one byte, be they int8 or fp8.
+        columns = {"operation": "gemm", "variant": variant, "layout": "RCR"}
+        return _Kernel(columns, 1 if variant else np.nan, "")
+    # Making a `GemmProblem` of each row would take a hundred times as long as filling a template.
+    sample = GemmProblem(1, 1, 1, data_type, output_type="bf16", batch=2, variant=variant)
+    template = str(sample).replace("m=1 n=1 k=1", "m={} n={} k={}").replace(" batch=2", "{}")
+    return _Kernel(schema.problem_columns(sample), ELEMENT_BYTES[data_type], template)
 
 
-def _problem(m: int, n: int, k: int, batch: int, words: str) -> str:
-    """As `str(GemmProblem)`, at a hundredth of the cost."""
-    before, mark, variant = words.partition(" variant=")
-    batched = f" batch={batch}" if batch > 1 else ""
-    return words and f"gemm m={m} n={n} k={k} {before}{batched}{mark}{variant}"
+def _problem_text(kernel: _Kernel, m: int, n: int, k: int, batch: int) -> str:
+    return kernel.problem_template.format(m, n, k, f" batch={batch}" if batch > 1 else "")
+
+
+def _kernels(table: Table) -> tuple[list[_Kernel], Codes]:
+    """Return each distinct kernel, and which of them each row has."""
+    names = pd.DataFrame({"name": table.text("kernelname"), "weights": table.text("q_dtype_w")})
+    # CK Tile's block-scale kernels have one name, whether or not the weights were shuffled.
+    is_preshuffled = "blockscale_bpreshuffle" in table.source.path.name.lower() or bool(
+        names["name"].str.startswith("a8w8_blockscale_bpreshuffle").any()
+    )
+    rows, codes = distinct(names, ("name", "weights"))
+    return [_kernel(row["name"], row["weights"], is_preshuffled) for row in rows], codes
+
+
+def _splits(table: Table) -> "pd.Series[int]":
+    exponent = pd.Series(table.whole("splitk", least=0))
+    table.check("splitk", (exponent > 30).fillna(False), "an exponent of 2, at most 30")
+    return exponent.rpow(2)
 
 
 def read(source: Source) -> dict[str, Any]:
@@ -58,32 +88,27 @@ def read(source: Source) -> dict[str, Any]:
     table = _ck_rows(whole_table)
     m, n, k = (table.whole(name, needed=True).to_numpy(dtype=np.int64) for name in "mnk")
     batch = table.whole("b").fillna(1).to_numpy(dtype=np.int64)
-    exponent = table.whole("splitk", least=0)
-    table.check("splitk", (exponent > 30).fillna(False), "an exponent of 2, at most 30")
+    kernels, codes = _kernels(table)
+    rows = zip(codes, m.tolist(), n.tolist(), k.tolist(), batch.tolist(), strict=True)
+    problems = [_problem_text(kernels[code], *sizes) for code, *sizes in rows]
 
-    names = pd.DataFrame({"kernel": table.text("kernelname"), "weights": table.text("q_dtype_w")})
-    # CK Tile's block-scale kernels have one name, whether or not the weights were shuffled.
-    preshuffled = "blockscale_bpreshuffle" in source.path.name.lower() or bool(
-        names["kernel"].str.startswith("a8w8_blockscale_bpreshuffle").any()
-    )
-    kernels, codes = distinct(names, ("kernel", "weights"))
-    families = [_family(each["kernel"], each["weights"], preshuffled) for each in kernels]
-    columns = schema.spread([facts for facts, _ in families], codes)
-    words = [families[code][1] for code in codes]
-    problems = list(map(_problem, m.tolist(), n.tolist(), k.tolist(), batch.tolist(), words))
+    key = [name for name in ("gfx", "cu_num", "b", "m", "n", "k", "q_dtype_w") if name in table]
+    kind = kind_of(group_codes(whole_table.cells, key))
+    # Rows whose problem cannot be stated are told apart by a run for each key.
+    has_problem = np.array([bool(text) for text in problems], dtype=bool)
+    runs = pd.arrays.IntegerArray(group_codes(table.cells, key) + 1, mask=has_problem)
 
-    keys = [name for name in ("gfx", "cu_num", "b", "m", "n", "k", "q_dtype_w") if name in table]
-    kind = kind_of(group_codes(whole_table.cells, keys))
     time = table.real("us") / 1000
     ran = (time > 0) & np.isfinite(time)
     if kind == "sweep":
         ran &= ~(table.real("errratio") > _MOST_ERRORS)
-    wide_m, width = m.astype(float), columns.pop("width", 0)
-    return columns | {
+    real_m = m.astype(float)  # A product of the sizes can pass 64 bits.
+    input_bytes = np.array([kernel.input_bytes for kernel in kernels], dtype=float)[codes]
+    return schema.spread([kernel.columns for kernel in kernels], codes) | {
         **unfinished(table),
         "problem": problems,
-        "kernel": names["kernel"],
-        "split_k": 2**exponent,
+        "kernel": table.text("kernelname"),
+        "split_k": _splits(table).array,
         "time_ms": time,
         "tflops": table.real("tflops"),
         "status": np.where(ran, "ok", "failed"),
@@ -93,11 +118,9 @@ def read(source: Source) -> dict[str, Any]:
         "gemm_n": n,
         "gemm_k": k,
         "gemm_count": batch,
-        "flop": 2 * wide_m * n * k * batch,
-        "bytes": (width * (wide_m + n) * k + 2 * wide_m * n) * batch,
+        "flop": 2 * real_m * n * k * batch,
+        "bytes": (input_bytes * (real_m + n) * k + ELEMENT_BYTES["bf16"] * real_m * n) * batch,
         "arch": table.text("gfx").str.lower(),
         "cus": table.whole("cu_num"),
-        "run": pd.arrays.IntegerArray(
-            group_codes(table.cells, keys) + 1, np.array([bool(text) for text in words], dtype=bool)
-        ),
+        "run": runs,
     }

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ck_explorer.formats.aiter_moe import KEY_COLUMNS, SIZE_COLUMNS, arch_of_cu_count, read_key
 from ck_explorer.io.delimited import Table, read_table
@@ -36,10 +37,15 @@ def _both_stages(table: Table) -> Table:
         stages.append(cells.rename(columns=names).assign(stage=f"stage{stage}"))
     cells = pd.concat(stages).sort_index(kind="stable")
     both = Table(table.source, cells, table.delimiter, table.unended)
-    return both.rows(both.text("kernelname").notna())
+    is_named = both.text("kernelname").notna().to_numpy()
+    is_lost = ~is_named & (both.real("us") > 0)
+    if is_lost.any():
+        line = int(cells.index[is_lost.argmax()])
+        table.source.note(f"Left out {counted(int(is_lost.sum()), 'time')} with no kernel.", line)
+    return both.rows(is_named)
 
 
-def _errors(table: Table) -> "np.ndarray[Any, np.dtype[np.float64]]":
+def _errors(table: Table) -> NDArray[np.float64]:
     """Read `err` as a share. The tuner writes `97.1%`, and a spreadsheet may save 0.971."""
     text = table.text("err")
     is_percent = text.str.endswith("%").fillna(False).to_numpy(dtype=bool)
@@ -51,9 +57,8 @@ def _errors(table: Table) -> "np.ndarray[Any, np.dtype[np.float64]]":
 
 def _back_ends(names: "pd.Series[str]") -> "pd.Series[str]":
     """Name the library of each kernel that is not CK's. aiter's assembly has mangled names."""
-    return names.str.replace(r"^(?:_ZN5aiter|fmoe_).*", "asm", regex=True).str.replace(
-        "_.*", "", regex=True
-    )
+    with_asm = names.str.replace(r"^(?:_ZN5aiter|fmoe_).*", "asm", regex=True)
+    return with_asm.str.replace("_.*", "", regex=True)
 
 
 def _stage_columns(stage: str, *cells: object) -> dict[str, Any]:
@@ -70,7 +75,7 @@ def _problem_cells(table: Table) -> pd.DataFrame:
 
 
 def _rivals(
-    candidates: pd.DataFrame, names: "pd.Series[str]", times: Any, can_win: Mask
+    candidates: pd.DataFrame, names: "pd.Series[str]", times: NDArray[np.float64], can_win: Mask
 ) -> dict[str, Any]:
     """Give each candidate the fastest of the kernels that `can_win` marks on the same problem."""
     problems = group_codes(candidates, list(candidates.columns))
@@ -96,7 +101,7 @@ def _note_others(table: Table, rows: Mask, fate: str) -> None:
 
 def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
     names = table.text("kernelname")
-    table.check("kernelname", names.isna(), "the name of a kernel")
+    table.check("kernelname", ~names.str.fullmatch(r"[!-~]+").fillna(False), "the name of a kernel")
     is_ck = names.str.match(_CK_NAME).to_numpy(dtype=bool)
     is_stage = table.text("stage").str.lower().isin(_STAGES).to_numpy(dtype=bool)
     table.check("stage", is_ck & ~is_stage, "stage1 or stage2")
@@ -109,8 +114,8 @@ def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
     ran = (times > 0) & np.isfinite(times)
     is_wrong = ran & (_errors(table) > tolerance)
     cus = table.whole("cu_num")
-    arch = table.text("gfx").str.lower().to_numpy(dtype=object, na_value=None)
-    arch = [stated or arch_of_cu_count(count) for stated, count in zip(arch, cus, strict=True)]
+    stated = zip(table.text("gfx").str.lower().fillna(""), cus, strict=True)
+    arch = np.array([name or arch_of_cu_count(count) for name, count in stated], dtype=object)
     cells = _problem_cells(table)
     # The tuner writes 0 where it does not split, and splits only the first stage.
     splits = table.whole("ksplit", least=0).fillna(0).to_numpy(dtype=np.int64)
@@ -124,7 +129,7 @@ def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
         "time_ms": times,
         "status": np.where(ran, "ok", "failed"),
         "flag": np.where(is_wrong, schema.WRONG_RESULT, np.array(None)),
-        "arch": np.array(arch, dtype=object),
+        "arch": arch,
         "cus": cus,
     }
     return {name: values[is_ck] for name, values in columns.items()} | {"kind": kind}

@@ -46,7 +46,7 @@ def recognises(head: bytes) -> bool:
     return _LINE.search(head) is not None
 
 
-def _solvers_and_times(source: Source, entries: Entries) -> tuple[pd.Categorical, Reals]:
+def _solvers_and_times(source: Source, entries: Entries) -> "tuple[pd.Categorical[str], Reals]":
     """Split entries into their solver and time. The time is NaN where an entry is damaged."""
     texts = entries.texts
     if pc.any(pc.starts_with(texts, OLD_ENTRY)).as_py():
@@ -118,7 +118,8 @@ def _note_unread_keys(source: Source, database: TextRecords, rows: pd.DataFrame)
 def _find_db(source: Source, threads: Executor, all_problems: bool) -> pd.DataFrame:
     """Return the rows of `_times`, each with the columns of its problem."""
     database = TextRecords(source, source.data())
-    entries = database.entries_of_records_with(*([""] if all_problems else [CK_SOLVERS, OLD_ENTRY]))
+    prefixes = [""] if all_problems else [CK_SOLVERS, OLD_ENTRY]
+    entries = database.entries_of_records_with(*prefixes)
     pending = threads.submit(_times, source, entries, all_problems)
     records = pd.unique(entries.records)
     problems = key_columns(database.keys(records))
@@ -130,7 +131,7 @@ def _find_db(source: Source, threads: Executor, all_problems: bool) -> pd.DataFr
     if len(unread):
         _note_unread_keys(source, database, unread)
     rows = rows[is_read].drop(columns=["record", "line"]).reset_index(drop=True)
-    return rows.join(problems.iloc[problem_of_row[is_read]].set_axis(rows.index))
+    return pd.concat([rows, problems.take(problem_of_row[is_read]).set_axis(rows.index)], axis=1)
 
 
 def _positions(keys: "pd.Series[str]", solvers: "pd.Series[str]", entries: pd.DataFrame) -> Codes:
@@ -165,7 +166,7 @@ def _with_kernels(rows: pd.DataFrame, instances: PerfDb) -> pd.DataFrame:
     )
 
 
-def _statuses(rows: pd.DataFrame) -> pd.Categorical:
+def _statuses(rows: pd.DataFrame) -> "pd.Categorical[str]":
     codes = np.full(len(rows), schema.STATUSES.index("failed"))
     codes[rows["time_ms"].between(0, np.inf, inclusive="neither")] = schema.STATUSES.index("ok")
     codes[rows["solver"].isna()] = schema.STATUSES.index("untimed")

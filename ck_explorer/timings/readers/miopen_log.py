@@ -1,6 +1,8 @@
 """MIOpen's log of a tuning search, and the JSON lines of MIOPEN_PERFORMANCE_LOGS.
 
-Level 7 has every candidate. A lower level has only the best, which is read as a winner.
+A search opens with `Starting search:` or `Search Started:`, and closes with `Done:`. At level 7 the
+lines between them time every candidate. A lower level has only the best, in the `Done:` line, and
+that is read as a winner.
 """
 
 import json
@@ -9,6 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from ck_explorer.formats.command_spans import DRIVER, FIND_KEY
 from ck_explorer.formats.miopen_keys import from_perf_key, perf_key
 from ck_explorer.formats.problem_text import Mention, find_problems
 from ck_explorer.io.errors import InputError
@@ -32,11 +35,12 @@ from ck_explorer.timings.readers.perf_db import split_params
 _SEARCH, _JSON = "[GenericSearch]", '{"solution":'
 MARKS = (_SEARCH.encode(), b'"performance_configs"', b", enforce: ")
 _CANDIDATE = re.compile(
-    rf"n_runs_total\): +(\d{{1,9}})/\d+/\d+ elapsed_time: ({NUMBER}), best_time: [^,]{{0,40}}, (.*)"
+    r"n_runs_total\): +(?P<index>\d{1,9})/\d+/\d+ "
+    rf"elapsed_time: (?P<ms>{NUMBER}), best_time: [^,]{{0,40}}, (?P<config>.*)"
 )
-_DONE = re.compile(rf"Done: \d++/\d++/\d++, best #\d++ ({NUMBER}) (.*)")
-_FAILURE = re.compile(r"#(\d{1,9}) \(\d++\) ++Failed rc=")
-_START = re.compile(r"Starting search: (\w+)|Search Started: (\S{1,200}) : (\w+)")
+_DONE = re.compile(rf"Done: \d++/\d++/\d++, best #\d++ (?P<ms>{NUMBER}) (?P<config>.*)")
+_FAILURE = re.compile(r"#(?P<index>\d{1,9}) \(\d++\) ++Failed rc=")
+_START = re.compile(r"(?:Starting search: |Search Started: (?P<key>\S{1,200}) : )(?P<solver>\w+)")
 _DEVICE = re.compile(r"Raw device name: (gfx\w+)")
 _DIRECTIONS = {"Fwd": "forward", "Bwd": "backward_data", "Wrw": "backward_weight"}
 # These depend on the input size, which a strided backward perf-db key leaves open.
@@ -51,28 +55,31 @@ _OTHERS = "winner", "of solvers that do not use CK."
 
 @lru_cache(maxsize=1 << 14)
 def _kernel(config: str) -> tuple[str, int | None] | None:
-    """The instance and split-K of a candidate, without what a launcher or a logger put after it."""
+    """Return a candidate's instance and split-K, without what a logger put after them."""
     name = next(find_names(config), None)
     if name and not name.is_cut and name.start == 0:
         return name.text, name.split_k
     return split_params(config)
 
 
-class _Miopen(Stream):
-    PROGRAM = "MIOpenDriver"
+class _MiopenStream(Stream):
+    PROGRAM = DRIVER
     RESTART = re.compile(rf"MIOpen(?:\(\w+\))?: |MIOpenDriver\S*\s|{re.escape(_JSON)}")
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)
+        #: The problems of the last command or find-db key.
         self.problems: tuple[Problem, ...] = ()
         self.arch: str | None = None
         self.solver: str | None = None
+        #: The perf-db key that opened the search.
         self.key: str | None = None
+        #: MIOpen's number for the search's last candidate.
         self.index: int | None = None
 
     def read(self, line: str) -> None:
         search, record = line.find(_SEARCH), line.find(_JSON)
-        if record >= 0 and not 0 <= search < record:
+        if record >= 0 and (search < 0 or record < search):
             self._record(line, record)
         elif len(line) > LONGEST_RECORD:
             if search >= 0:
@@ -81,7 +88,7 @@ class _Miopen(Stream):
             self._search(line, search)
         elif found := _START.search(line):
             self._end_search(finished=False)
-            self.solver, self.key = found[1] or found[3], found[2]
+            self.solver, self.key = found["solver"], found["key"]
         elif "Search Ended: " in line:
             if self.rows or self.solver:
                 self._end_search(finished=True)
@@ -99,37 +106,43 @@ class _Miopen(Stream):
             if mention.error and not mention.other:
                 text = f"The command was not understood. {mention.error}"
                 self.log.source.note(text, self.log.line)
-        elif mention.kind == "find-db key" and mention.problems and not self.rows:
+        elif mention.kind == FIND_KEY and mention.problems and not self.rows:
             self.problems = mention.problems
 
     def _search(self, line: str, at: int) -> None:
+        """Read a line of `GenericSearch`, whose tag is at position `at`."""
         found = _CANDIDATE.search(line, at) or _DONE.search(line, at)
-        config = found.groups()[-1].strip() if found else ""
-        is_cut = config.startswith("Device") and not _kernel(config)
-        if is_cut or self.RESTART.search(line, at) or (not found and "n_runs_total)" in line):
-            self.cut(line, at)
+        config = found["config"].strip() if found else ""
+        has_cut_name = config.startswith("Device") and not _kernel(config)
+        is_cut_candidate = not found and "n_runs_total)" in line
+        if has_cut_name or is_cut_candidate or self.RESTART.search(line, at):
+            self.skip_damage(line, at)
         elif found and found.re is _CANDIDATE:
-            index = int(found[1])
-            if self.index is not None and index == 0:
-                self._end_search(finished=False)
-            elif self.index is not None and index <= self.index:
-                self.doubt()
-            if self._add(self.rows, float(found[2]), config):
-                self.index = index
+            self._candidate(int(found["index"]), float(found["ms"]), config)
         elif found:
-            if self.index is None and not self._add(self.rows, float(found[1]), config):
+            if self.index is None and not self._add(self.rows, float(found["ms"]), config):
                 self.log.leave_out(*_OTHERS)
             self._end_search(finished=True)
-        elif (found := _FAILURE.search(line)) and int(found[1]) == self.index:
+        elif (failure := _FAILURE.search(line)) and int(failure["index"]) == self.index:
             self.rows.statuses[-1] = FAILED
 
+    def _candidate(self, index: int, time: float, config: str) -> None:
+        if self.index is not None and index == 0:
+            self._end_search(finished=False)
+        elif self.index is not None and index <= self.index:
+            self.mark_interleaved()
+        if self._add(self.rows, time, config):
+            self.index = index
+
     def _add(self, rows: Rows, time: float, config: str) -> bool:
-        if named := _kernel(config):
+        """Add a row, and return False if the configuration names no CK instance."""
+        named = _kernel(config)
+        if named:
             rows.add(self.log.code(*named), OK if 0 < time < _NO_TIME else FAILED, time)
         return named is not None
 
     def _record(self, line: str, at: int) -> None:
-        """One JSON object: a solver, and the time of each configuration that it ran."""
+        """Read one JSON object: a solver, and the time of each configuration that it ran."""
         try:
             record = json.JSONDecoder().raw_decode(line, at)[0]
             solver, tuning = str(record["solution"]), "tuning" in record["phase"]
@@ -138,7 +151,7 @@ class _Miopen(Stream):
                 for each in record["performance_configs"]
             ]
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
-            self.cut(line, at + 1)
+            self.skip_damage(line, at + 1)
             return
         rows = Rows(self.log.line)
         for time, config in configs:
@@ -148,10 +161,12 @@ class _Miopen(Stream):
                 self.log.leave_out("time", "with no CK instance.")
         if rows:
             kind = "sweep" if tuning or len(set(rows.candidates)) > 1 else "winner"
-            self.keep(rows, self._columns(rows, ascii(solver)[1:-1]) | {"kind": kind})
+            # JSON can hold a lone surrogate, which Parquet cannot store.
+            plain_solver = solver.encode("ascii", "backslashreplace").decode()
+            self.keep(rows, self._columns(rows, plain_solver) | {"kind": kind})
 
     def _columns(self, rows: Rows, solver: str | None) -> dict[str, Any]:
-        kernel = self.log.names[rows.candidates[-1]][0]
+        kernel, _ = self.log.candidates[rows.candidates[-1]]
         word = re.search("Wrw|Fwd|Bwd", (solver or kernel).replace("BwdWeight", "Wrw"))
         direction = _DIRECTIONS[word[0]] if word else None
         columns = {"operation": "conv", "direction": direction, "arch": self.arch, "solver": solver}
@@ -162,19 +177,24 @@ class _Miopen(Stream):
             return columns
 
     def _problem(self, direction: str | None) -> dict[str, Any]:
-        """The key that opened the search holds. An earlier command adds what it leaves open."""
-        known = [
-            p for p in self.problems if isinstance(p, ConvProblem) and p.direction == direction
+        """Return the columns of the key that opened the search, or else of the last command.
+
+        Where both state one problem, the command adds the input size that the key may leave open.
+        """
+        commanded = [
+            problem
+            for problem in self.problems
+            if isinstance(problem, ConvProblem) and problem.direction == direction
         ]
         if self.key is None:
-            return schema.problem_columns(known[0]) if known else {}
-        spec, fixed = from_perf_key(self.key)
-        for problem in known:
+            return schema.problem_columns(commanded[0]) if commanded else {}
+        keyed, fixes_input = from_perf_key(self.key)
+        for problem in commanded:
             with suppress(InputError):
-                if perf_key(problem) == perf_key(spec):
+                if perf_key(problem) == perf_key(keyed):
                     return schema.problem_columns(problem)
-        unknown = () if fixed else _OF_INPUT[spec.direction]
-        columns = schema.problem_columns(spec)
+        unknown = () if fixes_input else _OF_INPUT[keyed.direction]
+        columns = schema.problem_columns(keyed)
         return {name: value for name, value in columns.items() if name not in unknown}
 
     def _end_search(self, finished: bool) -> None:
@@ -199,9 +219,10 @@ class _Miopen(Stream):
         self._end_search(finished=False)
         # Only one thread of a process names the device.
         if self.arch is None and len(self.log.arches) == 1:
+            (arch,) = self.log.arches
             for run in self.runs:
-                run.columns["arch"] = next(iter(self.log.arches))
+                run.columns["arch"] = arch
 
 
 def read(source: Source) -> dict[str, Any]:
-    return read_log(source, _Miopen)
+    return read_log(source, _MiopenStream)

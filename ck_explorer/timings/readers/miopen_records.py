@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ck_explorer.formats.miopen_files import FileName as FileName
 from ck_explorer.io.source import LONGEST_LINE, Source
 
 CK_SOLVERS = "ConvHipImplicitGemm"

@@ -15,17 +15,31 @@ from ck_explorer.timings.readers.table_rows import map_distinct, unfinished
 
 REQUIRED = ("kernel", "latency_ms", "hi", "wi")
 _SIZES = ("n", "c", "k", "g", "hi", "wi", "y", "x", "stride_h", "stride_w", "pad_h", "pad_w")
-_KERNEL = re.compile(r"grouped_conv_(forward|bwd_data|bwd_weight)_([a-z0-9]+)_2d_")
+_DILATIONS = ("dilation_h", "dilation_w")
+_KERNEL = re.compile(
+    r"grouped_conv_(?P<direction>forward|bwd_data|bwd_weight)_(?P<type>[a-z0-9]+)_2d_"
+)
 
 
-def _problem(kernel: str | None, n: int, c: int, k: int, g: int, *sizes: Any) -> dict[str, Any]:
-    if not (named := _KERNEL.match(kernel or "")):
+def _problem(kernel: str | None, *numbers: int) -> dict[str, Any]:
+    named = _KERNEL.match(kernel or "")
+    if not named:
         raise InputError(
             f"kernel is {quoted(kernel)}; it must start as grouped_conv_forward_bf16_2d_."
         )
-    size, window, stride, padding, dilation = zip(sizes[::2], sizes[1::2], strict=True)
+    size = dict(zip((*_SIZES, *_DILATIONS), numbers, strict=True))
     problem = ConvProblem(
-        n, c, k, size, window, stride, padding, dilation, g, data_type=named[2], direction=named[1]
+        size["n"],
+        size["c"],
+        size["k"],
+        input=(size["hi"], size["wi"]),
+        filter=(size["y"], size["x"]),
+        stride=(size["stride_h"], size["stride_w"]),
+        padding=(size["pad_h"], size["pad_w"]),
+        dilation=(size["dilation_h"], size["dilation_w"]),
+        groups=size["g"],
+        data_type=named["type"],
+        direction=named["direction"],
     )
     return schema.problem_columns(problem)
 
@@ -36,7 +50,7 @@ def read(source: Source) -> dict[str, Any]:
         {
             "kernel": table.text("kernel").str.replace(r"(?<=_2d_).*", "", regex=True).array,
             **{name: table.whole(name, least=0, needed=True) for name in _SIZES},
-            **{name: table.whole(name).fillna(1) for name in ("dilation_h", "dilation_w")},
+            **{name: table.whole(name).fillna(1) for name in _DILATIONS},
         }
     )
     time = table.real("latency_ms")

@@ -94,6 +94,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(logs, tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="kills a process group")
+@pytest.mark.slow
 def test_a_killed_run_leaves_a_readable_data_set_and_resumes(tmp_path):
     logs, folder = tmp_path / "logs", tmp_path / "set"
     logs.mkdir()
@@ -112,6 +113,7 @@ def test_a_killed_run_leaves_a_readable_data_set_and_resumes(tmp_path):
     assert done > 0
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_data_set(logs, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -181,6 +183,7 @@ def _ingest_and_count(logs, folder, rows):
     rows.value = ckx.ingest(logs, folder, progress=False).rows
 
 
+@pytest.mark.slow
 def test_a_daemon_process_can_ingest(logs, tmp_path):
     context = multiprocessing.get_context("spawn")
     rows = context.Value("i")
