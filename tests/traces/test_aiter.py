@@ -115,7 +115,7 @@ def test_a_trace_of_aiters_ops_is_read_against_its_catalogue(tmp_path):
 
 
 def test_advice(tmp_path):
-    fp4 = miss("a4w4_blockscale_tuned_gemm.csv", "M:256, N:768, K:512")
+    fp4 = miss("a4w4_blockscale_tuned_gemm.csv", "M:3, N:2816, K:7168")
     lines = fp4, BLOCKSCALE.replace("7168", "1000")
     advice = read(tmp_path, *lines, gpu="MI355X").advice
     assert advice["kind"].tolist() == ["other back ends", "untuned", "untuned", "few instances"]

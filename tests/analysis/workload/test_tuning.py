@@ -14,6 +14,7 @@ from ck_explorer.api.workload import export_files, workload_of_problems
 from ck_explorer.formats.aiter import FAMILY_BY_PREFIX, MOE, rounded_ms
 from ck_explorer.formats.aiter_tables import TunedShapes, duplicates, read_configs, read_tuned_table
 from ck_explorer.formats.problem_text import parse_problems
+from ck_explorer.io.columns import concat
 from ck_explorer.io.source import Source
 from ck_explorer.model.gpus import find_gpu
 from tests.outside import shared, tree
@@ -177,7 +178,7 @@ def run_script(workload, folder):
 
 
 def merged(files):
-    return pd.concat([read_tuned_table(Source(Path(each))) for each in files])
+    return concat([read_tuned_table(Source(Path(each))) for each in files])
 
 
 def test_the_script_drops_rows_that_the_servers_own_aiter_has(configs, tmp_path):
