@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from ck_explorer.parallel import usable_processors
+from ck_explorer.scanner.binaries import MOST_WORKERS
 
 ROUNDS = 2
 MEASURE = """
@@ -30,8 +31,6 @@ with_code = catalog.resources["has_code"].sum()
 print(seconds, processor, own.ru_maxrss / 1024, workers.ru_maxrss / 1024, len(catalog), with_code)
 """
 JOBS = ("instances only", "with resources")
-#: A worker reads 256 MB at a time, so more processors than this have nothing to do.
-MOST_WORKERS = 8
 
 
 def measure(root: Path, job: str) -> tuple[float, ...]:

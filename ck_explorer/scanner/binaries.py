@@ -23,6 +23,8 @@ MAX_TYPE_NAME = 8192
 _BLOCK = 1 << 20
 #: What one task of a worker reads.
 _SPAN = 256 * _BLOCK
+#: Each worker takes about 130 MB, and with more the scan would only wait for its own process.
+MOST_WORKERS = 4
 
 
 class KernelType(NamedTuple):
@@ -51,7 +53,7 @@ def read_binaries(binaries: Mapping[str, Path]) -> Generator[Part, None, None]:
             yield name, error
     tasks = [(read, *span) for read in (_types_in, read_device_code) for span in spans]
     is_large = any(start > 0 for _, _, start in spans) and usable_processors() > 1
-    with worker_pool(len(tasks)) if is_large else nullcontext() as pool:
+    with worker_pool(MOST_WORKERS) if is_large else nullcontext() as pool:
         calls: list[Callable[[], Types | DeviceCode | OSError]]
         calls = [partial(read, path, start, start + _SPAN) for read, _, path, start in tasks]
         if pool:

@@ -51,7 +51,11 @@ def test_descriptions_say_so_but_cks_own_text_stays(new):
 
 
 def test_charts_give_the_label_no_credit(old):
-    joined = ckx.join(ckx.load_timings().query("source == 'MIOpen system database'"), old)
+    joined = ckx.join(ckx.load_timings(), old)
+    # The non-grouped class does implement OddC.
+    is_grouped = joined["kernel"].astype(str).str.startswith("DeviceGrouped")
+    assert not joined.loc[~is_grouped, "twin"].any()
+    joined = joined[is_grouped]
     labelled = joined[joined["specialization"] == "OddC"]
     assert len(labelled) and labelled["twin"].all()
     assert not joined.loc[joined["specialization"] == "Default", "twin"].any()

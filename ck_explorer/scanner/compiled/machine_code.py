@@ -4,13 +4,13 @@ Linking resolves the relocations that `relocations` follows, but what the progra
 is enough to find the same references again:
 
 1. The unwind table lists where each function starts.
-2. The type name of an `Invoker` is pointed to by its type information, and that by its vtable.
+2. The name of a type is pointed to by its type information, and that by its vtable.
 3. At start-up each kernel is registered, by code that loads its handle and then its name.
 4. Calls and address loads have a 32-bit distance to their target. They are found by their opcode
    bytes, and count only where the target is exactly a function's start or a handle.
 
-Decoding all instructions would take minutes, so step 4 does not, and about one call in 3,000 is
-really the middle of another instruction. The target of such a call has a true user as well. So only
+Decoding all instructions would take minutes, so step 4 does not, and now and then a call is really
+the middle of another instruction. The target of such a call has a true user as well. So only
 the calls that lead to a kernel through a function with several users are checked, by disassembling
 the caller.
 """
