@@ -165,9 +165,10 @@ def _audit_tables(
             f"{resolved.name} is of CK's own library, which does not name aiter's kernels. Give a "
             f"checkout or an install of aiter, or leave the catalogue out for {AITER}."
         )
-    device = None if gpu is None else resolve_gpu(gpu)
-    if device and not names_product(gpu):
-        device = replace(device, cus=None)
+    device = None
+    if gpu is not None:
+        # An architecture's name asks about no particular number of CUs.
+        device = resolve_gpu(gpu) if names_product(gpu) else replace(resolve_gpu(gpu), cus=None)
     result = audit_tables([read_tuned_table(source) for source in sources], resolved, device)
     if notes := [note for source in sources for note in source.notes]:
         warn("\n".join(notes))

@@ -90,7 +90,7 @@ def recommend(
     resolved = given if given is not None else _default_catalog(question, rows)
     if filters:
         resolved = resolve_catalog(resolved.filter(**filters))
-    if not names_product(gpu):
+    if gpu is not None and not names_product(gpu):
         device = measured_gpu(rows, device)
 
     found = shortlist(question.problem, rows, resolved, device, top)
@@ -100,7 +100,7 @@ def recommend(
         for suggestion, text in zip(found.suggestions, evidence, strict=True)
     ]
     columns = {
-        name: pd.array([record.get(name) for record in records], dtype=dtype)
+        name: pd.Series([record.get(name) for record in records], dtype=dtype)
         for name, dtype in _COLUMNS.items()
     }
     return with_conclusion(

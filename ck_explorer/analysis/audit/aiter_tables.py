@@ -73,12 +73,13 @@ def _clashes(rows: pd.DataFrame, catalog: Catalog) -> list[str]:
     merged = concat([rows, own])
     clashing = merged[duplicates(merged)]
     places = (clashing["file"].astype(str) + ", line " + clashing["line"].astype(str)).to_numpy()
+    positions = clashing.index.tolist()
     clashes = [""] * len(rows)
     for members in clashing.groupby(group_codes(clashing, _KEY)).indices.values():
         for member in members:
-            if (row := clashing.index[member]) < len(rows):
+            if positions[member] < len(rows):
                 other = members[1] if member == members[0] else members[0]
-                clashes[row] = places[other]
+                clashes[positions[member]] = places[other]
     return clashes
 
 

@@ -50,7 +50,7 @@ class KeyJudge:
         self.exceeds_elements: Mask = cautions.most_elements(self._smallest) > _INT_MAX
         element_bytes = ELEMENT_BYTES[problems.like.data_type]
         self.may_exceed_bytes: Mask = most_elements * element_bytes > _INT_MAX
-        is_cropped = np.any([axis.cropped for axis in self._largest.axes], axis=0)
+        is_cropped = np.array([axis.cropped for axis in self._largest.axes]).any(axis=0)
         self._may_be_unsafe = self.may_exceed_elements | is_cropped
 
     def unsafe(self, which: Indices, rows: Indices) -> Mask:

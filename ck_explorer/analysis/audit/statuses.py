@@ -299,10 +299,10 @@ class Auditor:
         judge = batch.judge
         members = kernel.members[judge.may_exceed_bytes[kernel.members]]
         members = members[self._found.status[batch.entries[members]] == "valid"]
+        refused: Indices = np.array([], dtype=np.intp)
         if _LARGE_TENSOR in kernel.name or not len(members):
-            return members[:0]
+            return refused
         overflowing = members[judge.may_exceed_elements[members]]
-        refused = members[:0]
         if judge.direction != "backward_weight":
             overflowing = overflowing[judge.unsafe(overflowing, best_rows[overflowing])]
         elif self._refuses_large:

@@ -138,7 +138,8 @@ def _examples(lost: pd.DataFrame, groups: Indices, ratios_to_median: Reals) -> I
     # The last key of `lexsort` is the first to count.
     order = np.lexsort((np.abs(np.log(ratios_to_median)), is_transposed, is_unstated, groups))
     sizes = np.bincount(groups)
-    return order[np.cumsum(sizes) - sizes]
+    first_of_each_group: Indices = order[np.cumsum(sizes) - sizes]
+    return first_of_each_group
 
 
 def _most_frequent(column: "pd.Series[str]", groups: Indices) -> list[str | None]:

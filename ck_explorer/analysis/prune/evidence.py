@@ -165,7 +165,7 @@ def _contests(timings: pd.DataFrame, catalog: Catalog) -> Contests:
 
 
 def _families(catalog: Catalog) -> Indices:
-    return catalog.instances["family"].cat.codes.to_numpy(dtype=np.intp)
+    return np.asarray(catalog.instances["family"].cat.codes, dtype=np.intp)
 
 
 def _units(kernels: list[TimedKernel], instance_count: int) -> tuple[Indices, Indices]:

@@ -66,8 +66,8 @@ class LibraryCandidates(Candidates):
         self._kernel_of_row = pool.kernels.kernel_of_row[self._rows]
         # These three have a row for each of `_rows`, and a column for each split.
         self._runs, self._is_unknown, is_likely = self._judge(self._rows, enough=0)
-        self.likely = self._by_kernel(is_likely).any(axis=1)
-        self.possible = self._by_kernel(self._runs | self._is_unknown).any(axis=1)
+        self.likely = np.asarray(self._by_kernel(is_likely).any(axis=1))
+        self.possible = np.asarray(self._by_kernel(self._runs | self._is_unknown).any(axis=1))
 
     def _judge(self, rows: Indices, enough: int | None) -> tuple[Mask, Mask, Mask]:
         splits = self._pool.splits
@@ -129,7 +129,7 @@ class AiterCandidates(Candidates):
             is_wanted = table["id"].notna() | _is_whole(catalog)
             columns.append((is_wanted & (table["verdict"] != "no")).to_numpy(dtype=bool))
         self._passes = np.stack(columns, axis=1)
-        self.likely = self.possible = self._passes.any(axis=1)
+        self.likely = self.possible = np.asarray(self._passes.any(axis=1))
 
     def passes(self, kernels: Indices) -> Mask:
         return self._passes[kernels]
