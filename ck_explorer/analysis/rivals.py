@@ -1,17 +1,11 @@
 """CK against its rivals, which are MIOpen's other solvers and aiter's other back ends."""
 
-from collections.abc import Iterable
-from pathlib import PurePath
-
 import numpy as np
 import pandas as pd
 
-from ck_explorer.formats.miopen_files import FileName
-from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import ConvProblem, Problem
 from ck_explorer.timings.groups import fastest_positions, problem_codes, usable
-from ck_explorer.timings.releases import BUNDLED_DATES
 from ck_explorer.timings.schema import RIVAL_COLUMNS
 
 
@@ -52,44 +46,3 @@ def timings_like(timings: pd.DataFrame, problem: Problem, gpu: Gpu) -> pd.DataFr
     else:
         is_alike &= timings["operation"] != "conv"
     return timings[is_alike.to_numpy(dtype=bool, na_value=False)]
-
-
-def times(factor: float) -> str:
-    """
-    >>> times(7.48), times(34.2), times(1.031), times(1.002)
-    ('7.5 times', '34 times', '1.03 times', '1.002 times')
-    """
-    digits = next((at for at, least in enumerate((10, 1.1, 1.01)) if factor >= least), 3)
-    return f"{factor:.{digits}f} times"
-
-
-def rivals_sentence(timings: pd.DataFrame, problems: str = "problem") -> str:
-    """What is known of the other solvers on the problems of these rows."""
-    rows = against_rivals(timings)
-    if rows.empty:
-        return "No other solver's time is known."
-    lost, among = rows[rows["rival_ratio"] < 1], counted(len(rows), problems)
-    if lost.empty:
-        return f"No other solver is faster on the {among} with a rival's time."
-    slowdowns, usual = 1 / lost["rival_ratio"], lost["rival"].mode()
-    return (
-        f"Another solver is faster on {len(lost):,} of the {among} with a rival's time, by a "
-        f"median {times(slowdowns.median())} and up to {times(slowdowns.max())}"
-        + (f"; most often {usual.iloc[0]}." if len(usual) else ".")
-    )
-
-
-def data_age(sources: Iterable[object]) -> str:
-    """
-    >>> data_age(["MIOpen system database", "db/gfx942130.HIP.3_6_0_f18b.ufdb.txt"])
-    'The timings date from 2024-11 and MIOpen 3.6.0; both sides may have changed since.'
-    """
-    ages = set()
-    for source in map(str, sources):
-        version = FileName.of(PurePath(source)).version
-        release = version and f"MIOpen {'.'.join(version.split('_')[:3])}"
-        ages.add(BUNDLED_DATES.get(source) or release or "")
-    if ages == {""}:
-        return "The files do not say how old the timings are; both sides may have changed since."
-    ages = {age or "an unstated time" for age in ages}
-    return f"The timings date from {' and '.join(sorted(ages))}; both sides may have changed since."

@@ -242,6 +242,8 @@ def _add_verdicts(
         runs[which, columns] = answers.to_numpy(dtype=bool, na_value=False)
         is_unknown[which, columns] = answers.isna().to_numpy()
         is_pending &= ~asked
+        still_lacking = np.flatnonzero(is_exposed & ~(runs | was_timed).any(axis=1))
+        print("lacking", len(still_lacking), len(rows), asked.sum())
         evidence.partly_judged[rows] |= (is_pending & was_eligible).any(axis=0)
 
     evidence.could_run[rows] += (runs & was_eligible).sum(axis=0)
