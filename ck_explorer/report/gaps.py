@@ -56,17 +56,14 @@ def proposal_cpp(gap: Gap) -> str:
         return ""
     base, instance = proposal.base, proposal.instance
     changed = sum(value != base.params[name] for name, value in instance.params.items())
-    registers, advice = proposal.variant.registers, proposal.variant.advice
+    advice = proposal.variant.advice
     lint = "has no lint error" if advice else "lints clean"
     comments = [
         f"Proposed, not measured. It {lint} for {gpu.arch} and supports the example.",
         f"It is instance {base.id} with {counted(changed, 'argument')} changed.",
     ]
-    if registers and registers.may_spill:
-        comments.append(
-            f"It {'must' if registers.must_spill else 'may'} spill: a thread needs at least "
-            f"{registers.needed} of its {registers.limit} registers. No safe variant was found."
-        )
+    if proposal.variant.may_spill:
+        comments.append("No safe variant with this tile was found: this one risks spilling.")
     comments += [f"Lint advises: {finding.reason}" for finding in advice]
     if class_of(instance).changed:
         comments.append("This CK differs from those that lint knows, so its rules are assumed.")

@@ -5,7 +5,7 @@ do not risk spilling registers are tried first, from the nearest base on. One th
 proposed only where no other runs the problem.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,14 +85,17 @@ def has_lint_rules(catalog: Catalog, rows: Indices) -> bool:
     return any(instance_group(catalog[key], borrow_rules=True).wired for key in examples)
 
 
-def propose(wanted: Mapping[int, Wanted], catalog: Catalog, gpu: Gpu) -> dict[int, Proposal]:
-    """Find proposals in rounds. Each judges the next variant of all that have none, in one call."""
+def propose(wanted: Sequence[Wanted], catalog: Catalog, gpu: Gpu) -> dict[int, Proposal]:
+    """Find proposals, keyed by their positions in `wanted`.
+
+    Each round judges the next variant of all that have none yet, in one call.
+    """
     if not wanted:
         return {}
     ranking = _BaseRanking(catalog)
     pending = {
         key: _candidates(catalog, ranking.best(each), each.tile, gpu)
-        for key, each in wanted.items()
+        for key, each in enumerate(wanted)
     }
     found: dict[int, Proposal] = {}
     while tried := {key: each for key, more in pending.items() if (each := next(more, None))}:

@@ -1,9 +1,11 @@
 """Whether CK has the rival's tile for each group of losses, and a proposal where it has not."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pandas as pd
 from ck_explorer.analysis.arrays import Indices
 from ck_explorer.analysis.gaps.losses import LossGroup, group_losses
 from ck_explorer.analysis.gaps.proposals import Proposal, Wanted, has_lint_rules, propose
+from ck_explorer.analysis.gaps.retiling import Tile
 from ck_explorer.analysis.profiler_commands import profiler_command
 from ck_explorer.catalog.availability import scanned_as
 from ck_explorer.catalog.catalog import Catalog
@@ -66,11 +69,11 @@ def find_gaps(contests: pd.DataFrame, catalog: Catalog) -> list[Gap]:
     if lost.empty:
         return []
     gaps = []
-    with_tile: dict[Gpu, list[tuple[Gap, Problem]]] = defaultdict(list)
+    with_tile: dict[Gpu, list[Gap]] = defaultdict(list)
     for group in group_losses(Joiner(catalog).join(lost)):
         gap = Gap(group, _command(group.example, catalog) if group.example else "")
         if group.example and group.tile and group.gpu:
-            with_tile[group.gpu].append((gap, group.example))
+            with_tile[group.gpu].append(gap)
         else:
             gaps.append(gap)
     for gpu, own in with_tile.items():
@@ -88,47 +91,85 @@ def _command(problem: Problem, catalog: Catalog) -> str:
     return ""
 
 
-def _check_tiles(examples: list[tuple[Gap, Problem]], catalog: Catalog, gpu: Gpu) -> list[Gap]:
-    """Give the gaps of one GPU their tile's status, and a proposal where the tile is missing."""
+@dataclass(frozen=True)
+class _Question:
+    """A gap's example, and the instances to ask about it."""
+
+    gap: Gap
+    example: Problem
+    tile: Tile
+    #: These are the instances with the rival's tile if `has_tile`, and otherwise all the others.
+    rows: Indices
+    has_tile: bool
+
+
+def _questions(gaps: list[Gap], catalog: Catalog, gpu: Gpu) -> Iterator[_Question]:
     tiles = catalog.instances["tile"].to_numpy(dtype=object, na_value="")
     layouts = catalog.instances["input_layout"].to_numpy(dtype=object, na_value="")
-    # The instances with the rival's tile are asked about, or where there is none, all the others.
-    asked: list[Indices] = []
-    has_tile = []
-    for gap, example in examples:
+    for gap in gaps:
+        example, tile = gap.losses.example, gap.losses.tile
+        assert example is not None and tile is not None
         rows = runnable_rows(catalog, example, gpu)
         if isinstance(example, ConvProblem):
             # The older convolutions with no groups have a layout, and so a signature, of their own.
             rows = rows[layouts[rows] == gap.losses.signature.layout]
         with_tile = rows[tiles[rows] == gap.losses.rival_tile]
-        has_tile.append(len(with_tile) > 0)
-        asked.append(with_tile if len(with_tile) else rows)
-    which = np.repeat(np.arange(len(asked)), [len(rows) for rows in asked])
-    problems = [example for _, example in examples]
-    verdicts = judge(catalog, problems, which, np.concatenate(asked), gpu, enough=1)
-    may_run = verdicts["runs"].to_numpy(dtype=bool, na_value=True)
-    is_likely = verdicts["likely"].to_numpy(dtype=bool)
-    is_confirmed = verdicts["runs"].to_numpy(dtype=bool, na_value=False)
+        has_tile = len(with_tile) > 0
+        yield _Question(gap, example, tile, with_tile if has_tile else rows, has_tile)
 
-    gaps, wanted = [], {}
-    for number, (gap, example) in enumerate(examples):
-        own, tile = which == number, gap.losses.tile
-        if has_tile[number]:
-            status = TileStatus.PRESENT if may_run[own].any() else TileStatus.REFUSES_EXAMPLE
-            if not scanned_as(catalog, gpu.arch):
-                status = TileStatus.UNKNOWN
-            gaps.append(replace(gap, tile_status=status))
-            continue
-        bases = asked[number][is_likely[own]]
-        reason = NoProposal.NONE_FOUND
-        if may_run[own].any() and not is_confirmed[own].any():
-            reason = NoProposal.SUPPORT_UNKNOWN
-        elif len(bases) and not has_lint_rules(catalog, bases):
-            reason = NoProposal.NO_LINT_RULES
-        elif tile:
-            wanted[number] = Wanted(example, tile, bases, gap.losses.example_class)
-        status = TileStatus.MISSING if own.any() else TileStatus.SIGNATURE_MISSING
-        gaps.append(replace(gap, tile_status=status, proposal=reason))
-    for number, proposal in propose(wanted, catalog, gpu).items():
-        gaps[number] = replace(gaps[number], proposal=proposal)
+
+def _ask(questions: list[_Question], catalog: Catalog, gpu: Gpu, enough: int) -> list[pd.DataFrame]:
+    """Judge all the questions in one call, and return the verdicts of each."""
+    if not questions:
+        return []
+    counts = [len(question.rows) for question in questions]
+    which = np.repeat(np.arange(len(questions)), counts)
+    rows = np.concatenate([question.rows for question in questions])
+    examples = [question.example for question in questions]
+    verdicts = judge(catalog, examples, which, rows, gpu, enough=enough)
+    return [verdicts.iloc[start:end] for start, end in pairwise(np.cumsum([0, *counts]))]
+
+
+def _check_tiles(gaps: list[Gap], catalog: Catalog, gpu: Gpu) -> list[Gap]:
+    """Give the gaps of one GPU their tile's status, and a proposal where the tile is missing."""
+    questions = list(_questions(gaps, catalog, gpu))
+    present = [question for question in questions if question.has_tile]
+    missing = [question for question in questions if not question.has_tile]
+    return _with_present_tiles(present, catalog, gpu) + _with_proposals(missing, catalog, gpu)
+
+
+def _with_present_tiles(questions: list[_Question], catalog: Catalog, gpu: Gpu) -> list[Gap]:
+    if not scanned_as(catalog, gpu.arch):
+        return [question.gap for question in questions]
+    gaps = []
+    for question, verdicts in zip(questions, _ask(questions, catalog, gpu, enough=1), strict=True):
+        may_run = verdicts["runs"].fillna(True).any()
+        status = TileStatus.PRESENT if may_run else TileStatus.REFUSES_EXAMPLE
+        gaps.append(replace(question.gap, tile_status=status))
     return gaps
+
+
+def _with_proposals(questions: list[_Question], catalog: Catalog, gpu: Gpu) -> list[Gap]:
+    # A base need only be likely to run the example, since its proposal is judged in full.
+    estimates = _ask(questions, catalog, gpu, enough=0)
+    wanted = []
+    for question, verdicts in zip(questions, estimates, strict=True):
+        bases = question.rows[verdicts["likely"].to_numpy(dtype=bool)]
+        winning_class = question.gap.losses.example_class
+        wanted.append(Wanted(question.example, question.tile, bases, winning_class))
+    proposals = propose(wanted, catalog, gpu)
+    gaps = []
+    for number, question in enumerate(questions):
+        status = TileStatus.MISSING if len(question.rows) else TileStatus.SIGNATURE_MISSING
+        proposal = proposals.get(number) or _why_none(question, wanted[number].bases, catalog, gpu)
+        gaps.append(replace(question.gap, tile_status=status, proposal=proposal))
+    return gaps
+
+
+def _why_none(question: _Question, bases: Indices, catalog: Catalog, gpu: Gpu) -> NoProposal:
+    (verdicts,) = _ask([question], catalog, gpu, enough=1)
+    if verdicts["runs"].isna().any() and not verdicts["runs"].any():
+        return NoProposal.SUPPORT_UNKNOWN
+    if len(bases) and not has_lint_rules(catalog, bases):
+        return NoProposal.NO_LINT_RULES
+    return NoProposal.NONE_FOUND

@@ -44,6 +44,8 @@ from ck_explorer.timings.groups import (
 _NO_FAMILY = -2
 #: Up to this many pairs of a signature, CK's source judges them all. Each takes a millisecond.
 _FEW_PAIRS = 500
+#: At most this many pairs of a signature are searched for the last instance of some problems.
+_MOST_SEARCHED = 5_000
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,33 @@ def _by_gpu_and_signature(problems: pd.DataFrame) -> Iterator[tuple[Gpu, Indices
             yield gpu, numbers[positions], batch
 
 
+class _LazyVerdicts:
+    """Verdicts with a row for each problem and a column for each of these rows of the catalogue.
+
+    A verdict is pending while it waits for a run of CK's source. `confirm` updates them in place.
+    """
+
+    def __init__(self, catalog: Catalog, gpu: Gpu, problems: ProblemArray, rows: Indices) -> None:
+        self._catalog, self._gpu, self._problems, self._rows = catalog, gpu, problems, rows
+        needs_source = source_run(catalog, problems.like)[rows]
+        judges_all = needs_source.sum() * len(problems) <= _FEW_PAIRS
+        grid = verdict_grid(problems, catalog, rows, gpu, run_source=judges_all)
+        self.runs, self.is_unknown = grid.runs, grid.unknown
+        self.is_pending: Mask = grid.unknown & needs_source & (not judges_all)
+        #: The nearest known revision's rules accept these pending pairs.
+        self.is_likely: Mask = grid.likely & self.is_pending
+
+    def confirm(self, pairs: Mask, enough: int | None = None) -> None:
+        """Run the source on these pairs, or until `enough` of each problem's are known to run."""
+        which, columns = np.nonzero(pairs)
+        rows = self._rows[columns]
+        table = judge_columns(self._catalog, self._problems, which, rows, self._gpu, enough=enough)
+        is_unknown = table["runs"].isna().to_numpy()
+        self.runs[which, columns] = table["runs"].to_numpy(dtype=bool, na_value=False)
+        self.is_unknown[which, columns] = is_unknown
+        self.is_pending[which, columns] = is_unknown & (enough is not None)
+
+
 def _add_verdicts(
     evidence: Evidence,
     catalog: Catalog,
@@ -228,22 +257,16 @@ def _add_verdicts(
     has_outside_time = np.diff(timed[:, len(catalog) :].indptr) > 0
     is_exposed = has_outside_time | (family == _NO_FAMILY)
 
-    needs_source = source_run(catalog, problems.like)[rows]
-    judges_all = needs_source.sum() * len(numbers) <= _FEW_PAIRS
-    grid = verdict_grid(problems, catalog, rows, gpu, run_source=judges_all)
-    runs, is_unknown = grid.runs, grid.unknown
-    is_pending = is_unknown & needs_source & (not judges_all)
+    verdicts = _LazyVerdicts(catalog, gpu, problems, rows)
+    runs, is_unknown, is_pending = verdicts.runs, verdicts.is_unknown, verdicts.is_pending
     if is_pending.any():
-        is_likely = grid.likely & is_pending
         lacks_instance = is_exposed & ~(runs | was_timed).any(axis=1)
-        asked = _witnesses(is_likely, was_eligible, lacks_instance, contests.unit_wins[units])
-        which, columns = np.nonzero(asked)
-        answers = judge_columns(catalog, problems, which, rows[columns], gpu)["runs"]
-        runs[which, columns] = answers.to_numpy(dtype=bool, na_value=False)
-        is_unknown[which, columns] = answers.isna().to_numpy()
-        is_pending &= ~asked
-        still_lacking = np.flatnonzero(is_exposed & ~(runs | was_timed).any(axis=1))
-        print("lacking", len(still_lacking), len(rows), asked.sum())
+        wins = contests.unit_wins[units]
+        verdicts.confirm(_witnesses(verdicts.is_likely, was_eligible, lacks_instance, wins))
+        # For these the nearest revision's rules found no instance, or a wrong one.
+        still_lacking = is_pending & (lacks_instance & ~runs.any(axis=1))[:, None]
+        if still_lacking.sum() <= _MOST_SEARCHED:
+            verdicts.confirm(still_lacking, enough=1)
         evidence.partly_judged[rows] |= (is_pending & was_eligible).any(axis=0)
 
     evidence.could_run[rows] += (runs & was_eligible).sum(axis=0)
