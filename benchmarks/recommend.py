@@ -37,6 +37,7 @@ from ck_explorer.timings.groups import fastest
 from ck_explorer.timings.readers.own_table import conform
 
 TARGET, TOP, FOLDS, NEIGHBOURS = 0.80, 5, 5, 50
+TOPS = {"recommend": TOP, "first": 1, "top ten": 10}
 GPU = "MI300X"
 SIGNATURE = ["direction", "spatial_dim", "data_type"]
 SIZES = ["gemm_m", "gemm_n", "gemm_k", "in_channels", "out_channels", "groups"]
@@ -78,18 +79,27 @@ def baselines(
     return found
 
 
+def called(known: pd.DataFrame, asked: pd.DataFrame, catalog: Catalog) -> pd.DataFrame:
+    """Score by calls the few problems whose pool is too small for a network."""
+    hits = []
+    for row in asked.itertuples():
+        listed = recommend(row.problem, known, catalog, GPU, max(TOPS.values()))["kernel"].tolist()
+        hits.append({name: row.winner in listed[:top] for name, top in TOPS.items()})
+    return pd.DataFrame(hits, asked.index)
+
+
 def scored(known: pd.DataFrame, asked: pd.DataFrame, catalog: Catalog) -> Iterator[pd.DataFrame]:
     gpu = find_gpu(GPU)
     for at, problems in problem_sets(asked):
         own = learning.trained(conform(known), catalog, gpu, problems.like)[1]
+        if own is None or own.network is None:
+            yield called(known, asked.iloc[at], catalog)
+            continue
         allowed = own.kernels.allowed(problems, catalog, gpu)
         fits = own.kernels.features.fit_to(gemm_sizes(problems), gpu.cus)
         scores = own.network.probabilities(problem_features(problems, gpu.cus), fits, allowed)
         winner = own.kernels.names.get_indexer(asked["winner"].iloc[at])
-        hits = {
-            name: is_listed(scores * allowed, winner, top)
-            for name, top in (("recommend", TOP), ("first", 1), ("top ten", 10))
-        }
+        hits = {name: is_listed(scores * allowed, winner, top) for name, top in TOPS.items()}
         yield pd.DataFrame(hits, asked.index[at])
 
 

@@ -2,14 +2,15 @@
 
 python benchmarks/recommend_moe.py
 
-The bundled sweep timed every kernel on every stage, so the cost of any choice is known. Each stage
-is held out in two ways: alone, and with all the other token counts of its layer. A first choice
-that failed on the stage, or exceeded the tuner's error tolerance, counts as unusable. The baselines
-are the kernel with the most wins on the other stages, and the mean of all usable kernels.
+The bundled sweep timed every kernel on every stage, so the cost of any choice is known. It has
+two layers that differ by one expert, each at 16 token counts. Holding out a token count of both is
+the harder test, since a layer that is held out leaves its near twin in.
+
+A first choice that failed on the stage, or exceeded the tuner's error tolerance, is unusable. The
+baselines are the kernel with the most wins on the other stages, and the mean of all usable kernels.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,11 +42,12 @@ def slowdowns(sweep: pd.DataFrame, held_out_by: str) -> Iterator[dict[str, float
 def main() -> None:
     timings = ckx.load_timings()
     sweep = timings[timings["source"] == SOURCE]
-    layers = {
-        text: str(replace(ckx.parse_problem(text), token=1)) for text in sweep["problem"].unique()
-    }
-    sweep = sweep.assign(layer=sweep["problem"].astype(str).map(layers))
-    for title, column in (("one stage", "problem"), ("a whole layer", "layer")):
+    stages = [ckx.parse_problem(text) for text in sweep["problem"]]
+    sweep = sweep.assign(
+        tokens=[stage.token for stage in stages],
+        layer=[(stage.model_dim, stage.inter_dim, stage.expert, stage.topk) for stage in stages],
+    )
+    for title, column in (("each token count", "tokens"), ("each layer", "layer")):
         ratios = pd.DataFrame(slowdowns(sweep, column))
         extra_time = {
             "geometric mean": np.exp(np.log(ratios).mean()) - 1,

@@ -149,18 +149,23 @@ def _cautions(result: PerfDbAudit) -> Iterator[Part]:
 
 def _replacements(frame: pd.DataFrame) -> str:
     stale = frame[frame["status"].isin(STALE)]
-    if stale.empty:
-        return ""
     keeps_instance = stale["basis"] == SAME_INSTANCE
     keeps_name = stale["replacement"].astype(object) == stale["kernel"].astype(object)
     outcomes = {
         "the same instance's new name": keeps_instance & ~keeps_name,
         "the same name, with +split_k as this MIOpen wants it": keeps_instance & keeps_name,
         "the nearest instance that runs (not measured)": stale["basis"] == NOT_MEASURED,
-        "nothing, since no instance is safe and known to run": stale["basis"] == "",
     }
-    listed = "; ".join(f"{rows.sum():,} {text}" for text, rows in outcomes.items() if rows.any())
-    return f"Of {count_entries(len(stale), 'stale')}, a repair gives {listed}."
+    sentences = [
+        f"A repair gives {count_entries(rows.sum())} {text}."
+        for text, rows in outcomes.items()
+        if rows.any()
+    ]
+    if unrepaired := int((stale["basis"] == "").sum()):
+        sentences.append(
+            f"No instance is safe and known to run for {count_entries(unrepaired, 'stale')}."
+        )
+    return " ".join(sentences)
 
 
 def _unknown(result: PerfDbAudit) -> Iterator[str]:

@@ -89,8 +89,8 @@ def _decisions(result: LibraryPruning) -> Iterator[str]:
     yield f"{sentence}."
     if count := reasons[pruning.FALL_BACK]:
         yield (
-            f"Also keep {counted(count, 'generic fall-back instance')}, for the odd sizes that the "
-            "others refuse."
+            f"Also keep {counted(count, 'generic fall-back instance')}, for the odd or huge sizes "
+            "that the others refuse."
         )
 
 

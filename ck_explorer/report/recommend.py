@@ -106,8 +106,10 @@ def shortlist_answer(
         f"The problem is {label} (GEMM {shape}), and the catalogue is {title_of(found.catalog)}.",
         *caution_notes(cautions(problem)),
         f"Only CK's kernels are ranked. {rival}".rstrip(),
-        other_releases(left_out),
     ]
+    if isinstance(problem, ConvProblem):
+        # Releases are those of MIOpen, which times only convolutions.
+        parts.append(other_releases(left_out))
     if pool and found.is_from_other_gpu:
         instead = f" instead of {gpu.cus}" if gpu.cus else ""
         parts.append(
@@ -152,7 +154,7 @@ def _table(suggestions: Sequence[Suggestion], evidence: Sequence[str]) -> Table:
 def _kind(problem: Problem) -> str:
     if isinstance(problem, MoeProblem):
         scales = problem.variant or "no"
-        return f"MoE stage {problem.stage} in {problem.data_type} with {scales} scales"
+        return f"MoE stage {problem.stage} in {problem.data_type} with {scales} scales and {problem.activation}"
     if isinstance(problem, ConvProblem):
         operation = f"{problem.direction.replace('_', ' ')} convolution"
     else:

@@ -10,7 +10,7 @@ from ck_explorer.formats.miopen_files import FileName
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import ConvProblem, Problem
-from ck_explorer.timings.releases import BUNDLED_DATES
+from ck_explorer.timings.releases import BUNDLED_DATES, SYSTEM_DATABASES
 
 
 def times(factor: float) -> str:
@@ -66,10 +66,7 @@ def other_releases(left_out: Sequence[str], whose: str = "The timings") -> str:
     """Say which releases an answer leaves out, so that it does not mix two."""
     if not left_out:
         return ""
-    return (
-        f"{whose} also hold rows of {' and '.join(left_out)}. Those are left out so that no two "
-        "releases mix. To use them, give them alone."
-    )
+    return f"{whose} also hold rows of {' and '.join(left_out)}. Those count only if given alone."
 
 
 def data_age(sources: Iterable[object]) -> str:
@@ -90,5 +87,7 @@ def data_age(sources: Iterable[object]) -> str:
 def _age(source: str) -> str:
     if source in BUNDLED_DATES:
         return BUNDLED_DATES[source]
+    if source in SYSTEM_DATABASES:
+        return SYSTEM_DATABASES[source].rocm
     version = FileName.of(PurePath(source)).version
     return f"MIOpen {'.'.join(version.split('_')[:3])}" if version else ""

@@ -78,20 +78,20 @@ def prune_library(
 
 
 def _generic_units(contests: Contests, catalog: Catalog) -> Mask:
-    """Mark the kernels that CK keeps for the odd sizes that its fast instances refuse.
+    """Mark the kernels that CK keeps for the odd or huge sizes that its fast instances refuse.
 
-    Those are the unspecialized instances with the narrowest vectors of their class and signature.
-    They seldom win, so no measurement of usual sizes shows that they can go.
+    Those are the instances with the narrowest vectors of their class and signature, and the class
+    for large tensors. They seldom win, so no measurement of usual sizes shows that they can go.
     """
     instances = catalog.instances
     vectors = instances[["vector_a", "vector_b", "vector_c"]].astype(float)
-    is_plain = instances["specialization"].isna() | (instances["specialization"] == "Default")
-    is_plain &= instances["groups_merged"].fillna(1) == 1
+    is_plain = instances["groups_merged"].fillna(1) == 1
     is_plain &= vectors.max(axis=1) <= _WIDEST_GENERIC_VECTOR
     widths = vectors.prod(axis=1).where(is_plain.astype(bool))
     keys = [instances[name] for name in ("template", *_SIGNATURE, "input_layout", "fused_op")]
     narrowest = widths.groupby(keys, observed=True, dropna=False).transform("min")
-    generic_rows = np.flatnonzero(widths == narrowest)
+    is_for_large = instances["template"].str.contains("Large_Tensor")
+    generic_rows = np.flatnonzero((widths == narrowest) | is_for_large)
     return np.isin(contests.unit_of_kernel, contests.unit_of_kernel[generic_rows])
 
 

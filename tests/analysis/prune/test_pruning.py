@@ -80,7 +80,7 @@ def test_only_what_had_a_chance_is_removed(old):
     generic = result.frame["id"][result.frame["reason"] == "generic fall-back"]
     losers = set(able.index[able["type_string"] != winner])
     assert set(decided(result, "remove")["id"]) == losers - set(generic)
-    assert len(generic) < 0.05 * len(losers)
+    assert len(generic) < 0.1 * len(losers)
     assert set(decided(result, "remove")["reason"]) == {"never wins"}
     idle = old.instances.loc[decided(result, "no evidence")["id"]]
     assert {"wmma", "Filter1x1Pad0", "conv"} <= {
@@ -237,5 +237,6 @@ def test_what_stays_still_runs_the_odd_sizes_that_nobody_measured(old, direction
     generic = (first_row["vector_a"] * first_row["vector_b"]).idxmin()
     removed = set(decided(result, "remove")["id"])
     assert generic not in removed
+    assert not decided(result, "remove")["kernel"].str.contains("Large_Tensor").any()
     odd = replace(usual, in_channels=6, out_channels=10)
     assert set(supporters(old, odd).query("instruction == 'xdl'").index) - removed
