@@ -62,8 +62,8 @@ class DiffReport:
         self._releases = stands_for((diff.old, diff.new))
         for_reviewers = [each for each in _for_reviewers(diff.changes) if each.total]
         for_users = [each for each in _for_users(diff.changes) if each.total]
-        if len(diff.changes.coverage):
-            for_users.insert(0, _coverage(diff))
+        if diff.gpu and len(diff.changes.coverage):
+            for_users.insert(0, _coverage(diff.changes.coverage, diff.gpu.name))
         # In a patch, what may be a mistake comes first. In a release, what its users get does.
         if diff.is_upgrade:
             self._sections = for_users + for_reviewers
@@ -265,34 +265,46 @@ def _instances(status: str, rows: pd.DataFrame) -> _Section:
     return _section(f"{counted(len(rows), 'instance')} {status}", items)
 
 
-def _coverage(diff: CatalogDiff) -> _Section:
-    coverage = diff.changes.coverage
+def _coverage(coverage: pd.DataFrame, gpu: str) -> _Section:
+    """List the problems whose counts changed, the one with the smallest share left first."""
     rows = changed_coverage(coverage)
-    most_before = rows["before"] + rows["undecided_before"]
-    most_after = rows["after"] + rows["undecided_after"]
-    has_fewer = most_after < rows["before"]
-    has_unknown = coverage["undecided_before"] + coverage["undecided_after"] > 0
+    share_left = (rows["after"] + rows["undecided_after"]) / rows["before"].clip(lower=0.5)
+    worst = rows.loc[share_left.sort_values(kind="stable").index[:_MOST_IN_MARKDOWN]]
+    items = []
+    for label, row in zip(
+        problem_labels(worst["problem"].tolist()), worst.to_dict("records"), strict=True
+    ):
+        before = _instance_count(row["before"], row["undecided_before"])
+        after = _instance_count(row["after"], row["undecided_after"])
+        items.append((label, f"{before} -> {after} instances run it"))
+    return _Section(_coverage_title(coverage, gpu), items, len(rows))
+
+
+def _instance_count(running: int, unknown: int) -> str:
+    return f"{running:,} (and {unknown:,} unknown)" if unknown else f"{running:,}"
+
+
+def _coverage_title(coverage: pd.DataFrame, gpu: str) -> str:
+    # A gain or a loss is certain only if it holds however the unknown verdicts turn out.
+    most_before = coverage["before"] + coverage["undecided_before"]
+    most_after = coverage["after"] + coverage["undecided_after"]
+    has_fewer = most_after < coverage["before"]
     outcomes = {
-        "no instance is left for": has_fewer & (most_after == 0),
-        "fewer instances run": has_fewer & (most_after > 0),
-        "more instances run": most_before < rows["after"],
-        "some verdicts are unknown for": has_unknown,
+        ("loses its last instance", "lose their last instance"): has_fewer & (most_after == 0),
+        ("loses instances", "lose instances"): has_fewer & (most_after > 0),
+        ("gains instances", "gain instances"): most_before < coverage["after"],
+        ("has unknown verdicts", "have unknown verdicts"): (
+            coverage["undecided_before"] + coverage["undecided_after"] > 0
+        ),
     }
     total = counted(len(coverage), "problem")
-    clauses = [f"{text} {own.sum():,} of {total}" for text, own in outcomes.items() if own.any()]
-    summary = "; ".join(clauses) or f"as many instances as before run each of {total}"
-
-    def count(side: str) -> "pd.Series[str]":
-        unknown = worst[f"undecided_{side}"]
-        remark = unknown.map(" (and {:,} unknown)".format).where(unknown > 0, "")
-        return worst[side].map("{:,}".format).astype("string") + remark.astype("string")
-
-    share_left = most_after / rows["before"].clip(lower=0.5)
-    worst = rows.loc[share_left.sort_values(kind="stable").index[:_MOST_IN_MARKDOWN]]
-    labels = problem_labels(worst["problem"].tolist())
-    items = list(zip(labels, count("before") + " -> " + count("after"), strict=True))
-    gpu = diff.gpu.name if diff.gpu else "the GPU"
-    return _Section(f"On {gpu}, {summary}", items, len(rows))
+    clauses = []
+    for (singular, plural), problems in outcomes.items():
+        if count := int(problems.sum()):
+            clauses.append(f"{count:,} of {total} {singular if count == 1 else plural}")
+    if not clauses:
+        return f"No problem gains or loses an instance on {gpu}, of {len(coverage):,} given"
+    return f"{', '.join(clauses)} on {gpu}"
 
 
 def _folded_away(changes: Changes) -> Iterator[str]:

@@ -154,7 +154,8 @@ def _table(suggestions: Sequence[Suggestion], evidence: Sequence[str]) -> Table:
 def _kind(problem: Problem) -> str:
     if isinstance(problem, MoeProblem):
         scales = problem.variant or "no"
-        return f"MoE stage {problem.stage} in {problem.data_type} with {scales} scales and {problem.activation}"
+        stage = f"MoE stage {problem.stage} in {problem.data_type}"
+        return f"{stage} with {scales} scales and {problem.activation}"
     if isinstance(problem, ConvProblem):
         operation = f"{problem.direction.replace('_', ' ')} convolution"
     else:
