@@ -3,6 +3,7 @@
 Every action shows at most one new state, so that one Undo takes it back whole.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -74,7 +75,11 @@ def search(session: Session, text: str) -> None:
     before = session.state.search
     last_step_was_search = bool(session.history) and session.history[-1].search != before
     is_typing = bool(before and text) and (text.startswith(before) or before.startswith(text))
-    state = apply_settings(session.result, {"search": text})
+    if os.path.isfile(os.path.expanduser(text.strip())):  # noqa: PTH111, PTH113
+        state = apply_settings(session.result, {"search": text})
+    else:
+        # What is half typed, or has a slash as in fp8/bf8, is no missing file.
+        state = replace(session.state, search=text.strip())
     _show(session, state, new_step=not (is_typing and last_step_was_search))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ck_explorer.api.inputs import CatalogInput, TimingsInput, default_catalog, resolve_problem
-from ck_explorer.catalog.catalog import AITER, Catalog, library_of, release_of
+from ck_explorer.catalog.catalog import AITER, Catalog, library_of
 from ck_explorer.io.files import PathLike
 from ck_explorer.io.warning import warn
 from ck_explorer.io.wording import counted
@@ -70,10 +70,15 @@ def _counterparts(ids: Iterable[object], old: Catalog, new: Catalog) -> dict[obj
 
 
 def with_catalog(state: ViewState, source: CatalogSource) -> ViewState:
-    """Switch to another catalogue with the same kernels chosen, and warn of those that it lacks."""
+    """Switch to another catalogue with the same kernels chosen, and warn of those that it lacks.
+
+    Bundled timings that came with the old catalogue give way to those of the new one.
+    """
     if source is state.catalog:
         return state
     switched = replace(state, catalog=source, edit=None)
+    if state.timings is sources.companion_timings(state.catalog):
+        switched = replace(with_timings(switched, sources.companion_timings(source)), gpu=state.gpu)
     kept = state.filters.get("id", ())
     chosen = {*state.selected, *kept}
     if not chosen:
@@ -153,13 +158,8 @@ class Session:
         if source is None:
             fits = None if timing_source in (None, self.timings[0]) else timing_source.frame
             source = self.bundled_catalogs[default_catalog(fits).name]
-        state = first_state(source, timing_source or self._bundled_timings_of(source), traced)
+        state = first_state(source, timing_source or sources.companion_timings(source), traced)
         return replace(state, catalog_is_default=catalog is None and source.is_bundled)
-
-    def _bundled_timings_of(self, source: CatalogSource) -> TimingSource:
-        """Return the bundled timings that belong with a catalogue: those of its ROCm."""
-        rocm = f"ROCm {release_of(source.catalog).rocm}"
-        return next((each for each in self.timings if each.rocm == rocm), self.timings[0])
 
     @property
     def state(self) -> ViewState:

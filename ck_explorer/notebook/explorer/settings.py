@@ -112,6 +112,12 @@ def _group(result: QueryResult, given: object) -> str:
     return label
 
 
+def _search(result: QueryResult, given: object) -> str:
+    if not isinstance(given, os.PathLike):
+        given = _text("search", given)
+    return resolve_text(given).strip()
+
+
 def _problem(result: QueryResult, given: Any) -> str:
     if not isinstance(given, str | os.PathLike):
         return str(resolve_problem(given).problem)
@@ -158,7 +164,7 @@ def instance_ids(result: QueryResult, given: object) -> tuple[str, ...]:
 
 
 _READERS: dict[str, Callable[[QueryResult, Any], object]] = {
-    "search": lambda result, given: _text("search", given),
+    "search": _search,
     "problem": _problem,
     "gpu": _gpu,
     "split_k": lambda result, given: resolve_split_k(given),

@@ -26,6 +26,7 @@ from ck_explorer.api.inputs import (
 )
 from ck_explorer.catalog import selection
 from ck_explorer.catalog.catalog import (
+    AITER,
     SUFFIX,
     Catalog,
     bundled_name,
@@ -180,8 +181,8 @@ class TimingSource:
     #: The files that it was read from, which no export may replace.
     files: tuple[Path, ...] = ()
     is_bundled: bool = False
-    #: The release that bundled timings stand for, such as "ROCm 7.2".
-    rocm: str = ""
+    #: The bundled catalogue that opens with these timings.
+    companion: str = ""
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -204,28 +205,40 @@ class TimingSource:
 
 @cache
 def bundled_timings() -> Sequence[TimingSource]:
-    """List the bundled timings: all with each ROCm's system database, and then each source alone.
+    """List the bundled timings: a set for each bundled catalogue, and then each source alone.
 
     The first set is the whole frame, of which only the newest release is ever shown.
     """
     frame = resolve_timings(None)
 
-    def part(label: str, query: str, rocm: str = "") -> TimingSource:
-        expression = f"ckx.load_timings().query({query!r})"
+    def subset(label: str, query: str, companion: str = "") -> TimingSource:
+        expression = "ckx.load_timings()"
+        if query:
+            expression += f".query({query!r})"
         return TimingSource(
-            f"Bundled: {label}", lambda: frame.query(query), expression, is_bundled=True, rocm=rocm
+            f"Bundled: {label}",
+            lambda: frame.query(query) if query else frame,
+            expression,
+            is_bundled=True,
+            companion=companion,
         )
 
-    *older, newest = SYSTEM_DATABASES
-    rocm = SYSTEM_DATABASES[newest].rocm
-    sources = [
-        TimingSource(f"Bundled: {rocm}", lambda: frame, "ckx.load_timings()", (), True, rocm)
-    ]
-    for name in older:
-        others = [other for other in SYSTEM_DATABASES if other != name]
-        rocm = SYSTEM_DATABASES[name].rocm
-        sources.append(part(rocm, f"source not in {others!r}", rocm))
-    return sources + [part(name, f"source == {name!r}") for name in frame["source"].unique()]
+    catalog_of_rocm = {f"ROCm {each.rocm}": name for name, each in BUNDLED_RELEASES.items()}
+    sources = []
+    newer: list[str] = []
+    for name, release in reversed(SYSTEM_DATABASES.items()):
+        query = f"source not in {newer!r}" if newer else ""
+        sources.append(subset(release.rocm, query, catalog_of_rocm[release.rocm]))
+        newer.append(name)
+    sources.append(subset("aiter", "source.str.startswith('aiter')", AITER))
+    return sources + [subset(name, f"source == {name!r}") for name in frame["source"].unique()]
+
+
+def companion_timings(catalog: CatalogSource) -> TimingSource:
+    """Return the bundled timings that belong with a catalogue, or else the newest."""
+    name = catalog.label if catalog.is_bundled else catalog.catalog.name
+    bundled = bundled_timings()
+    return next((timings for timings in bundled if timings.companion == name), bundled[0])
 
 
 def timings_at(paths: Sequence[PathLike], gpu: str | None = None) -> TimingSource:

@@ -65,15 +65,17 @@ class Verdicts:
 def estimate(
     verdicts: Verdicts, timings: pd.DataFrame, catalog: Catalog, gpu: str
 ) -> CodedFrame | None:
-    """Rank the instances that run the problem by `recommend`, if it has related timings.
+    """Rank the instances that may run the problem by `recommend`, if it has related timings.
 
     The frame has a row for each instance, and the columns `rank` and `rank_basis`.
     """
-    if not verdicts.runs.any() or timings.empty:
+    may_run = verdicts.columns["status"].mask((Status.RUNS, Status.UNKNOWN))
+    if not may_run.any() or timings.empty:
         return None
     shortlist = ckx.recommend(verdicts.problem, timings, catalog, gpu, top=_MOST_RANKED)
-    running = catalog.instances.index[verdicts.runs]
-    shortlist = shortlist[shortlist["id"].isin(running)].drop_duplicates("id")
+    shortlist = shortlist[shortlist["id"].isin(catalog.instances.index[may_run])].drop_duplicates(
+        "id"
+    )
     if shortlist.empty:
         return None
     columns = {

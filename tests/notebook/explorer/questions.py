@@ -10,3 +10,9 @@ STEM = (
     "--in_layout NHWC --fil_layout NHWC --out_layout NHWC"
 )
 MARKUP = "</script><img src=x onerror=alert(1)>"
+#: A made-up line of aiter's log, for a layer of the kind that the bundled sweep has timed.
+MOE_MISS = (
+    "[aiter] [fused_moe] using 2stage default for ('gfx942', 304, 64, 4096, 384, 64, 4, "
+    "'ActivationType.Swiglu', 'torch.bfloat16', 'torch.float8_e4m3fnuz', 'torch.float8_e4m3fnuz', "
+    "'QuantType.per_Token', True, False)"
+)

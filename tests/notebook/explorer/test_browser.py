@@ -100,7 +100,7 @@ def test_the_table_sorts_pages_and_chooses_columns(screen, old):
     screen.root.get_by_label("Rows a page").select_option("25")
     expect(screen.rows).to_have_count(25)
     screen.press("Next page")
-    expect(screen.root.locator(".ckx-pager .ckx-place")).to_have_text("26–50")
+    expect(screen.root.locator(".ckx-table .ckx-place")).to_have_text("26–50")
     expect(screen.cells("lds_bytes")).to_have_text(sizes[25:])
 
 
@@ -112,7 +112,7 @@ def test_the_table_works_by_keyboard(lab, screen):
     expect(screen.chosen).to_have_count(3)
     assert selected(lab) == ids[:3]
     screen.page.keyboard.press("PageDown")
-    expect(screen.root.locator(".ckx-pager .ckx-place")).to_have_text("11–20")
+    expect(screen.root.locator(".ckx-table .ckx-place")).to_have_text("11–20")
     screen.page.keyboard.press("ArrowUp")
     expect(screen.rows.last).to_have_attribute("aria-selected", "true")
     assert selected(lab) == ids[-1:]

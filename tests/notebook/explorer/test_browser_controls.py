@@ -52,7 +52,7 @@ def test_no_quick_arrow_is_lost_across_pages(lab, screen):
       for (let at = 0; at < 23; at++) grid.dispatchEvent(
         new KeyboardEvent("keydown", {key: "ArrowDown"}));
     }""")
-    expect(screen.root.locator(".ckx-pager .ckx-place")).to_have_text("21–30")
+    expect(screen.root.locator(".ckx-table .ckx-place")).to_have_text("21–30")
     expect(screen.rows.nth(2)).to_have_attribute("aria-selected", "true")
     screen.settle()
     assert selected(lab) == [screen.rows.nth(2).get_attribute("data-id")]
@@ -121,7 +121,7 @@ def test_the_gpu_that_one_load_was_measured_on_does_not_label_the_next(lab, scre
     screen.root.get_by_label("Measured on").select_option("MI100")
     screen.field("Paths").fill("first.log")
     screen.press("Load")
-    expect(screen.root.locator(".ckx-query")).to_contain_text("Add the ckProfiler command")
+    expect(screen.root.locator(".ckx-query")).to_contain_text("lacks the ckProfiler command")
     assert lab.python("explorer.timings['gpu'].tolist()") == ["MI100"]
     screen.load("second.log")
     expect(screen.root.locator("option:checked", has_text="second.log")).to_have_count(1)
@@ -146,7 +146,7 @@ def test_a_facet_is_one_tab_stop_and_arrows_reach_its_values(screen):
     for key in ("ArrowDown", "ArrowDown", "Space"):
         screen.page.keyboard.press(key)
     expect(screen.root.locator(".ckx-chip")).to_contain_text("Specialization: Filter1x1Pad0")
-    for _ in range(facets + 2):
+    for _ in range(facets + 3):  # The chip, Undo and Reset come between.
         screen.page.keyboard.press("Tab")
     expect(screen.root.get_by_role("grid")).to_be_focused()
 

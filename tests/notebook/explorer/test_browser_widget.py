@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.notebook.explorer.page import Screen, show
-from tests.outside import shared
+from tests.notebook.explorer.questions import MOE_MISS
 
 pytestmark = pytest.mark.slow
 
@@ -24,16 +24,12 @@ def report(change):
 explorer.observe(report, "selected_ids")
 ipywidgets.VBox([dropdown, output, ipywidgets.Tab([explorer])])
 """
-#: This keeps the browser busy past anywidget's limit, just as that starts to load the module.
-STALL = """() => {
-  const create = URL.createObjectURL;
-  URL.createObjectURL = (blob) => {
-    URL.createObjectURL = create;
-    setTimeout(() => {
-      const start = performance.now();
-      while (performance.now() - start < 2500);
-    });
-    return create(blob);
+#: This makes anywidget's next time limit run out at once, as it does in a browser that is busy.
+RUN_OUT = """() => {
+  const timeout = AbortSignal.timeout;
+  AbortSignal.timeout = () => {
+    AbortSignal.timeout = timeout;
+    return AbortSignal.timeout(0);
   };
 }"""
 SAVE_STATE = "@jupyter-widgets/jupyterlab-manager:saveWidgetState"
@@ -54,7 +50,7 @@ def test_it_follows_a_stock_dropdown_and_an_output_follows_its_selection(lab):
 
 def test_it_starts_and_works_after_anywidget_has_given_up(lab):
     late_starts = lab.late_starts
-    lab.page.evaluate(STALL)
+    lab.page.evaluate(RUN_OUT)
     screen = show(lab, "explorer.set_view(charts=[])")
     screen.box("Scheduler", "Interwave").click()
     screen.expect_count(2_786)
@@ -115,9 +111,8 @@ def test_a_tile_is_edited_and_fixed_and_its_copied_cpp_lints_clean(lab):
 
 
 def test_a_pasted_moe_miss_gives_a_short_list_and_the_tuners_input(lab):
-    lines = shared("faults/inputs/moe_only.log").read_text().splitlines()
     screen = show(lab, "explorer.set_view(charts=[])", catalog=None)
-    screen.field("Problem").fill(next(line for line in lines if "default for" in line))
+    screen.field("Problem").fill(MOE_MISS)
     screen.press("Check")
     expect(screen.cells("template").first).to_contain_text("Moe")
     expect(screen.cells("rank").first).to_have_text("1")

@@ -52,3 +52,11 @@ def test_candidates_that_would_look_the_same_get_the_columns_in_which_they_diffe
     measured = remote.columns.index("wins")
     assert len({row[:measured] for row in rows}) == len(rows) > 1
     assert "id" not in remote.columns
+
+
+def test_a_file_is_searched_by_its_content_and_a_word_with_a_slash_stays_a_word(remote, tmp_path):
+    (path := tmp_path / "name.txt").write_text(NAME)
+    remote.do("search", text=str(path))
+    assert remote.screen["table"]["total"] == 34
+    remote.do("search", text="fp8/bf8")
+    assert remote.screen["search"] == "fp8/bf8"

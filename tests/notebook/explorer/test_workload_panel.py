@@ -7,7 +7,7 @@ import pytest
 
 import ck_explorer as ckx
 from tests.notebook.conftest import Remote
-from tests.notebook.explorer.questions import STEM
+from tests.notebook.explorer.questions import MOE_MISS, STEM
 from tests.outside import shared
 from tests.traces.synthetic import MI300X, TRANSPOSE, Recorder, convolution, igemm
 
@@ -103,6 +103,14 @@ def test_a_pasted_moe_miss_gets_aiters_kernels_and_the_tuners_input():
     assert table[["model_dim", "inter_dim"]].to_numpy().tolist() == [
         [problem.model_dim, problem.inter_dim]
     ]
+
+
+def test_a_moe_miss_with_related_timings_gets_a_short_list():
+    remote = Remote(ckx.explore())
+    remote.do("check", problem=MOE_MISS)
+    shortlist = ckx.recommend(remote.explorer.problem, None, None, "MI300X")
+    assert remote.screen["table"]["ids"][: len(shortlist)] == shortlist["id"].tolist() != []
+    assert remote.screen["offers"] == []
 
 
 def test_a_log_of_convolutions_and_aiters_lines_keeps_both(tmp_path):
