@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ck_explorer.io.pasted_text import names_file
 from ck_explorer.notebook.explorer.charts import group_labels
 from ck_explorer.notebook.explorer.query import QueryResult
 from ck_explorer.notebook.explorer.session import first_state
@@ -63,6 +64,8 @@ def _opening_lines(state: ViewState) -> list[str]:
 def script(result: QueryResult) -> str:
     state = result.state
     question = _changed_settings(state, "gpu", "search", "problem", "split_k")
+    if names_file(state.search):
+        question["search"] = f"{state.search} "  # Without the space, fp8/bf8 would name a file.
     if state.problem:
         question["split_k"] = state.split_k  # The command may state another.
     display = _changed_settings(

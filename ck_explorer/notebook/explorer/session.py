@@ -11,6 +11,7 @@ import pandas as pd
 from ck_explorer.api.inputs import CatalogInput, TimingsInput, default_catalog, resolve_problem
 from ck_explorer.catalog.catalog import AITER, Catalog, library_of
 from ck_explorer.io.files import PathLike
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.io.warning import warn
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problems import ConvProblem
@@ -20,7 +21,9 @@ from ck_explorer.notebook.explorer.sources import CatalogSource, TimingSource, W
 from ck_explorer.notebook.explorer.state import ViewState
 
 if TYPE_CHECKING:
+    from ck_explorer.analysis.diff.pairing import Side
     from ck_explorer.api.workload import Workload
+    from ck_explorer.reflect.kernel_class import KernelClass
 
 _MOST_UNDO_STEPS = 100
 #: The explorer opens on this GPU, unless its timings are all of others.
@@ -46,27 +49,35 @@ def with_timings(state: ViewState, timings: TimingSource) -> ViewState:
     return replace(state, timings=timings, group="", contest="")
 
 
+def _sides(catalog: Catalog, ids: "pd.Index[str]", name: str) -> "dict[KernelClass, Side]":
+    """Prepare these instances for `diff`'s pairing, class by class.
+
+    Each gets a kind of its own, so that none passes for the changed form of another.
+    """
+    from ck_explorer.analysis.diff.pairing import Side
+
+    sides = {}
+    for kernel_class, own_ids, arguments in library_of(catalog).groups(ids):
+        kinds = [(name, instance_id) for instance_id in own_ids]
+        sides[kernel_class] = Side(own_ids.tolist(), arguments, list(kinds))
+    return sides
+
+
 def _counterparts(ids: Iterable[object], old: Catalog, new: Catalog) -> dict[object, str]:
     """Map ids to those of the same kernels, as `diff` pairs them, in another catalogue.
 
     An id changes when its class gains a parameter.
     """
-    from ck_explorer.analysis.diff.pairing import Side, pair_classes, pair_instances
+    from ck_explorer.analysis.diff.pairing import pair_classes, pair_instances
 
     wanted = old.instances.index.intersection(pd.Index(list(ids)))
-    # With a kind of its own, no instance passes for another's changed form.
-    before, after = (
-        {
-            kernel_class: Side(some.tolist(), arguments, [(name, each) for each in some])
-            for kernel_class, some, arguments in library_of(catalog).groups(index)
-        }
-        for name, catalog, index in (("old", old, wanted), ("new", new, new.instances.index))
-    )
-    return {
-        pair.old: pair.new
-        for pairing in pair_classes(list(before), list(after))
-        for pair in pair_instances(pairing, before[pairing.old], after[pairing.new])
-    }
+    before = _sides(old, wanted, "old")
+    after = _sides(new, new.instances.index, "new")
+    new_ids: dict[object, str] = {}
+    for pairing in pair_classes(list(before), list(after)):
+        for pair in pair_instances(pairing, before[pairing.old], after[pairing.new]):
+            new_ids[pair.old] = pair.new
+    return new_ids
 
 
 def with_catalog(state: ViewState, source: CatalogSource) -> ViewState:
@@ -138,7 +149,8 @@ class Session:
         self.history: list[ViewState] = []
         self._cache = StepCache(self.catalogs)
         self._may_learn = True
-        self.result = self.evaluate(self._open(catalog, timings, workload))
+        with no_garbage_collection():
+            self.result = self.evaluate(self._open(catalog, timings, workload))
         self._offer(self.state)
         #: The browser asks for a panel's content again when its number here has changed.
         self.revisions = dict.fromkeys(_panel_inputs(self.result), 0)
@@ -156,7 +168,9 @@ class Session:
             traced = sources.workload_source(workload, source.catalog if source else None)
             source = source or self.catalog_source(traced.workload.catalog)
         if source is None:
-            fits = None if timing_source in (None, self.timings[0]) else timing_source.frame
+            fits = None
+            if timing_source is not None and timing_source is not self.timings[0]:
+                fits = timing_source.frame
             source = self.bundled_catalogs[default_catalog(fits).name]
         state = first_state(source, timing_source or sources.companion_timings(source), traced)
         return replace(state, catalog_is_default=catalog is None and source.is_bundled)

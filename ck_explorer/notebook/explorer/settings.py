@@ -113,8 +113,8 @@ def _group(result: QueryResult, given: object) -> str:
 
 
 def _search(result: QueryResult, given: object) -> str:
-    if not isinstance(given, os.PathLike):
-        given = _text("search", given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"search is text, not {quoted(given)}.")
     return resolve_text(given).strip()
 
 

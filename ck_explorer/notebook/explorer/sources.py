@@ -132,9 +132,12 @@ def _catalog_at(path: PathLike) -> CatalogSource:
 
 def _filter_arguments(whole: pd.DataFrame, part: pd.DataFrame) -> str:
     """Find few arguments with which `Catalog.filter` leaves just `part`, or else return ""."""
+    in_part = whole.index.isin(part.index)
+    if not whole[in_part].equals(part):
+        return ""  # The user has edited or reordered the rows.
 
     def selects_part(columns: dict[str, list[object]]) -> bool:
-        return whole[selection.mask(whole, columns)].equals(part)
+        return bool((selection.mask(whole, columns) == in_part).all())
 
     columns: dict[str, list[object]] = {}
     for name in (*labels.FACETS, *labels.RANGES):
@@ -142,8 +145,7 @@ def _filter_arguments(whole: pd.DataFrame, part: pd.DataFrame) -> str:
             values = part[name].drop_duplicates().tolist()
             columns[name] = [None if pd.isna(value) else value for value in values]
     if not selects_part(columns):
-        ids: list[object] = list(part.index)
-        return f"id={ids!r}" if selects_part({"id": ids}) else ""
+        return f"id={part.index.tolist()!r}"
     for name in sorted(columns, key=lambda name: -len(columns[name])):
         fewer = {other: values for other, values in columns.items() if other != name}
         if selects_part(fewer):

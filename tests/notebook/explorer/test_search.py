@@ -60,3 +60,5 @@ def test_a_file_is_searched_by_its_content_and_a_word_with_a_slash_stays_a_word(
     assert remote.screen["table"]["total"] == 34
     remote.do("search", text="fp8/bf8")
     assert remote.screen["search"] == "fp8/bf8"
+    exec(remote.explorer.code, names := {})
+    assert names["explorer"].code == remote.explorer.code
