@@ -11,7 +11,7 @@ from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import Problem
 from ck_explorer.rules.support import judge, runnable_rows
 from ck_explorer.rules.support.checks import REFUSING, UNDECIDED
-from ck_explorer.rules.support.usability import FAULTY, Status, is_in_build
+from ck_explorer.rules.support.status import FAULTY, Status, is_in_build
 
 #: The columns of `support` that the funnel reads.
 FUNNEL_COLUMNS = ("status", "rule", "reason", "build_reason")

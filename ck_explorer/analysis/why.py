@@ -17,7 +17,8 @@ from ck_explorer.model.problems import Problem
 from ck_explorer.rules.cautions import cautions
 from ck_explorer.rules.support import candidate_rows, judge
 from ck_explorer.rules.support.fixes import apply_fix
-from ck_explorer.rules.support.usability import FAULTY, Status, is_in_build, needs_option
+from ck_explorer.rules.support.status import FAULTY, Status, is_in_build, needing, needs_option
+from ck_explorer.rules.support.usability import build_of
 from ck_explorer.rules.support.verdict_table import VerdictTable, verdict_table
 
 _FIXES_TRIED = 6
@@ -81,7 +82,7 @@ class Why:
     gpu: Gpu
     split_k: int
     table: VerdictTable = field(repr=False)
-    #: The filters that left no instance with the problem's signature, where there were some.
+    #: The filters that left no matching instance, where there were some.
     emptying_filters: Mapping[str, object] = field(default_factory=dict)
 
     @property
@@ -95,6 +96,17 @@ class Why:
     @cached_property
     def tally(self) -> Tally:
         return Tally.of(self.verdicts)
+
+    @property
+    def needed_options(self) -> Counter[str]:
+        """For each CMake option that is off by default, the instances that it would let run."""
+        options, statuses = (
+            build_of(self.catalog, self.gpu.arch).options,
+            self.verdicts["status"].to_numpy(),
+        )
+        return Counter(
+            option for row, option in options.items() if statuses[row] == needing(option)
+        )
 
     @cached_property
     def cautions(self) -> list[Caution]:
@@ -137,17 +149,18 @@ def why(
     """Judge the instances that pass the `filters`, which are arguments of `Catalog.filter`."""
     emptying: Mapping[str, object] = {}
     if filters:
-        emptying = _emptying_filters(catalog, problem, filters)
+        emptying = _emptying_filters(catalog, problem, gpu, filters)
         catalog = subset(catalog, mask(catalog.instances, filters))
     table = verdict_table(catalog, problem, gpu, split_k)
     return Why(catalog, problem, gpu, split_k, table, emptying)
 
 
 def _emptying_filters(
-    catalog: Catalog, problem: Problem, filters: Mapping[str, object]
+    catalog: Catalog, problem: Problem, gpu: Gpu, filters: Mapping[str, object]
 ) -> Mapping[str, object]:
-    """Find the filters that each remove every candidate, or else all if they do so together."""
-    candidates = catalog.instances.iloc[candidate_rows(catalog, problem)]
+    """Find the filters that each remove every matching instance, or all if they do so together."""
+    rows = candidate_rows(catalog, problem)
+    candidates = catalog.instances.iloc[rows[~build_of(catalog, gpu.arch).absent[rows]]]
     if candidates.empty or mask(candidates, filters).any():
         return {}
     alone = {

@@ -1,6 +1,6 @@
 """The answer of `support` and `why`: what runs, what to change, and why the others do not run."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 import pandas as pd
 
@@ -14,12 +14,12 @@ from ck_explorer.analysis.why import Change, Why
 from ck_explorer.catalog.availability import is_registered
 from ck_explorer.catalog.catalog import Catalog, library_of, release_of
 from ck_explorer.io.wording import counted
-from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem
+from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem, Problem
 from ck_explorer.report.answer import Answer, Part
 from ck_explorer.report.cautions import caution_notes, missing_source_advice
 from ck_explorer.report.table import Column, Table, first_of
 from ck_explorer.rules.support.checks import UNDECIDED
-from ck_explorer.rules.support.usability import Status, is_in_build, needs_option
+from ck_explorer.rules.support.status import Status, is_in_build
 
 #: Up to this many instances are all listed. Of more, only `_MOST_LISTED` are.
 _FEW_INSTANCES = 12
@@ -85,14 +85,12 @@ def change_sentences(why: Why) -> list[str]:
 
 def support_notes(why: Why) -> list[Part]:
     """List what the count leaves unsaid: cautions, build options, edits and unknown verdicts."""
-    verdicts, notes = why.verdicts, caution_notes(why.cautions)
-    for status, count in verdicts["status"].value_counts().items():
-        if needs_option(str(status)):
-            option = str(status).removeprefix("needs ")
-            notes.append(
-                f"{counted(count, 'more instance')} would run the problem with the CMake option "
-                f"{option}, which is off by default for {why.gpu.arch}."
-            )
+    notes = caution_notes(why.cautions)
+    for option, count in why.needed_options.items():
+        notes.append(
+            f"{counted(count, 'more instance')} would run the problem with the CMake option "
+            f"{option}, which is off by default for {why.gpu.arch}."
+        )
     if why.tally.faulty:
         notes.append(
             f"{counted(why.tally.faulty, 'instance')} would have no working kernel on "
@@ -103,15 +101,27 @@ def support_notes(why: Why) -> list[Part]:
             f"The answer includes {counted(edited, 'edited instance')}, which you would have to "
             "compile yourself."
         )
-    estimates = verdicts.loc[verdicts["status"] == Status.UNKNOWN, "likely"].dropna()
-    if len(estimates):
-        notes.append(
-            "The nearest known revision of CK would accept the problem for "
-            f"{(estimates == 'yes').sum():,} of {counted(len(estimates), 'unknown instance')}."
-        )
-    if why.tally.unknown and (advice := missing_source_advice(why.catalog)):
-        notes.append(advice)
+    if why.tally.unknown:
+        notes += _unknown_notes(why)
     return notes
+
+
+def _unknown_notes(why: Why) -> Iterator[str]:
+    unknown = why.verdicts[why.verdicts["status"] == Status.UNKNOWN]
+    accepted = unknown[unknown["verdict"] == "yes"]
+    if len(accepted):
+        yield (
+            f"CK's check accepts the problem for {counted(len(accepted), 'unknown instance')}, but "
+            f"for each, {accepted['build_reason'].iloc[0]}."
+        )
+    estimates = unknown["likely"].dropna()
+    share = f"{(estimates == 'yes').sum():,} of {counted(len(estimates), 'unknown instance')}"
+    if isinstance(why.problem, MoeProblem):
+        yield f"The tile divides the problem's N and K, as CK requires, for {share}."
+    elif len(estimates):
+        yield f"The nearest known revision of CK would accept the problem for {share}."
+    if advice := missing_source_advice(why.catalog):
+        yield advice
 
 
 def funnel_answer(steps: pd.DataFrame) -> Answer:
@@ -156,7 +166,7 @@ def _none_match(why: Why, this: str, where: str) -> str:
         filters = " ".join(
             f"{name}={_typed(value)}" for name, value in why.emptying_filters.items()
         )
-        return f"The filter {filters} removes every instance that has the signature of {this}."
+        return f"The filter {filters} removes every instance that matches {this} on {why.gpu.name}."
     if absent := why.tally.not_built + why.tally.optional:
         return (
             f"No matching instance can run {this} on {where}: the build for that GPU leaves out "
@@ -186,7 +196,9 @@ def _refusal_table(verdicts: pd.DataFrame) -> Table:
         if step not in ("all", *UNMATCHED_STEPS):
             label = f"unknown, {step}" if step in UNDECIDED else str(step)
             rows.append((f"{removed:,}", label, reason, grounds.get(reason, "")))
-    return Table("Why the others do not run" if rows else "", _REFUSAL_COLUMNS, rows)
+    return Table(
+        "Why the other matching instances do not run" if rows else "", _REFUSAL_COLUMNS, rows
+    )
 
 
 def _instance_table(why: Why) -> Table:
@@ -198,11 +210,11 @@ def _instance_table(why: Why) -> Table:
     title, most = "Each instance", _FEW_INSTANCES
     if listed.empty:
         listed = verdicts.drop_duplicates("reason").head(3)
-        title = "Why others do not match" if len(listed) else ""
+        title = "Why some instances do not match" if len(listed) else ""
     elif len(listed) <= _FEW_INSTANCES:
         listed = listed.iloc[(listed["status"] != Status.RUNS).argsort(kind="stable")]
     elif why.tally.runs:
-        title, most = "Instances that run it", _MOST_LISTED
+        title, most = "Instances that run the problem", _MOST_LISTED
         listed = listed[listed["status"] == Status.RUNS]
         is_ungrouped = why.catalog.instances["family"][listed.index] == "conv"
         listed = listed.iloc[is_ungrouped.argsort(kind="stable")]
@@ -237,9 +249,9 @@ def _explanation(row: _Row) -> str:
 
 
 def _grounds(row: _Row) -> str:
-    """Say where in the source a verdict was decided, or what a known revision says of it."""
+    """Say where in the source a verdict was decided, or what its estimate is."""
     if row["likely"] in ("yes", "no"):
-        return f"The nearest known revision would say {row['likely']}"
+        return f"The likely verdict is {row['likely']}"
     if row["condition"] and str(row["condition"]) not in str(row["reason"]):
         return f"CK needs {row['condition']}, at {row['place']}"
     return f"See {row['place']}" if row["place"] else ""

@@ -99,9 +99,10 @@ def test_instances_for_other_gpus_are_left_out_of_the_answer(new):
     [
         ({"data_type": "bf16", "instruction": "xdl"}, {"data_type": "bf16"}),
         (
-            {"instruction": "dl", "scheduler": "interwave"},
-            {"instruction": "dl", "scheduler": "interwave"},
+            {"family": "gemm", "pipeline_version": "v5"},
+            {"family": "gemm", "pipeline_version": "v5"},
         ),
+        ({"instruction": "wmma"}, {"instruction": "wmma"}),
         ({"instruction": "xdl"}, {}),
     ],
 )

@@ -1,8 +1,7 @@
 """Whether an instance can run a problem, as CK's own checks would answer, and why not.
 
 `verdicts` judges many pairs at once, and `verdict_table` explains one problem in full. `usability`
-adds what CK's checks leave out. The rules of each family of classes are in `forward`,
-`backward_data`, `backward_weight`, `ungrouped`, `gemm` and `scaled_gemm`, in the terms of `checks`.
+adds what CK's checks leave out. The hand-written rules are in `families`, in the terms of `checks`.
 For a CK that no rule knows, `source` and `host` run that CK's own checks.
 """
 

@@ -19,11 +19,19 @@ from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.revisions import known_revision, nearest_facts
 from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg
-from ck_explorer.rules.support import moe
-from ck_explorer.rules.support.checks import AnyQuestion, Arguments, Check, Ints, Mask, Question
-from ck_explorer.rules.support.classes import no_rules, rules_for
-from ck_explorer.rules.support.evaluation import Rules, failures
-from ck_explorer.rules.support.scaled_gemm import AITER_CLASSES
+from ck_explorer.rules.support.checks import (
+    AnyQuestion,
+    Arguments,
+    Check,
+    Ints,
+    Mask,
+    Question,
+    Rules,
+)
+from ck_explorer.rules.support.evaluation import failures
+from ck_explorer.rules.support.families import moe
+from ck_explorer.rules.support.families.classes import no_rules, rules_for
+from ck_explorer.rules.support.families.scaled_gemm import AITER_CLASSES
 
 _SINGLE_GEMMS = ("gemm", "gemm_splitk", "gemm_streamk", "gemm_universal", "gemm_universal_reduce")
 _BATCHED_GEMMS = ("batched_gemm", "grouped_gemm")

@@ -61,6 +61,8 @@ _PARAMETERS_OF_ROLE = {
     "compute_a": ("compute_a", "input_type"),
     "compute_b": ("compute_b", "weight_type"),
 }
+#: A kernel addresses a tensor, and CK takes its lengths, with signed 32-bit numbers.
+TWO_GB = 2**31
 _GEMM_PADDINGS = ("M", "N", "K", "MN", "MK", "NK", "MNK")
 
 
@@ -235,6 +237,8 @@ class Check:
 
 
 Checks = Iterator[Check]
+#: The rules of one class. Its signature settles whether they get convolutions or GEMMs.
+Rules = Callable[[Question[Any]], Checks]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ A verdict is held as a small number, its code: the position in `RULES` of the fi
 or `PASSES` if none does.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,18 +16,15 @@ from ck_explorer.model.problem_array import GemmArray
 from ck_explorer.rules.support.checks import (
     REFUSING,
     RULES,
+    TWO_GB,
     AnyQuestion,
     Check,
-    Checks,
     Ints,
     Mask,
     NotModelledError,
-    Question,
+    Rules,
 )
-from ck_explorer.rules.support.limits import TWO_GB
 
-#: The rules of one class. Its signature settles whether they get convolutions or GEMMs.
-Rules = Callable[[Question[Any]], Checks]
 Codes = NDArray[np.int8]
 
 AUTOMATIC_SPLIT_K = -1
@@ -76,7 +72,7 @@ def failures(rules: Rules, question: AnyQuestion) -> list[Check]:
         checks = _all_checks(rules, question)
     except NotModelledError as error:
         text = "this CK's source does not state {}"
-        checks = [Check("not_modelled", np.True_, text, (error.args[0],))]
+        checks = [Check("not_modelled", True, text, (error.args[0],))]
     failing = [check for check in checks if np.count_nonzero(check.failed)]
     extent = question.extent
     failing.sort(key=lambda check: RULES.index(check.rule))

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from ck_explorer.model.fix import Fix, FixValue
 from ck_explorer.model.problem_array import ConvArray, GemmArray, ProblemArray
 from ck_explorer.model.problems import ConvProblem, GemmProblem, Problem, packed_strides
-from ck_explorer.rules.support.checks import REFUSING, AnyQuestion, Check, Ints, Mask
-from ck_explorer.rules.support.evaluation import PASSES, Rules, failures, first_rules
+from ck_explorer.rules.support.checks import REFUSING, AnyQuestion, Check, Ints, Mask, Rules
+from ck_explorer.rules.support.evaluation import PASSES, failures, first_rules
 
 _MOST_STEPS = 24
 #: A fix tries the split_k values within this distance of the given one.

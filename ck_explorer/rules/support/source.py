@@ -24,9 +24,9 @@ from ck_explorer.rules.support.evaluation import (
     failures,
     sentences,
 )
+from ck_explorer.rules.support.families.moe import is_moe
 from ck_explorer.rules.support.host.batch import Run, StoredSource, outcomes
 from ck_explorer.rules.support.host.checks import Outcome
-from ck_explorer.rules.support.moe import is_moe
 
 #: CK's words in a condition tell which rule it is about. This names a refusal, and decides none.
 _TOPICS = {

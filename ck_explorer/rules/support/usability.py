@@ -6,7 +6,6 @@ kernel has a body there. The last three do not depend on the problem, and this m
 Each condition is true, false or unknown, and they combine as pandas' nullable booleans do.
 """
 
-from enum import StrEnum
 from itertools import compress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -30,38 +29,19 @@ from ck_explorer.rules.lint.blockers import Blocker, blockers
 from ck_explorer.rules.lint.rules import ERROR, RULES
 from ck_explorer.rules.occupancy import derived_lds
 from ck_explorer.rules.support.checks import Ints, Mask, Texts
-from ck_explorer.rules.support.evaluation import Codes, is_refusal, is_unknown
-
-
-class Status(StrEnum):
-    """One word for an instance and a problem. There is also `needs` with a CMake option."""
-
-    RUNS = "runs"
-    UNKNOWN = "unknown"
-    REFUSED = "refused"
-    EMPTY_KERNEL = "empty kernel"
-    UNUSABLE = "unusable"
-    DOES_NOT_COMPILE = "does not compile"
-    NOT_BUILT = "not built"
-    OTHER_SIGNATURE = "other signature"
-
-
-#: The statuses of an instance that is built, but has no working kernel.
-FAULTY = (Status.EMPTY_KERNEL, Status.UNUSABLE, Status.DOES_NOT_COMPILE)
-
-
-def needs_option(status: str) -> bool:
-    """Tell whether the status is one such as `needs DL_KERNELS`."""
-    return status.startswith("needs ")
-
-
-def is_in_build(statuses: "pd.Series[str]") -> Mask:
-    """Find the matching instances: those of the signature that a default build may have."""
-    return statuses.isin([Status.RUNS, Status.UNKNOWN, Status.REFUSED, *FAULTY]).to_numpy()
+from ck_explorer.rules.support.evaluation import (
+    OTHER_SIGNATURE,
+    PASSES,
+    Codes,
+    is_refusal,
+    is_unknown,
+)
+from ck_explorer.rules.support.status import Status, needing
+from ck_explorer.rules.support.status import is_in_build as is_in_build
 
 
 class Obstacle(NamedTuple):
-    """What keeps an instance from running any problem on a GPU, or may do so."""
+    """A status, with the reason for which the build keeps the instance from running, or may."""
 
     status: str
     reason: str
@@ -117,16 +97,32 @@ class Build:
 
     def obstacle(self, row: int) -> Obstacle:
         option = self.options.get(row)
+        if row in self._faults and not self.absent[row]:
+            return self._faults[row]
         if self.absent[row] and option is None:
             return Obstacle(Status.NOT_BUILT, self._absent_reason)
-        if row in self._faults:
-            return self._faults[row]
         if option is not None:
             reason = f"CK builds it for {self.arch} only with the CMake option {option}"
-            return Obstacle(f"needs {option}", reason)
+            return Obstacle(needing(option), reason)
         if self._unrecorded[row]:
             return Obstacle(Status.UNKNOWN, self._unrecorded_reason)
         return _NO_OBSTACLE
+
+    def status(self, row: int, code: int, is_refused: bool) -> Obstacle:
+        """Sum up an instance's build and CK's verdict on it. The reason is only the build's."""
+        obstacle = self.obstacle(row)
+        if code == OTHER_SIGNATURE:
+            return Obstacle(Status.OTHER_SIGNATURE, "")
+        if self.absent[row]:
+            # An option is worth naming only for an instance that would then run.
+            would_run = code == PASSES and row not in self._faults
+            return obstacle if would_run else Obstacle(Status.NOT_BUILT, obstacle.reason)
+        # Whoever edits an instance needs to know that it does not compile, whatever the problem.
+        if is_refused and not (self.edited[row] and row in self._faults):
+            return Obstacle(Status.REFUSED, "")
+        if obstacle != _NO_OBSTACLE:
+            return obstacle
+        return Obstacle(Status.RUNS if code == PASSES else Status.UNKNOWN, "")
 
     def obstacles(self, rows: Ints) -> tuple[Texts, Texts]:
         """Return the status and the reason of each row's obstacle. They are empty for none."""
@@ -172,6 +168,14 @@ def decide_runs(catalog: Catalog, arch: str, rows: Ints, codes: Codes) -> pd.arr
     build.examine(catalog, rows[~refused & ~build.absent[rows]])
     runs: pd.arrays.BooleanArray = pd.arrays.BooleanArray(~refused, is_unknown(codes))
     return runs & build.usable(rows)
+
+
+def decide_statuses(catalog: Catalog, arch: str, rows: Ints, codes: Codes) -> list[Obstacle]:
+    """Return each row's status, given the code of CK's verdict on it."""
+    build, refused = build_of(catalog, arch), is_refusal(codes)
+    may_be_built = ~build.absent[rows] | np.isin(rows, list(build.options))
+    build.examine(catalog, rows[(may_be_built & ~refused) | build.edited[rows]])
+    return list(map(build.status, rows.tolist(), codes.tolist(), refused.tolist()))
 
 
 def _why_unrecorded(catalog: Catalog, arch: str) -> str:

@@ -18,18 +18,14 @@ from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.revisions import known_revision
 from ck_explorer.rules.occupancy import occupancy_of_rows
 from ck_explorer.rules.support.candidates import ClassInstances, Kind, candidates
-from ck_explorer.rules.support.checks import REFUSING, RULES, AnyQuestion, Ints, Texts
+from ck_explorer.rules.support.checks import REFUSING, RULES, AnyQuestion, Ints
 from ck_explorer.rules.support.evaluation import (
     NOT_MODELLED,
     OTHER_SIGNATURE,
-    PASSES,
-    Codes,
     Finding,
     failures,
     findings,
     first_rules,
-    is_refusal,
-    is_unknown,
     verdict_column,
 )
 from ck_explorer.rules.support.fixes import fixes
@@ -37,7 +33,8 @@ from ck_explorer.rules.support.host.batch import StoredSource
 from ck_explorer.rules.support.mismatches import mismatches
 from ck_explorer.rules.support.source import can_run, source_of, source_verdicts
 from ck_explorer.rules.support.source_fixes import confirmed_fixes
-from ck_explorer.rules.support.usability import Status, build_of, decide_runs, needs_option
+from ck_explorer.rules.support.status import Status
+from ck_explorer.rules.support.usability import build_of, decide_runs, decide_statuses
 
 
 class VerdictTable(NamedTuple):
@@ -82,9 +79,8 @@ def _judge_class(
 
     if can_run(source, instances):
         rows = np.flatnonzero(codes == NOT_MODELLED)
-        for row, verdict in zip(
-            rows, _run_source(instances, question.take(rows), problem, source), strict=True
-        ):
+        from_source = _run_source(instances, question.take(rows), problem, source)
+        for row, verdict in zip(rows.tolist(), from_source, strict=True):
             verdicts[row] = verdict
         return verdicts
     is_known = instances.is_known if instances.has_rules else known_revision(instances.kernel_class)
@@ -123,11 +119,11 @@ def _frame(
     count = len(catalog)
     codes = np.full(count, OTHER_SIGNATURE, dtype=np.int8)
     codes[matching] = [each.code for each in verdicts]
-    #: For each instance, its place in `verdicts`, or -1 if it has another signature.
+    # For each instance, its place in `verdicts`, or -1 if it has another signature.
     places = np.full(count, -1)
     places[matching] = range(len(matching))
 
-    def spread(values: Sequence[str] | Texts, others: str = "") -> pd.Categorical:
+    def spread(values: Sequence[str], others: str = "") -> pd.Categorical:
         return _categorical(places, [*values, others])
 
     mismatch_codes, mismatch_texts = mismatches(catalog, kind)
@@ -140,7 +136,7 @@ def _frame(
     fix_texts = [" or ".join(map(str, each.fixes)) if each.fixes else "" for each in verdicts]
 
     runs = decide_runs(catalog, gpu.arch, np.arange(count), codes)
-    statuses, build_reasons = _statuses(catalog, gpu, matching, codes[matching])
+    statuses = decide_statuses(catalog, gpu.arch, matching, codes[matching])
     # Another signature needs no check, so those rows have the basis of the others.
     bases = [each.basis for each in verdicts]
     other_basis = "source" if "source" in bases else "rules"
@@ -149,11 +145,11 @@ def _frame(
         "verdict": verdict_column(codes),
         "available": build_of(catalog, gpu.arch).available.array.copy(),
         "runs": runs,
-        "status": spread(statuses, Status.OTHER_SIGNATURE.value),
+        "status": spread([str(each.status) for each in statuses], Status.OTHER_SIGNATURE.value),
         "rule": _categorical(codes.astype(np.int64), [*RULES, ""]),
         "reason": _categorical(reason_places, first_reasons + mismatch_texts),
         "fix": spread(fix_texts),
-        "build_reason": spread(build_reasons),
+        "build_reason": spread([each.reason for each in statuses]),
         "all_rules": spread([each.all_rules for each in worded], "signature"),
         "all_reasons": _categorical(reason_places, all_reasons + mismatch_texts),
         **{name: occupancy[name].array.take(places, allow_fill=True) for name in occupancy},
@@ -177,27 +173,6 @@ class _Wording(NamedTuple):
         rules = dict.fromkeys(each.rule for each in decisive)
         reasons = dict.fromkeys(each.reason for each in decisive)
         return cls(next(iter(reasons), ""), ", ".join(rules), "; ".join(reasons))
-
-
-def _statuses(catalog: Catalog, gpu: Gpu, rows: Ints, codes: Codes) -> tuple[Texts, Texts]:
-    """Return the one word for each matching instance, and the build's reason where it has one."""
-    build, accepted = build_of(catalog, gpu.arch), codes == PASSES
-    # An option is worth naming only for an instance that would then run. And whoever edits an
-    # instance needs to know that it does not compile, even if CK would refuse the problem.
-    is_optional, is_edited = np.isin(rows, list(build.options)), build.edited[rows]
-    build.examine(catalog, rows[(accepted & is_optional) | is_edited])
-    statuses, reasons = build.obstacles(rows)
-    unhindered = statuses == ""
-    statuses[unhindered & accepted] = Status.RUNS.value
-    statuses[unhindered & is_unknown(codes)] = Status.UNKNOWN.value
-    refused = is_refusal(codes) & (unhindered | ~is_edited)
-    statuses[refused] = Status.REFUSED.value
-    would_run = accepted & np.array(list(map(needs_option, statuses)), dtype=bool)
-    statuses[build.absent[rows] & ~would_run] = Status.NOT_BUILT.value
-    statuses[codes == OTHER_SIGNATURE] = Status.OTHER_SIGNATURE.value
-    # Whether a refused instance's kernel has been examined depends on earlier questions.
-    reasons[refused & ~build.absent[rows]] = ""
-    return statuses, reasons
 
 
 def _categorical(places: Ints, texts: list[str]) -> pd.Categorical:

@@ -1,7 +1,7 @@
 import pytest
 
 from ck_explorer.catalog.catalog import library_of
-from ck_explorer.rules.support.classes import EXPLICIT, MODELLED, rules_for
+from ck_explorer.rules.support.families.classes import EXPLICIT, MODELLED, rules_for
 
 
 @pytest.mark.parametrize("fixture", ["old", "new"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ck_explorer.rules.support.checks import RULES
-from ck_explorer.rules.support.classes import EXPLICIT, MODELLED, WRAPPED
+from ck_explorer.rules.support.families.classes import EXPLICIT, MODELLED, WRAPPED
 from tests.outside import REVISIONS, tree
 
 ROOT = Path(__file__).parents[3]
@@ -42,7 +42,7 @@ def test_the_rules_of_each_class_cite_their_place():
 
 def test_each_place_that_the_code_cites_is_in_a_tree():
     headers = [path for name in REVISIONS for path in tree(name).glob("include/ck/**/*.hpp")]
-    for module in (ROOT / "ck_explorer/rules/support").glob("*.py"):
+    for module in (ROOT / "ck_explorer/rules/support").rglob("*.py"):
         for word, file in CITATION.findall(module.read_text(encoding="utf-8")):
             texts = (path.read_text(encoding="utf-8") for path in headers if path.name == file)
             assert any(word in text for text in texts), (word, file)

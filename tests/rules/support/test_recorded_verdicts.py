@@ -12,7 +12,7 @@ import pytest
 import ck_explorer as ckx
 from ck_explorer.rules.support import judge
 from ck_explorer.rules.support.checks import REFUSING
-from ck_explorer.rules.support.classes import EXPLICIT, MODELLED
+from ck_explorer.rules.support.families.classes import EXPLICIT, MODELLED
 
 RECORDED = pd.read_csv(Path(__file__).with_name("recorded_verdicts.csv"), keep_default_na=False)
 

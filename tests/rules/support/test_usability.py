@@ -58,3 +58,4 @@ def test_without_cmake_files_it_is_unknown_what_runs(tmp_path):
     (row,) = verdicts[verdicts["verdict"] == "yes"].to_dict("records")
     assert (row["available"], row["runs"], row["status"]) == (None, None, "unknown")
     assert "CMake" in row["build_reason"]
+    assert row["build_reason"] in verdicts.summary

@@ -12,8 +12,8 @@ import numpy as np
 from ck_explorer.catalog.catalog import Catalog, name_index_of
 from ck_explorer.model.problems import MOE_VARIANTS, MoeProblem, types_of
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.rules.support import tiles
 from ck_explorer.rules.support.checks import AnyQuestion, Checks, Length, Mask
+from ck_explorer.rules.support.families import tiles
 
 NOT_RUN = "CK's checks of a mixture-of-experts kernel are not modelled"
 

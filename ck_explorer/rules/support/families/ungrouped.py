@@ -5,9 +5,6 @@ import itertools
 import numpy as np
 
 from ck_explorer.model.conv_geometry import ceil_div, product
-from ck_explorer.rules.support import convolution as conv
-from ck_explorer.rules.support import devices, limits, tiles
-from ck_explorer.rules.support.backward_data import gemm_m
 from ck_explorer.rules.support.checks import (
     Check,
     Checks,
@@ -15,7 +12,10 @@ from ck_explorer.rules.support.checks import (
     Length,
     vector,
 )
-from ck_explorer.rules.support.forward import gemm_lengths
+from ck_explorer.rules.support.families import convolution as conv
+from ck_explorer.rules.support.families import devices, limits, tiles
+from ck_explorer.rules.support.families.backward_data import gemm_m
+from ck_explorer.rules.support.families.forward import gemm_lengths
 
 
 def _common(q: ConvQuestion, forward: bool) -> Checks:

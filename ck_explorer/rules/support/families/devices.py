@@ -28,7 +28,7 @@ def runs_on(q: AnyQuestion, archs: Sequence[str], subject: str = "this class") -
     text = f"this CK runs {subject} on {_listed(archs)}, not on {q.gpu.arch}"
     if q.says(OTHER_REVISION):
         text = f"this CK does not run {subject} on {q.gpu.arch}"
-    return Check("architecture", np.bool_(q.gpu.arch not in archs), text)
+    return Check("architecture", q.gpu.arch not in archs, text)
 
 
 def accumulator(q: AnyQuestion, *types: str) -> Check:

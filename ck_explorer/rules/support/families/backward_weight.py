@@ -5,8 +5,6 @@ import re
 import numpy as np
 
 from ck_explorer.model.problem_array import ConvArray
-from ck_explorer.rules.support import convolution as conv
-from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
     Check,
     Checks,
@@ -18,6 +16,11 @@ from ck_explorer.rules.support.checks import (
     round_up,
     vector,
 )
+from ck_explorer.rules.support.families import convolution as conv
+from ck_explorer.rules.support.families import devices, gemm, limits, tiles
+
+_CHANNELS_LAST = ("GNC", "NHWGC", "NDHWGC")
+_CHANNELS_FIRST = ("NGCHW", "NGCDHW")
 
 
 def _gemm_k(shape: ConvArray) -> Length:
@@ -31,7 +34,7 @@ def _padded(q: ConvQuestion) -> dict[str, Ints]:
     merged, extra = args.get("groups_merged", 1), q.fact("pads_whole_tiles")
     raw = {"M": shape["k"] * merged, "N": shape["c"] * shape.taps * merged}
     return {
-        edge: np.where(_unpadded(q), length, round_up(length + extra, args[f"tile_{edge.lower()}"]))
+        edge: np.where(_unpadded(q), length, round_up(length + extra, args.tile(edge)))
         for edge, length in raw.items()
     }
 
@@ -48,15 +51,15 @@ def _whole_tiles(q: ConvQuestion) -> Checks:
 
 
 def _common(q: ConvQuestion, *layouts: str) -> Checks:
-    """`layouts` are those that the class takes. GNC stands for GNWC, GNHWC and GNDHWC."""
+    """Check a class that takes these `layouts`. GNC stands for GNWC, GNHWC and GNDHWC."""
     layout = q.shape.layout
     taken = layout in layouts or re.sub("[DHW]", "", layout) in layouts
-    yield Check("configuration", np.bool_(not taken), f"this class does not take {layout}")
+    yield Check("configuration", not taken, f"this class does not take {layout}")
     yield from conv.specialization(q)
     yield limits.index_range(q)
 
 
-def _sizes(q: ConvQuestion) -> dict[str, Ints]:
+def _element_bytes(q: ConvQuestion) -> dict[str, Ints]:
     args = q.args
     return {
         "input": args.bytes("type_b"),
@@ -81,10 +84,6 @@ def _transposes(q: ConvQuestion) -> Checks:
     yield from limits.transposed_tensors(q, args.bytes("type_b"), args.bytes("type_a"))
 
 
-_PLAIN = ("GNC", "NHWGC", "NDHWGC")
-_CHANNELS_FIRST = ("NGCHW", "NGCDHW")
-
-
 def xdl(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_xdl_cshuffle.hpp
     yield from devices.xdl(q)
@@ -92,14 +91,14 @@ def xdl(q: ConvQuestion) -> Checks:
         atomic = devices.runs_on(q, q.archs("bf16_atomic"), "atomic adds of bf16 weights")
         yield atomic.only(q.args.among("type_c", "bf16"))
     if q.args.has("MaxTransposeTransferSrcScalarPerVector"):
-        yield from _common(q, *_PLAIN, *_CHANNELS_FIRST)
+        yield from _common(q, *_CHANNELS_LAST, *_CHANNELS_FIRST)
     else:
-        yield from _common(q, *_PLAIN)
+        yield from _common(q, *_CHANNELS_LAST)
     yield from conv.vectors(q, "KCC", 2, 2)
     yield from _transposes(q)
     yield from _whole_tiles(q)
     if q.says("checks_size"):
-        yield from limits.tensors(q, _sizes(q), q.shape["batch"])
+        yield from limits.tensors(q, _element_bytes(q), q.shape["batch"])
 
 
 def xdl_v3(q: ConvQuestion) -> Checks:
@@ -108,24 +107,25 @@ def xdl_v3(q: ConvQuestion) -> Checks:
     yield from devices.xdl(q)
     yield devices.no_split_k_on(q, "gfx11")
     yield devices.bf16_split_k(q)
-    yield from _common(q, *_PLAIN)
+    yield from _common(q, *_CHANNELS_LAST)
     yield from conv.vectors(q, "KCC", 1, 1)
     # This class counts its stages as on waves of 64, whatever the GPU.
     yield tiles.enough_loops(q, k, wave_size=64)
     # Where A and B are dense, divide evenly and have spans that fit 32 bits, each part of the
     # split has its own 2 GB.
-    sizes, lengths = _sizes(q), _padded(q)
+    element_bytes, lengths = _element_bytes(q), _padded(q)
     spans = {side: limits.span(shape, side, shape["batch"]) for side in ("output", "input")}
     dense = (spans["output"] == k.value * lengths["M"]) & (spans["input"] == k.value * lengths["N"])
     dense = dense & (np.maximum(*spans.values()) <= 2**31)
     even = (shape["batch"] % q.split_k == 0) & (k.value % (args.tile_k * q.split_k) == 0)
     parts = np.where(dense & even & shape.groups_last, q.split_k, 1)
     for side, elements in spans.items():
-        yield from limits.within_limit(f"the {side}", elements, sizes[side], parts)
-    yield from limits.tensors(q, {"weights": sizes["weights"]}, shape["batch"])
+        yield from limits.within_limit(f"the {side}", elements, element_bytes[side], parts)
+    yield from limits.tensors(q, {"weights": element_bytes["weights"]}, shape["batch"])
 
 
 def _two_stage(q: ConvQuestion) -> Checks:
+    """Check the classes that add up in a workspace, and convert the weights afterwards."""
     args, shape = q.args, q.shape
     merged = args.get("groups_merged", 1)
     yield from _common(q, "NHWGC", "NDHWGC", *_CHANNELS_FIRST)
@@ -137,13 +137,15 @@ def _two_stage(q: ConvQuestion) -> Checks:
     yield Check("group_merging", (merged > 1) & large, text, values)
 
     # With one channel a group, vectors run across the groups.
-    across = (shape["c"] == 1) & (shape["k"] == 1)
-    rows: Truth = False
+    across_groups = (shape["c"] == 1) & (shape["k"] == 1)
+    along_rows: Truth = False
     if q.says("reads_rows_as_one"):
-        across, last = across & (merged > 1), shape.axes[-1]
-        rows = (shape["groups"] == 1) & (last.left + last.right == 0)
-        rows = rows & (shape["c"] * last.filter % args["vector_b"] == 0)
-    exempt: dict[str, Truth] = {"vector_a": across, "vector_b": across | rows}
+        across_groups = across_groups & (merged > 1)
+        # With no groups and no padding, the channels of a filter's row follow each other.
+        width_axis = shape.axes[-1]
+        is_contiguous = (shape["groups"] == 1) & (width_axis.left + width_axis.right == 0)
+        along_rows = is_contiguous & (shape["c"] * width_axis.filter % args["vector_b"] == 0)
+    exempt: dict[str, Truth] = {"vector_a": across_groups, "vector_b": across_groups | along_rows}
     for check in conv.vectors(q, "KCC", 1, 1):
         yield check.unless(exempt.get(check.rule, False))
     yield from _transposes(q)
@@ -174,7 +176,7 @@ def wmma_v3(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_bwd_weight_wmma_cshuffle_v3.hpp
     yield from _wmma_v3_device(q)
     yield gemm.narrow_split_k(q)
-    yield from _common(q, *_PLAIN, *_CHANNELS_FIRST)
+    yield from _common(q, *_CHANNELS_LAST, *_CHANNELS_FIRST)
     yield from conv.vectors(q, "KCC", 1, 1)
     yield from _transposes(q)
     yield from gemm.padded_vectors(q, "MNN", _padded(q))
@@ -191,29 +193,27 @@ def wmma(q: ConvQuestion) -> Checks:
     yield from _whole_tiles(q)
     k = _gemm_k(q.shape)
     yield tiles.even_loops(q, k, round_up(k.value, q.args.tile_k) // q.args.tile_k, q.args.tile_k)
-    yield from limits.tensors(q, _sizes(q), q.shape["batch"])
+    yield from limits.tensors(q, _element_bytes(q), q.shape["batch"])
 
 
 def dl(q: ConvQuestion) -> Checks:
-    """It has no test of the architecture."""
+    """This class has no test of the architecture."""
     # IsSupportedArgument in device_grouped_conv_bwd_weight_dl.hpp
     shape = q.shape
     yield devices.no_split_k(q)
-    yield from _common(q, *_PLAIN, "NWGC")
+    yield from _common(q, *_CHANNELS_LAST, "NWGC")
     yield from conv.dl_vector(q, "A", conv.channels(shape, "K"), skip=1)
     yield from conv.dl_vector_across(q, skip=1)
     yield vector(q, "C", conv.channels(shape, "C"))
     if q.says("checks_size"):
-        yield from limits.tensors(q, _sizes(q), shape["batch"])
+        yield from limits.tensors(q, _element_bytes(q), shape["batch"])
 
 
 def _explicit(q: ConvQuestion) -> Checks:
-    """The arguments are those of the wrapped GEMM."""
+    """Check the class that wraps a GEMM. The question has the arguments of that GEMM."""
     # IsSupportedArgument in device_grouped_conv_bwd_weight_explicit.hpp
-    yield Check(
-        "configuration", np.bool_(not q.shape.groups_last), "it takes only NHWGC and NDHWGC"
-    )
-    yield from conv.pointwise(q.shape, "an explicit GEMM", np.True_, np.True_)
+    yield Check("configuration", not q.shape.groups_last, "it takes only NHWGC and NDHWGC")
+    yield from conv.pointwise(q.shape, "an explicit GEMM", one_tap=True, unit_stride=True)
     yield limits.index_range(q)
 
 

@@ -1,11 +1,14 @@
 """Which rules each kernel class of the known revisions has."""
 
-import numpy as np
-
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.rules.support import backward_data, backward_weight, forward, gemm, ungrouped
-from ck_explorer.rules.support.checks import AnyQuestion, Check, Checks
-from ck_explorer.rules.support.evaluation import Rules
+from ck_explorer.rules.support.checks import AnyQuestion, Check, Checks, Rules
+from ck_explorer.rules.support.families import (
+    backward_data,
+    backward_weight,
+    forward,
+    gemm,
+    ungrouped,
+)
 
 MODELLED: dict[str, Rules] = {
     "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle": forward.xdl,
@@ -63,7 +66,7 @@ def no_rules(name: str) -> Rules:
     """Make the rules of a class that has none: every verdict is unknown."""
 
     def rules(_: AnyQuestion) -> Checks:
-        yield Check("not_modelled", np.True_, "the checks of {} are not modelled", (name,))
+        yield Check("not_modelled", True, "the checks of {} are not modelled", (name,))
 
     return rules
 

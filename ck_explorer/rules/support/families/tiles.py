@@ -18,9 +18,9 @@ from ck_explorer.rules.support.checks import (
 UNPADDED = ", and it is not padded"
 
 
-def whole_tiles(q: AnyQuestion, edge: str, length: Length) -> Check:
+def whole_tiles(q: AnyQuestion, edge: str, length: Length, why: str = UNPADDED) -> Check:
     """Check a length that the instance does not pad. `edge` is M, N or K."""
-    return multiple(f"tile_{edge.lower()}", length, q.args.tile(edge), f"{edge}PerBlock", UNPADDED)
+    return multiple(f"tile_{edge.lower()}", length, q.args.tile(edge), f"{edge}PerBlock", why)
 
 
 def padded_tiles(q: AnyQuestion, **lengths: Length) -> Checks:

@@ -4,8 +4,6 @@ import numpy as np
 
 from ck_explorer.model.conv_geometry import product
 from ck_explorer.model.problem_array import ConvArray
-from ck_explorer.rules.support import convolution as conv
-from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
     Check,
     Checks,
@@ -18,6 +16,8 @@ from ck_explorer.rules.support.checks import (
     vector,
     vector_axis,
 )
+from ck_explorer.rules.support.families import convolution as conv
+from ck_explorer.rules.support.families import devices, gemm, limits, tiles
 
 
 def gemm_m(shape: ConvArray, batch: Ints) -> Length:
@@ -53,6 +53,7 @@ def _vectors(q: ConvQuestion, in_place: Truth) -> Checks:
 
 
 def _split_k(q: ConvQuestion) -> Check:
+    """The parts of a split K are added up atomically, four bytes at a time."""
     args = q.args
     odd = (args["vector_c"] % 2 == 1) & (args.bytes("type_c") % 4 != 0)
     why = "it writes an odd number of elements at once, and atomic adds need whole 4-byte words"
@@ -119,7 +120,7 @@ def wmma(q: ConvQuestion) -> Checks:
 
 
 def wmma_v3(q: ConvQuestion) -> Checks:
-    """It has no test for 2 GB. Its GEMM takes every convolution layout for column-major."""
+    """This class has no test for 2 GB. Its GEMM takes every convolution layout for column-major."""
     # IsSupportedArgument in device_grouped_conv_bwd_data_multiple_d_wmma_cshuffle_v3.hpp
     args, shape = q.args, q.shape
     yield devices.wmma(q)

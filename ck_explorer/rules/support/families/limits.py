@@ -10,6 +10,7 @@ import numpy as np
 from ck_explorer.model.conv_geometry import Axis, ceil_div
 from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support.checks import (
+    TWO_GB,
     Check,
     Checks,
     ConvQuestion,
@@ -18,7 +19,6 @@ from ck_explorer.rules.support.checks import (
     Truth,
 )
 
-TWO_GB = 2**31
 MOST_PIECES = 16
 
 

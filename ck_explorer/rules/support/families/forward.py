@@ -1,11 +1,10 @@
-"""The grouped forward convolution classes."""
+"""The grouped forward convolution classes. A is the input, B the weights and C the output."""
 
 import numpy as np
 
 from ck_explorer.model.problem_array import ConvArray
-from ck_explorer.rules.support import convolution as conv
-from ck_explorer.rules.support import devices, gemm, limits, tiles
 from ck_explorer.rules.support.checks import (
+    TWO_GB,
     Check,
     Checks,
     ConvQuestion,
@@ -19,6 +18,8 @@ from ck_explorer.rules.support.checks import (
     vector,
     vector_axis,
 )
+from ck_explorer.rules.support.families import convolution as conv
+from ck_explorer.rules.support.families import devices, gemm, limits, tiles
 
 
 def gemm_lengths(shape: ConvArray, batch: Ints, merged: Count = 1) -> dict[str, Length]:
@@ -32,6 +33,7 @@ def gemm_lengths(shape: ConvArray, batch: Ints, merged: Count = 1) -> dict[str, 
 
 
 def _common(q: ConvQuestion) -> Checks:
+    """No forward class splits K, and all of them test their specialization."""
     yield devices.no_split_k(q)
     yield from conv.specialization(q, forward=True)
 
@@ -63,7 +65,7 @@ def _in_place(q: ConvQuestion) -> Truth:
     """Recent CK reads a channels-first input of a pointwise filter with no transpose."""
     args = q.args
     if not (q.shape.channels_first and q.says("reads_channels_first")):
-        return np.False_
+        return False
     pointwise = args.among("specialization", "Filter1x1Stride1Pad0")
     return pointwise & np.equal(args["vector_dim_a"], 1) & np.equal(args.get("groups_merged", 1), 1)
 
@@ -77,20 +79,26 @@ def _transposes(q: ConvQuestion, in_place: Truth) -> Checks:
             yield check.unless(in_place)
 
 
-def _vectors_of_a(q: ConvQuestion, in_place: Truth, any_axis: bool = False) -> Checks:
-    """A is read along C or, where a group has one channel, along the groups."""
+def _reads(q: ConvQuestion, in_place: Truth, any_axis: bool = False) -> Checks:
+    """Check the reads of A and B. A is read along C or, for single channels, along G.
+
+    With `any_axis`, the class reads along C whichever dimension the instance names.
+    """
     args, shape = q.args, q.shape
-    width, single = args["vector_a"], (shape["c"] == 1) | (args.get("groups_merged", 1) == 1)
+    width, axis = args["vector_a"], args["vector_dim_a"]
     transposed = np.logical_not(in_place)
-    interleaved = q.says("reads_across_groups") and not shape.layout.startswith("G")
-    across = (args["vector_dim_a"] == 1) & interleaved & transposed
-    along_c = ((args["vector_dim_a"] == 2) | (any_axis & (args["vector_dim_a"] < 2))) & transposed
-    yield vector_axis(q, "A", 2).unless(across | along_c | in_place)
-    yield vector(q, "A", conv.channels(shape, "C")).only(along_c & ~across)
-    across = across & ~(along_c & (shape["c"] % width == 0))
-    yield vector(q, "A", Length("G", shape["groups"], "groups")).only(across)
+    has_interleaved_groups = q.says("reads_across_groups") and not shape.layout.startswith("G")
+    may_cross_groups = (axis == 1) & has_interleaved_groups & transposed
+    along_c = (axis <= 2 if any_axis else axis == 2) & transposed
+    yield vector_axis(q, "A", 2).unless(may_cross_groups | along_c | in_place)
+    yield vector(q, "A", conv.channels(shape, "C")).only(along_c & ~may_cross_groups)
+
+    # A kernel that could do either reads across the groups only if C holds no whole vectors.
+    crosses_groups = may_cross_groups & ~(along_c & (shape["c"] % width == 0))
+    yield vector(q, "A", Length("G", shape["groups"], "groups")).only(crosses_groups)
+    merges_wide_groups = (shape["c"] != 1) & (args.get("groups_merged", 1) != 1)
     text = "it reads A across the groups, which needs C of 1 a group, not {:,}"
-    yield Check("vector_a", across & ~single, text, (shape["c"],))
+    yield Check("vector_a", crosses_groups & merges_wide_groups, text, (shape["c"],))
     yield conv.pixels(shape, "input", "vector_a", width, "the A vector width").only(in_place)
     yield vector_axis(q, "B", 2)
     yield vector(q, "B", conv.channels(shape, "C"))
@@ -103,7 +111,7 @@ def xdl(q: ConvQuestion) -> Checks:
     yield from _common(q)
     yield from conv.filter3x3(q)
     yield from conv.merged_groups(q, "C")
-    yield from _vectors_of_a(q, in_place)
+    yield from _reads(q, in_place)
     yield vector(q, "C", conv.channels(shape, "K")).unless(in_place)
     width = q.args["vector_c"]
     yield conv.pixels(shape, "output", "vector_c", width, "the output vector width").only(in_place)
@@ -117,19 +125,19 @@ def _universal(q: ConvQuestion, batch: Ints, merged: Count = 1) -> Checks:
     """The universal GEMM sees the padded lengths, with A by rows and B by columns."""
     lengths = gemm_lengths(q.shape, batch, merged)
     yield from tiles.padded_tiles(q, K=lengths["K"])
-    yield from gemm.padded_vectors(q, "KKN", {e: tiles.padded(q, e, lengths[e]) for e in "KN"})
+    padded = {edge: tiles.padded(q, edge, lengths[edge]) for edge in "KN"}
+    yield from gemm.padded_vectors(q, "KKN", padded)
 
 
-def _descriptors(q: ConvQuestion, batch: Ints, in_place: Truth = False) -> Checks:
+def _descriptor_sizes(q: ConvQuestion, batch: Ints, in_place: Truth = False) -> Checks:
     # AreDescriptorsSmallerThan2GB in transform_conv_fwd_to_gemm.hpp
     in_bytes, out_bytes = _element_bytes(q)
     if q.says("checks_descriptors"):
         yield from limits.tensors(q, {"input": in_bytes, "output": out_bytes}, batch, 1, in_place)
-        for side, each in (("input", in_bytes), ("output", out_bytes)):
-            at_limit = (limits.span(q.shape, side, batch, 1, in_place) == 2**31) & (each == 1)
-            yield Check(
-                "size_limit", at_limit, f"the {side} spans 2 GB, one byte more than CK counts"
-            )
+        for side, element_bytes in (("input", in_bytes), ("output", out_bytes)):
+            elements = limits.span(q.shape, side, batch, in_place=in_place)
+            text = f"the {side} spans 2 GB, one byte more than CK counts"
+            yield Check("size_limit", (elements == TWO_GB) & (element_bytes == 1), text)
     yield limits.index_range(q)
 
 
@@ -140,12 +148,12 @@ def xdl_v3(q: ConvQuestion) -> Checks:
     yield devices.runs_on(q, ["gfx950"], "direct loads").only(args.get("direct_load", 0) == 1)
     yield from _common(q)
     yield from conv.vectors(q, "CCK", 2, 2)
-    yield from _transposes(q, False)
-    batch = limits.batch_at_once(q, *_element_bytes(q), False)
+    yield from _transposes(q, in_place=False)
+    batch = limits.batch_at_once(q, *_element_bytes(q), in_place=False)
     lengths = gemm_lengths(shape, batch)
     yield from _universal(q, batch)
     yield tiles.enough_loops(q, lengths["K"])
-    yield from _descriptors(q, batch)
+    yield from _descriptor_sizes(q, batch)
     yield from gemm.whole_shuffles(q, args["repeat_n"])
     yield from gemm.matrix_sizes(q, *(tiles.padded(q, edge, lengths[edge]) for edge in "MNK"))
 
@@ -173,15 +181,15 @@ def wmma_v3(q: ConvQuestion) -> Checks:
     yield from _common(q)
     yield from conv.filter3x3(q)
     yield from conv.merged_groups(q, "C")
-    yield from _vectors_of_a(q, in_place, any_axis=True)
+    yield from _reads(q, in_place, any_axis=True)
     yield vector(q, "C", conv.channels(q.shape, "K"))
     yield from _transposes(q, in_place)
     batch = limits.batch_at_once(q, *_element_bytes(q), in_place)
     yield from _universal(q, batch, args.get("groups_merged", 1))
-    yield from _descriptors(q, batch, in_place)
+    yield from _descriptor_sizes(q, batch, in_place)
 
 
-def _large(q: ConvQuestion, batch: Ints) -> Checks:
+def _large_tensor(q: ConvQuestion, batch: Ints) -> Checks:
     yield from _common(q)
     yield from conv.vectors(q, "CCK", 2, 2)
     yield limits.pieces(q, batch, *_element_bytes(q))
@@ -189,9 +197,9 @@ def _large(q: ConvQuestion, batch: Ints) -> Checks:
 
 def xdl_large(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_d_xdl_large_tensor_cshuffle.hpp
-    batch = limits.batch_at_once(q, *_element_bytes(q), False)
+    batch = limits.batch_at_once(q, *_element_bytes(q), in_place=False)
     yield from devices.forward_xdl(q, q.shape.groups_last)
-    yield from _large(q, batch)
+    yield from _large_tensor(q, batch)
     yield from conv.filter3x3(q)
     yield from _gridwise(q, batch)
     yield from limits.tensors(q, {"weights": q.args.bytes("type_b")}, batch)
@@ -200,9 +208,9 @@ def xdl_large(q: ConvQuestion) -> Checks:
 
 def wmma_large(q: ConvQuestion) -> Checks:
     # IsSupportedArgument in device_grouped_conv_fwd_multiple_d_wmma_cshuffle_v3_large_tensor.hpp
-    batch = limits.batch_at_once(q, *_element_bytes(q), False)
+    batch = limits.batch_at_once(q, *_element_bytes(q), in_place=False)
     yield from _wmma_device(q)
-    yield from _large(q, batch)
+    yield from _large_tensor(q, batch)
     yield from _universal(q, batch)
 
 

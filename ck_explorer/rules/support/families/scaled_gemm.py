@@ -7,15 +7,15 @@ import numpy as np
 
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.gpus import CDNA_WAVE
-from ck_explorer.rules.support import devices, gemm, tiles
 from ck_explorer.rules.support.checks import (
     Check,
     Checks,
     GemmQuestion,
     Length,
+    Rules,
     round_up,
 )
-from ck_explorer.rules.support.evaluation import Rules
+from ck_explorer.rules.support.families import devices, gemm, tiles
 
 # PrefetchStages in blockwise_gemm_pipeline_xdlops_b_preshuffle_v1.hpp and its kin
 _SHUFFLED_STAGES = {"v1": 2, "v2": 3, "v3": 2}
@@ -37,8 +37,7 @@ def _whole_weights(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     yield from devices.xdl(q)
     yield devices.bf16_split_k(q)
     for edge, length in (("N", sizes.n), ("K", sizes.k)):
-        check = tiles.whole_tiles(q, edge, length)
-        yield replace(check, text=check.text.replace(tiles.UNPADDED, ", as shuffled weights need"))
+        yield tiles.whole_tiles(q, edge, length, ", as shuffled weights need")
 
 
 def _blockscale_shuffled(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
@@ -60,29 +59,28 @@ def _microscaled(q: GemmQuestion, sizes: gemm.Matrices) -> Checks:
     # IsSupportedArgument in device_gemm_xdl_cshuffle_v3_mx.hpp
     yield devices.runs_on(q, ["gfx950"])
     yield devices.waves_fit(q, devices.repeats_n(q))
-    yield from gemm.universal(
-        q, replace(sizes, k=Length("K, in pairs of fp4,", sizes.k.value // 2))
-    )
+    packed_k = Length("K, in pairs of fp4,", sizes.k.value // 2)
+    yield from gemm.universal(q, replace(sizes, k=packed_k))
 
 
 def _rules(
     checks: Callable[[GemmQuestion, gemm.Matrices], Checks],
     variant: str,
-    versions: tuple[str, ...] = (),
+    versions: tuple[str, ...] = ("v1", "v2", "v3", "v4", "v5"),
 ) -> Rules:
     """Make the rules of a class that computes one `variant`.
 
-    `versions` are the pipelines whose prefetch stages are known, if not all are.
+    `versions` are the pipelines whose prefetch stages are known.
     """
 
     def rules(q: GemmQuestion) -> Checks:
         asked = q.shape.like.variant
         if asked and asked != variant:
-            yield Check("signature", np.True_, f"it does not compute a {asked} GEMM")
+            yield Check("signature", True, f"it does not compute a {asked} GEMM")
         elif not q.says("derives_repeats") or q.gpu.wave_size != CDNA_WAVE:
-            yield Check("not_modelled", np.True_, "its checks are not modelled for this CK and GPU")
+            yield Check("not_modelled", True, "its checks are not modelled for this CK and GPU")
         else:
-            known = q.args.among("block_version", *versions) if versions else np.True_
+            known = q.args.among("block_version", *versions)
             yield Check("not_modelled", ~known, "the stages of its pipeline are not modelled")
             yield from (each.only(known) for each in checks(q, gemm.matrices(q.shape)))
 

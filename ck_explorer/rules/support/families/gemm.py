@@ -7,8 +7,8 @@ import numpy as np
 
 from ck_explorer.model.conv_geometry import ceil_div
 from ck_explorer.model.problem_array import ProblemArray
-from ck_explorer.rules.support import devices, limits, tiles
 from ck_explorer.rules.support.checks import (
+    TWO_GB,
     AnyQuestion,
     Check,
     Checks,
@@ -20,6 +20,7 @@ from ck_explorer.rules.support.checks import (
     vector,
     vector_axis,
 )
+from ck_explorer.rules.support.families import devices, limits, tiles
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ def _vectors(q: AnyQuestion, sizes: Matrices, names: str = "ABC") -> Checks:
 
 
 def padded_vectors(q: AnyQuestion, along: str, lengths: Mapping[str, Ints]) -> Checks:
-    """A convolution's GEMM tests its padded lengths too, which matters for odd widths."""
+    """A convolution's GEMM tests its padded lengths too, which matters for odd widths.
+
+    `along` names the edge, M, N or K, of the vectors of each of A, B and C.
+    """
     for matrix, edge in zip("ABC", along, strict=True):
         width = q.args[f"vector_{matrix.lower()}"]
         check = vector(q, matrix, Length(f"the padded GEMM {edge}", lengths[edge]))
@@ -57,12 +61,12 @@ def padded_vectors(q: AnyQuestion, along: str, lengths: Mapping[str, Ints]) -> C
 
 
 def _k1(q: AnyQuestion, k: Length) -> Checks:
+    """An unpadded K must hold whole K1 vectors, of A and of B."""
     args = q.args
     unpadded = ~args.pads("K")
     yield multiple("k1", k, args["ak1"], "AK1", tiles.UNPADDED).only(unpadded)
-    yield multiple("k1", k, args["bk1"], "BK1", tiles.UNPADDED).only(
-        unpadded & (args["ak1"] != args["bk1"])
-    )
+    differs = args["ak1"] != args["bk1"]
+    yield multiple("k1", k, args["bk1"], "BK1", tiles.UNPADDED).only(unpadded & differs)
 
 
 def whole_shuffles(q: AnyQuestion, repeats: Ints) -> Checks:
@@ -74,14 +78,14 @@ def whole_shuffles(q: AnyQuestion, repeats: Ints) -> Checks:
 
 
 def matrix_sizes(q: AnyQuestion, m: Ints, n: Ints, k: Ints) -> Checks:
-    """CK multiplies these in 32 bits, so some larger products pass again."""
+    """Check A, B and C for 2 GB. CK multiplies in 32 bits, so some larger ones pass again."""
     # CheckValidity in gridwise_gemm_xdl_cshuffle_v3_multi_d.hpp
     if q.says("checks_gemm_size"):
         for name, rows, columns in (("A", m, k), ("B", n, k), ("C", m, n)):
-            each = q.args.bytes(f"type_{name.lower()}")
-            failed = limits.wrapped(rows * columns) * each > limits.TWO_GB
+            element_bytes = q.args.bytes(f"type_{name.lower()}")
+            failed = limits.wrapped(rows * columns) * element_bytes > TWO_GB
             text = f"the GEMM's {name} of {{:,}} × {{:,}} is {{:,}} bytes; CK needs under 2 GB"
-            yield Check("size_limit", failed, text, (rows, columns, rows * columns * each))
+            yield Check("size_limit", failed, text, (rows, columns, rows * columns * element_bytes))
 
 
 def narrow_split_k(q: AnyQuestion) -> Check:
@@ -170,7 +174,7 @@ def wmma_v3_reduce(q: GemmQuestion) -> Checks:
 def _not_on_gfx11(q: GemmQuestion) -> Checks:
     if q.says("xdl_on_wmma"):
         text = f"this class is turned off on {q.gpu.arch}"
-        yield Check("architecture", np.bool_(q.on("gfx11")), text)
+        yield Check("architecture", q.on("gfx11"), text)
 
 
 def stream_k_v3(q: GemmQuestion) -> Checks:
@@ -273,13 +277,13 @@ def _descriptor_checks(q: GemmQuestion, limited: str) -> Checks:
     yield devices.no_split_k(q)
     yield vector_axis(q, "A", 2 if sizes.layout[0] == "R" else 1)
     yield vector_axis(q, "B", 1 if sizes.layout[1] == "R" else 2)
-    yield Check("configuration", np.bool_(sizes.layout[2] == "C"), "this class needs a row-major C")
+    yield Check("configuration", sizes.layout[2] == "C", "this class needs a row-major C")
     yield from _vectors(q, sizes)
     yield from tiles.padded_tiles(q, M=sizes.m, N=sizes.n, K=sizes.k)
     yield tiles.even_loops(q, sizes.k, _whole_loops(q, sizes.k), q.args.tile_k)
     for name in limited:
-        each = q.args.bytes(f"type_{name.lower()}")
-        yield from limits.within_limit(name, q.shape.span(name), each)
+        element_bytes = q.args.bytes(f"type_{name.lower()}")
+        yield from limits.within_limit(name, q.shape.span(name), element_bytes)
 
 
 def direct_load(q: GemmQuestion) -> Checks:
