@@ -28,7 +28,7 @@ def cpu_seconds() -> float:
 
 def time_one(name: str, catalog: str, commands: str) -> float:
     timings = ckx.load_timings()
-    timings = timings[timings["source"].str.contains("6.3", regex=False)]
+    timings = timings[timings["source"] == "MIOpen system database"]
     answers = {
         "recommend": lambda: ckx.recommend(LAYER, timings, catalog, GPU),
         "gaps": lambda: ckx.gaps(timings, catalog),

@@ -13,6 +13,7 @@ from ck_explorer.analysis.support_counts import (
 from ck_explorer.analysis.why import Change, Why
 from ck_explorer.catalog.availability import is_registered
 from ck_explorer.catalog.catalog import Catalog, library_of, release_of
+from ck_explorer.formats.labels import label_with_types
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem, Problem
 from ck_explorer.report.answer import Answer, Part
@@ -55,7 +56,7 @@ def support_answer(why: Why) -> Answer:
     conclusion = count_sentence(why)
     if changes and why.tally.runs <= _FEW_RUNNING:
         conclusion += f" {changes.pop(0)}"
-    asked = f"The problem is {why.problem}, with split-K {_split_k(why.split_k)}."
+    asked = f"The problem is {_problem_text(why.problem)}, with split-K {_split_k(why.split_k)}."
     parts = [*changes, *support_notes(why), asked, _instance_table(why)]
     if why.tally.matching > _FEW_INSTANCES:
         parts.append(_refusal_table(why.verdicts))
@@ -141,6 +142,13 @@ def _noun(problem: Problem) -> str:
     if isinstance(problem, ConvProblem):
         return "convolution"
     return "GEMM" if isinstance(problem, GemmProblem) else "MoE stage"
+
+
+def _problem_text(problem: Problem) -> str:
+    """A convolution's own text is a find-db key, which states every size but is hard to read."""
+    if isinstance(problem, ConvProblem):
+        return f"{label_with_types(problem)} ({problem})"
+    return str(problem)
 
 
 def _split_k(split_k: int) -> str:

@@ -46,7 +46,9 @@ def test_a_split_holds_whole_scale_blocks_unless_the_wrapper_ignores_it():
 
 
 def test_what_is_not_modelled_is_unknown():
-    assert set(verdicts("a8w8_blockscale", 32, 4096, 7168, gpu="gfx1201")["verdict"]) == {"unknown"}
+    scaled = ckx.GemmProblem(32, 4096, 7168, "fp8", variant="blockscale")
+    on_rdna = ckx.support(AITER, scaled, "gfx1201").query("rule != 'signature'")
+    assert set(on_rdna["verdict"]) == {"unknown"}
     name = "a8w8_blockscale_cktile_192x256x128_4x2x1_16x16x128_intrawave_0x1x0_1"
     problem = family_of_name(name).problem(32, 4096, 7168)
     found = verdicts_by_name(catalog_for(None), problem, "MI355X", [name]).iloc[0]
