@@ -53,3 +53,15 @@ def test_a_dense_gemm_matches_no_moe_kernel(aiter):
     rows = candidate_rows(aiter, ckx.GemmProblem(64, 512, 4096, "fp8", variant="rowwise"))
     assert "moe" not in set(aiter.instances["family"].iloc[rows])
     assert set(judge(aiter, [FIRST], 0, rows, "MI300X")["rule"]) == {"signature"}
+
+
+def test_every_kernel_that_ran_in_the_sweep_matches_and_is_likely(aiter):
+    timings = ckx.load_timings()
+    ran = timings[(timings["operation"] == "moe") & timings["time_ms"].notna()]
+    kernels = name_index_of(aiter).aiter
+    ran = ran[[name in kernels for name in ran["kernel"]]]
+    which, texts = ran["problem"].factorize()
+    problems = [ckx.parse_problem(text) for text in texts]
+    rows = [kernels.rows(name)[0] for name in ran["kernel"]]
+    assert len(rows) > 1000
+    assert judge(aiter, problems, which, rows, "MI300X")["likely"].all()

@@ -56,6 +56,7 @@ def test_what_is_not_modelled_is_unknown():
 
 
 @pytest.mark.filterwarnings("ignore:.*Left out")
+@pytest.mark.slow
 def test_no_published_winner_is_refused():
     catalog = catalog_for(None)
     rows = ckx.join(ckx.read_timings(shared("measurements/aiter")), catalog).dropna(subset="id")
@@ -68,6 +69,7 @@ def test_no_published_winner_is_refused():
         assert set(found["reason"]) == {""}
 
 
+@pytest.mark.slow
 def test_the_rules_agree_with_cks_own_checks(monkeypatch):
     scanned = expect_catalog(ckx.scan(tree(AITER), ck=tree("2026-05")))
     monkeypatch.setattr(candidates, "AITER_CLASSES", {})

@@ -174,6 +174,7 @@ def test_bad_input_is_named(xdl, change, named):
         ckx.support(**{"catalog": xdl, "problem": STEM, "gpu": "MI300X"} | change)
 
 
+@pytest.mark.slow
 def test_no_winner_of_miopens_system_database_is_refused(old):
     joined = ckx.join(
         ckx.read_timings(*shared("measurements/miopen-system-gfx942").glob("*.bz2")), old

@@ -22,6 +22,8 @@ COMMITS = {
     "rocm-6.1.2": "af471c2",
     "8c90f25": "8c90f25",
 }
+pytestmark = pytest.mark.slow
+
 DIRECTIONS = {"fwd": "forward", "bwd_data": "backward_data", "bwd_weight": "backward_weight"}
 GPUS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
 
@@ -166,3 +168,12 @@ def test_a_rename_and_an_auto_change_no_verdict(tmp_path, new):
     assert "source" in set(after.loc[after["verdict"] == "yes", "basis"])
     assert after["verdict"].tolist() == before["verdict"].tolist()
     assert after["fix"].tolist() == before["fix"].tolist()
+
+
+def test_a_refusal_by_a_flag_names_the_test_that_cleared_it():
+    verdicts = ckx.support(scanned("rocm-6.1.2"), "gemm m=33 n=500 k=100", "MI300X")
+    refused = verdicts[(verdicts["verdict"] == "no") & (verdicts["rule"] != "signature")]
+    assert refused["condition"].str.contains(", with ").all()
+    flagged = refused[refused["condition"].str.contains("vector_dim")]
+    assert (len(flagged), set(flagged["rule"])) == (26, {"vector_a"})
+    assert flagged["condition"].str.contains("GemmSpec is MNKPadding").all()
