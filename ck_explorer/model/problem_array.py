@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem, Pro
 
 #: One size of many problems. A column of one value holds for all of them.
 Column = NDArray[np.int64]
-Array = Any
 
 _CONV_FIELDS = ("batch", "groups", "c", "k")
 _AXIS_FIELDS = len(fields(Axis))
