@@ -20,7 +20,7 @@ OWN_DATA = {
     "01": {r"= ckx.explore\(\)": '= ckx.explore("2026-05", {database})'},
     "02": NEWER
     | {r"known = .*": "known = dict()", r"Xdl_CShuffle\b": "Xdl_CShuffle_V9"},  # in no catalogue
-    "03": NEWER | TIMINGS,
+    "03": TIMINGS,
     "04": NEWER | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
     "06": TIMINGS,

@@ -35,8 +35,8 @@ class Group:
     #: The class itself, or the GEMM that it wraps.
     gemm: KernelClass
     #: None if no rule holds for `gemm`.
-    wired: BoundArguments | None
-    #: The arguments of `gemm` for each id. Empty on a known revision, where `wired` tells all.
+    bound: BoundArguments | None
+    #: The arguments of `gemm` for each id. Empty on a known revision, where `bound` tells all.
     rows: list[Values]
 
 

@@ -59,7 +59,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "paths": {"nargs": "+", "help": "files, folders or globs"},
     "timings": {"nargs": "*", "help": _TIMINGS},
-    "--timings": {"nargs": "+", "metavar": "PATH", "help": _TIMINGS},
+    "--timings": {"nargs": "+", "metavar": "PATH", "help": "files, folders or globs of timings"},
     "old": {"help": f"{_CATALOGUE}; PATH@REV is a git revision"},
     "--problems": {
         "nargs": "+",
@@ -159,7 +159,8 @@ COMMANDS = {
         "~/.config/miopen --catalog rocm-6.3",
     ),
     "recommend": Command(
-        "Suggest kernels for a problem from similar measured ones. Exits with 1 if it cannot.",
+        "Suggest kernels for a problem from similar measured ones. Exits with 1 if it cannot.\n"
+        "It uses the bundled timings unless you give some.",
         ("problem", "filters", "--gpu!", "--timings", "--catalog", "--top", "--where"),
         f"'{_PROBLEM}' --gpu MI300X",
     ),

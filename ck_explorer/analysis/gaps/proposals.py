@@ -82,7 +82,7 @@ def has_lint_rules(catalog: Catalog, rows: Indices) -> bool:
     """Tell whether lint has rules for some XDL instance of these, as a proposal's base needs."""
     classes = catalog.instances[["template", "instruction"]].iloc[rows].drop_duplicates()
     examples = classes.index[classes["instruction"] == "xdl"]
-    return any(instance_group(catalog[key], borrow_rules=True).wired for key in examples)
+    return any(instance_group(catalog[key], borrow_rules=True).bound for key in examples)
 
 
 def propose(wanted: Sequence[Wanted], catalog: Catalog, gpu: Gpu) -> dict[int, Proposal]:

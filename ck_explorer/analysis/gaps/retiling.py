@@ -72,7 +72,7 @@ def retiled(base: Instance, tile: Tile, arch: str) -> Iterator[Variant]:
 
 
 def _linted(instance: Instance, arch: str) -> Variant | None:
-    wired = instance_group(instance, borrow_rules=True).wired
+    wired = instance_group(instance, borrow_rules=True).bound
     if wired is None:
         return None
     # This finds errors quickly, where `lint_instance` would go on to search for their fixes.
@@ -95,7 +95,7 @@ def _with_roles(instance: Instance, values: Mapping[str, Arg]) -> Instance:
 
 
 def _gridwise(instance: Instance, arch: str) -> Gridwise | None:
-    wired = instance_group(instance, borrow_rules=True).wired
+    wired = instance_group(instance, borrow_rules=True).bound
     return Gridwise(*wired, arch) if wired else None
 
 

@@ -31,16 +31,16 @@ def blockers(catalog: Catalog, arch: str) -> dict[str, Blocker]:
     for group in catalog_groups(catalog):
         if blocker := _blocker(group, arch):
             found |= dict.fromkeys(group.ids, blocker)
-        elif group.wired is None or is_borrowed(LDS_RULES[0], group):
+        elif group.bound is None or is_borrowed(LDS_RULES[0], group):
             for finding in oversized_lds([group], arch):
                 found[str(finding.id)] = Blocker(finding.severity, finding.rule, finding.reason)
     return found
 
 
 def _blocker(group: Group, arch: str) -> Blocker | None:
-    if group.wired is None:
+    if group.bound is None:
         return None
-    violations = examine(*group.wired, arch).findings
+    violations = examine(*group.bound, arch).findings
     for severity in (ERROR, UNUSABLE):
         for violation in violations:
             rule = violation.rule

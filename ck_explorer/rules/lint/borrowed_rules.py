@@ -19,7 +19,7 @@ from ck_explorer.rules.lint.rules import ARCHITECTURE, ERROR, examine
 
 def is_borrowed(rule: str, group: Group) -> bool:
     """Tell whether the source that a rule restates differs in the group's version of CK."""
-    return group.wired is not None and bool(changes_for(rule, group.wired[0].changed))
+    return group.bound is not None and bool(changes_for(rule, group.bound[0].changed))
 
 
 def dropped_rules(group: Group, arch: str, compiled: Catalog | None = None) -> frozenset[str]:
@@ -27,7 +27,7 @@ def dropped_rules(group: Group, arch: str, compiled: Catalog | None = None) -> f
 
     Where some of those are under review, `compiled` is a catalogue that is known to compile.
     """
-    if group.wired is None or not group.wired[0].changed:
+    if group.bound is None or not group.bound[0].changed:
         return frozenset()
     for trusted in library_of(compiled).classes if compiled else ():
         if trusted.name == group.kernel_class.name:
@@ -52,8 +52,8 @@ def _dropped_rules(kernel_class: KernelClass, gemm: KernelClass, arch: str) -> f
 
 
 def _broken_rules(group: Group, arch: str, dropped: frozenset[str]) -> Iterator[str]:
-    if group.wired is None:
+    if group.bound is None:
         return
-    for violation in examine(*group.wired, arch, dropped).findings:
+    for violation in examine(*group.bound, arch, dropped).findings:
         if violation.rule.severity == ERROR and is_borrowed(violation.rule.name, group):
             yield violation.rule.name

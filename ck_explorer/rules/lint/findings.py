@@ -145,9 +145,9 @@ def _rule_findings(
 ) -> Iterator[Finding]:
     examined = []
     for group in groups:
-        if group.wired:
+        if group.bound:
             dropped = dropped_rules(group, arch, compiled)
-            examined.append((group, examine(*group.wired, arch, dropped), dropped))
+            examined.append((group, examine(*group.bound, arch, dropped), dropped))
     are_few = sum(bool(outcome.findings) for _, outcome, _ in examined) <= _MOST_SEARCHED
     fix_advice = len(examined) <= _MOST_SEARCHED
     for group, outcome, dropped in examined:
@@ -170,8 +170,8 @@ def _group_findings(
         return []
     fix = None
     mendable = [violation for violation in outcome.findings if violation.fault.edits]
-    if group.wired and any(always_fix or each.rule.severity == ERROR for each in mendable):
-        fix = find_fix(*group.wired, arch, dropped)
+    if group.bound and any(always_fix or each.rule.severity == ERROR for each in mendable):
+        fix = find_fix(*group.bound, arch, dropped)
     findings = []
     for violation in outcome.findings:
         rule, fault = violation.rule, violation.fault
@@ -191,8 +191,8 @@ def _group_findings(
 def _speed_findings(
     group: Group, arch: str, dropped: frozenset[str], with_fixes: bool
 ) -> Iterator[Finding]:
-    assert group.wired is not None
-    for (rule, fault), fix in tuning_advice(*group.wired, arch, dropped, with_fixes):
+    assert group.bound is not None
+    for (rule, fault), fix in tuning_advice(*group.bound, arch, dropped, with_fixes):
         yield Finding(None, ADVICE, rule.name, fault.reason, fix, _basis(rule.name, group))
 
 
@@ -212,7 +212,7 @@ def _class_findings(
     if not first.rows:
         return
     ids = [instance_id for group in groups for instance_id in group.ids]
-    if first.wired is None or is_borrowed(LDS_RULES[0], first):
+    if first.bound is None or is_borrowed(LDS_RULES[0], first):
         yield from oversized_lds(groups, arch)
 
     subject = first.kernel_class.name
@@ -220,7 +220,7 @@ def _class_findings(
         subject += f" ({counted(len(ids), 'instance')})"
     only_id = ids[0] if len(ids) == 1 else None
     revision = lint_revision(first.gemm)
-    if first.wired is None or revision is None:
+    if first.bound is None or revision is None:
         reason = f"There are no rules for {subject}."
         if not first.gemm.is_whole:
             reason = f"The parameters of {subject} are not known, so every rule was skipped."
