@@ -17,7 +17,7 @@ from ck_explorer.notebook.magics import CkMagics
 from tests.analysis.audit.test_audit import NAME, database, line
 
 HERE = Path(__file__).parent
-CONSTRUCTED = ("ConvProblem", "GemmProblem", "ImplementationDescriptor")
+CONSTRUCTED = ("ConvProblem", "GemmProblem", "MoeProblem", "ImplementationDescriptor")
 
 
 def callable_lines(name, function):

@@ -72,18 +72,18 @@ def retiled(base: Instance, tile: Tile, arch: str) -> Iterator[Variant]:
 
 
 def _linted(instance: Instance, arch: str) -> Variant | None:
-    wired = instance_group(instance, borrow_rules=True).bound
-    if wired is None:
+    bound = instance_group(instance, borrow_rules=True).bound
+    if bound is None:
         return None
     # This finds errors quickly, where `lint_instance` would go on to search for their fixes.
-    outcome = examine(*wired, arch)
+    outcome = examine(*bound, arch)
     if outcome.findings or outcome.skipped:
         return None
     findings = lint_instance(instance, arch)
     if any(finding.severity != ADVICE for finding in findings):
         return None
     advice = tuple(finding for finding in findings if finding.rule != NOT_CHECKED)
-    return Variant(instance, registers_of(Gridwise(*wired, arch)), advice)
+    return Variant(instance, registers_of(Gridwise(*bound, arch)), advice)
 
 
 def _with_roles(instance: Instance, values: Mapping[str, Arg]) -> Instance:
@@ -95,8 +95,8 @@ def _with_roles(instance: Instance, values: Mapping[str, Arg]) -> Instance:
 
 
 def _gridwise(instance: Instance, arch: str) -> Gridwise | None:
-    wired = instance_group(instance, borrow_rules=True).bound
-    return Gridwise(*wired, arch) if wired else None
+    bound = instance_group(instance, borrow_rules=True).bound
+    return Gridwise(*bound, arch) if bound else None
 
 
 def _wave_layouts(base: Gridwise, tile: Tile) -> list[dict[str, int]]:

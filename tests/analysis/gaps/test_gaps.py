@@ -133,7 +133,7 @@ def test_whether_a_build_has_the_tile_is_unknown_on_a_gpu_that_no_scan_asks_abou
 
 
 def test_classes_that_lint_has_no_rules_for_get_no_proposal_and_it_says_why(old, monkeypatch):
-    monkeypatch.setattr(proposals, "instance_group", lambda *_, **__: SimpleNamespace(wired=None))
+    monkeypatch.setattr(proposals, "instance_group", lambda *_, **__: SimpleNamespace(bound=None))
     found = ckx.gaps(synthetic([LAYER], rival_tile="256x256x8"), old)
     assert found["proposal"].item() == ""
     assert "lint has no rules" in found["differences"].item()
