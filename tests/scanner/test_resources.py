@@ -116,6 +116,14 @@ def test_an_invoker_of_another_class_is_followed_however_the_host_is_compiled(bu
         assert figures(ckx.scan(binary)) == {(16, "gfx942"): built.expected[16, "gfx942"]}
 
 
+def test_a_kernel_that_only_one_target_has_costs_no_figures(built):
+    extra = "#ifdef __gfx1100__\n__global__ void kernel_extra(float* out) { *out = 1; }\n#endif\n"
+    hip.compile_hip(path := built.root / "lib/extra.o", hip.toy_source([16]) + extra)
+    expected = {key: one for key, one in built.expected.items() if key[0] == 16}
+    for binary in (path, hip.link(path.with_suffix(".so"), path)):
+        assert figures(ckx.scan(binary)) == expected
+
+
 def test_bytes_that_only_look_like_a_call_lend_no_kernel(built):
     decoy = """extern "C" __attribute__((visibility("hidden"), noinline)) void decoy(float* out) {
         ck::kernel_toy<96, true><<<dim3{1}, dim3{256}>>>(out); }

@@ -21,11 +21,11 @@ _INVOKER_END = b"7InvokerE"
 class Trace(NamedTuple):
     #: The names of each instance's kernels, by the instance's mangled type name.
     launched: Mapping[str, set[str]]
-    #: The kernels whose handles were found. No trace can have reached any other.
-    with_handle: frozenset[str]
+    #: The kernels that the host registers, but whose handles were not found. No trace has them.
+    lost: frozenset[str] = frozenset()
 
 
-NO_TRACE = Trace({}, frozenset())
+NO_TRACE = Trace({})
 
 
 def starting_points(vtables: Mapping[int, bytes]) -> dict[int, str]:
@@ -65,7 +65,7 @@ def reachable_kernels(
                 reached |= new
                 pending += new
         launched[name] = {handles[node] for node in reached if node in handles}
-    return Trace(launched, frozenset(handles.values()))
+    return Trace(launched)
 
 
 def leads_to(

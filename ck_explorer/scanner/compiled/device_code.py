@@ -30,6 +30,7 @@ from ck_explorer.scanner.compiled.elf import (
 )
 
 _FUNCTION_NAME = re.compile(r"(\d{1,3})(?:kernel_|flush_icache)")
+_CONV_OR_GEMM = re.compile(r"N2ck16tensor_operation6device\d+Device[A-Za-z]*(?:Conv|Gemm)")
 _ANONYMOUS_NAMESPACE = "12_GLOBAL__N_1"
 #: A mangled name has its namespaces and its function within so many characters.
 _NAME_START = 150
@@ -151,15 +152,17 @@ def _has_main_kernel_besides(code: CodeObject, names: Container[str]) -> bool:
 def _record_traced(trace: Trace, code_objects: list[CodeObject], found: DeviceCode) -> set[str]:
     """Add the instances whose traces can be trusted to `found`, and return their kernels."""
     holders: dict[str, list[CodeObject]] = defaultdict(list)
+    # A lost kernel may be any instance's, so no trace into its translation unit is trusted.
+    distrusted: set[str] = set()
     for code in code_objects:
-        # A kernel whose handle was not found may be any instance's, so its neighbours are left too.
-        if not _has_main_kernel_besides(code, trace.with_handle):
-            for name in code.kernels:
-                holders[name].append(code)
+        for name in code.kernels:
+            holders[name].append(code)
+        if not trace.lost.isdisjoint(code.kernels):
+            distrusted.update(code.kernels)
     claimed: set[str] = set()
     for type_name, kernels in trace.launched.items():
-        main = main_kernels(kernels)
-        if not main:
+        main = _main_kernels(type_name, kernels)
+        if not main or not distrusted.isdisjoint(main):
             continue
         # One translation unit has all kernels of an instance. A trace that says otherwise is wrong.
         whole = [code for code in holders[main[0]] if code.kernels.keys() >= set(main)]
@@ -209,14 +212,16 @@ def _code_objects(elf: Elf, path: Path, faults: list[str], place: str) -> list[C
     return found
 
 
-def main_kernels(names: Collection[str]) -> list[str]:
-    """Leave out the helpers that transpose, convert or clear, unless there is nothing else.
+def _main_kernels(type_name: str, names: Collection[str]) -> list[str]:
+    """Leave out an instance's helpers, which transpose, convert or clear.
 
-    An element-wise instance has only such a kernel.
+    An instance that is no convolution or GEMM can have an element-wise kernel as its only one.
     """
     roles = {name: _role_of(name) for name in names}
     main = [name for name, role in roles.items() if role == "main"]
-    return main or [name for name, role in roles.items() if role == "elementwise"]
+    if main or _CONV_OR_GEMM.match(type_name):
+        return main
+    return [name for name, role in roles.items() if role == "elementwise"]
 
 
 def _role_of(mangled: str) -> str:

@@ -123,7 +123,8 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
     if not instances:
         return NO_TRACE
     calls, loads = _references(elf, functions, pointers)
-    handles = _registered_handles(loads, pointers, strings, kernels)
+    kernel_at = _loaded_kernel_names(loads, strings, kernels)
+    handles = _registered_handles(loads, pointers, kernel_at)
 
     # The nodes of the graph are the functions, the handles and the vtables, by address.
     vtables = np.array(list(type_of_vtable), dtype=np.int64)
@@ -148,7 +149,8 @@ def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
     doubtful = on_path[_has_other_users(callers[on_path], calls.targets[on_path], pointers)]
     is_real = _are_instructions(elf, callers[doubtful], calls.sites[doubtful])
     sources[doubtful[~is_real]] = -1
-    return reachable_kernels(vtable_nodes, handle_nodes, sources, targets)
+    trace = reachable_kernels(vtable_nodes, handle_nodes, sources, targets)
+    return trace._replace(lost=frozenset(kernel_at.values()) - set(handles.values()))
 
 
 def _function_around(functions: Addresses, sites: Addresses) -> Addresses:
@@ -290,26 +292,28 @@ def _loads_in(code: bytes, size: int, address: int, pointers: _Pointers) -> _Ref
     return _References(address + offsets, targets, loads_rsi)
 
 
+def _loaded_kernel_names(
+    loads: _References, strings: _Strings, kernels: Container[str]
+) -> dict[int, str]:
+    """Find the names of kernels that the code refers to, by their addresses."""
+    found = {}
+    for address in np.unique(loads.targets[strings.holds(loads.targets)]).tolist():
+        name = strings.at(address).decode("latin-1").partition(".")[0]
+        if name in kernels:
+            found[address] = sys.intern(name)
+    return found
+
+
 def _registered_handles(
-    loads: _References, pointers: _Pointers, strings: _Strings, kernels: Container[str]
+    loads: _References, pointers: _Pointers, kernel_at: dict[int, str]
 ) -> dict[int, str]:
     """Find each kernel's handle, from calls of `__hipRegisterFunction(module, handle, name)`."""
-    is_handle_place = _positions_in(pointers.slots, loads.targets) > 0
-    # Bytes that only look like a load can stand between the two, but have no such target.
-    is_plausible = strings.holds(loads.targets) | (loads.loads_rsi & is_handle_place)
-    loads = loads.where(is_plausible)
-    is_pair = (
-        loads.loads_rsi[:-1]
-        & ~strings.holds(loads.targets[:-1])
-        & strings.holds(loads.targets[1:])
-        & (np.diff(loads.sites) <= _REGISTRATION_BYTES)
-    )
-    pairs = zip(
-        loads.targets[:-1][is_pair].tolist(), loads.targets[1:][is_pair].tolist(), strict=True
-    )
-    handles = {}
-    for handle, text in dict.fromkeys(pairs):
-        name = strings.at(text).decode("latin-1").partition(".")[0]
-        if name in kernels:
-            handles[handle] = sys.intern(name)
-    return handles
+    is_name = np.isin(loads.targets, list(kernel_at))
+    is_handle = loads.loads_rsi & (_positions_in(pointers.slots, loads.targets) > 0)
+    # Other loads can stand between the two.
+    either = loads.where(is_name | is_handle)
+    is_name = is_name[is_name | is_handle]
+    is_pair = ~is_name[:-1] & is_name[1:] & (np.diff(either.sites) <= _REGISTRATION_BYTES)
+    handles, names = either.targets[:-1][is_pair], either.targets[1:][is_pair]
+    pairs = zip(handles.tolist(), names.tolist(), strict=True)
+    return {handle: kernel_at[name] for handle, name in pairs}
