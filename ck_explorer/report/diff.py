@@ -71,7 +71,7 @@ class DiffReport:
             self._sections = for_reviewers + for_users
         if (unchecked := _not_checked(diff.changes)).total:
             self._sections.append(unchecked)
-        self._notes = [*_folded_away(diff.changes), *_not_compared(diff)]
+        self._notes = [*_renames(diff.changes), *_not_compared(diff)]
 
     def _conclusion(self, markdown: bool) -> str:
         if not self._alarms:
@@ -177,8 +177,6 @@ def _by_source_row(frame: pd.DataFrame, texts: "pd.Series[str]", key: str = "id"
 def _findings(changes: Changes, severity: str) -> _Section:
     findings = changes.findings
     rows = findings[(findings["severity"] == severity) & (findings["rule"] != NOT_CHECKED)]
-    if severity == ADVICE:
-        rows = rows[rows["id"].isin(changes.frame["new_id"])]
     fixes = rows["fix"].astype("string").fillna("")
     texts = "[" + rows["rule"].astype("string") + "] " + rows["reason"].astype("string")
     texts += (" Fix: " + fixes).where(fixes != "", "")
@@ -227,7 +225,6 @@ def _for_users(changes: Changes) -> Iterator[_Section]:
 
 def _not_checked(changes: Changes) -> _Section:
     unchecked = changes.findings[changes.findings["rule"] == NOT_CHECKED]
-    unchecked = unchecked[unchecked["id"].isin(changes.frame["new_id"])]
     items = _by_source_row(unchecked, unchecked["reason"].astype("string"))
     return _section("Added or changed, and not fully checked by lint", items)
 
@@ -307,8 +304,8 @@ def _coverage_title(coverage: pd.DataFrame, gpu: str) -> str:
     return f"{', '.join(clauses)} on {gpu}"
 
 
-def _folded_away(changes: Changes) -> Iterator[str]:
-    """Count what a reviewer need not read row by row."""
+def _renames(changes: Changes) -> Iterator[str]:
+    """Count the renames, which a reviewer need not read one by one."""
     renames = int(changes.classes["change"].isin(RENAMES).sum())
     renamed = int(changes.unchanged["renamed"].sum())
     if renames or renamed:
@@ -316,13 +313,6 @@ def _folded_away(changes: Changes) -> Iterator[str]:
             f"Not listed: {counted(renames, 'rename')} of classes, parameters or name formats, and "
             f"{counted(renamed, 'unchanged instance')} with a new name. See `classes` and "
             "`unchanged`."
-        )
-    findings = changes.findings[changes.findings["severity"] == ADVICE]
-    unrelated = findings["id"][~findings["id"].isin(changes.frame["new_id"])].nunique()
-    if unrelated:
-        yield (
-            f"Not listed: lint's advice on {counted(unrelated, 'unchanged instance')}, and what it "
-            "could not check there. See `findings`."
         )
 
 

@@ -15,7 +15,7 @@ from ck_explorer.catalog.catalog import Catalog, library_of, release_of
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.rules.lint.rules import ERROR, NOT_CHECKED
+from ck_explorer.rules.lint.rules import ERROR
 
 _SIGNATURE = [
     "family",
@@ -73,7 +73,7 @@ class CatalogDiff:
     def difference_count(self) -> int:
         changes = self.changes
         # A finding on an unchanged instance comes from a change to CK's headers.
-        findings = changes.findings[changes.findings["rule"] != NOT_CHECKED]
+        findings = changes.findings
         tables = (
             changes.frame,
             changes.classes,
@@ -97,13 +97,13 @@ def diff_catalogs(
     new_id = {pair.old: pair.new for pair in pairs}
     frame = _instance_changes(old, new, pairs)
 
+    edited = set(frame["new_id"].dropna())
     # The same arguments can get other findings only where the class's source has changed.
-    suspects = set(frame["new_id"].dropna())
+    rebuilt: set[str] = set()
     for pairing, own in pairs_by_class.items():
         if not builds_alike(pairing):
-            suspects.update(pair.new for pair in own)
-
-    findings = new_findings(old, new, new_id, suspects, gpu)
+            rebuilt.update(pair.new for pair in own if not pair.differences)
+    findings = new_findings(old, new, new_id, edited, rebuilt, gpu)
     broken_ids = set(findings["id"][findings["severity"] == ERROR].dropna())
     headers = header_changes(old, new)
     changes = Changes(

@@ -117,8 +117,11 @@ def test_undecided_instances_are_not_counted_as_lost(forward):
 def test_only_the_findings_that_are_new_are_listed(old, new):
     before, after = (c.filter(template="DeviceGemm_Xdl_CShuffleV3") for c in (old, new))
     result = ckx.diff(before, after, gpu="MI300X")
-    assert set(result.findings["rule"]) == {"needs_gfx950"}
-    assert set(result.findings["id"]) == set(ckx.lint(after, "MI300X")["id"])
+    faults, advice = (result.findings.query(f"severity {test} 'advice'") for test in ("!=", "=="))
+    assert set(faults["rule"]) == {"needs_gfx950"}
+    assert set(faults["id"]) == set(ckx.lint(after, "MI300X").query("severity != 'advice'")["id"])
+    assert "spill_risk" in set(advice["rule"])
+    assert set(advice["id"]) <= set(result.frame["new_id"])
     assert "[needs_gfx950]" in str(result)
     assert ckx.diff(after, after, gpu="MI300X").findings.empty
     assert "error" not in set(ckx.diff(before, after).findings["severity"])
