@@ -42,7 +42,7 @@ _START = re.compile(
     rf"|(?P<find>(?:\d++-){{3,4}}\d++[xX]\d(?:-?\w{REWIND})*+)"
     rf"|(?P<perf>(?i:{perf_form(2)}|{perf_form(3)})\w++))"
     rf"|(?P<miss>{aiter_log.MISS})"
-    rf"|^[\s{_QUOTES}]*+(?P<shape>)(?={_SHAPE})"
+    rf"|^[\s{_QUOTES}]*+(?P<shape>(?:gemm\s++)?)(?={_SHAPE})"
 )
 # Few lines of a log hold any of these, and this search is much quicker than the one above.
 _HINT = re.compile(rf"conv|gemm|moe|miopendriver|ckprofiler|x\d|k[:=] ?\d|{aiter_log.HINT}")
@@ -187,7 +187,7 @@ def _could_be_arguments(kind: str, rest: Sequence[str], gap: str) -> bool:
     if kind == FIELDS:
         if rest[0].isdigit():
             return gap != "\t"
-        return gap in ("", ",") and not _REMARK.fullmatch(rest[0])
+        return gap in ("", ",", "(") and not _REMARK.fullmatch(rest[0])
     return not gap and len(rest) > 2 and all(map(_NUMBER.fullmatch, rest[1:]))
 
 

@@ -11,6 +11,7 @@ from dataclasses import MISSING, fields, replace
 from typing import Any
 
 from ck_explorer.io.errors import InputError, quoted, unknown
+from ck_explorer.model.enums import fold
 from ck_explorer.model.problem_fields import element_type
 from ck_explorer.model.problems import (
     GEMM_VARIANTS,
@@ -28,7 +29,10 @@ _ALIASES = {"dtype": "data_type", "b": "batch"}
 _FIELD_NAMES = {field.name for kind in _CLASSES.values() for field in fields(kind)} | {*_ALIASES}
 #: Each field's values that need no name. Words of ordinary prose, such as `half`, are not here.
 _BARE_VALUES = {
-    "data_type": r"(?:torch\.)?(?:(?:fp|f|bf|bfp|tf|float|bfloat)(?:4|8|16|32|64)|(?:int|s|i|u)8)",
+    "data_type": (
+        r"(?:torch\.)?(?:(?:fp|f|bf|bfp|tf|float|bfloat)(?:4|8|16|32|64)(?:_e\dm\d\w*)?"
+        r"|(?:int|s|i|u)8|int4)"
+    ),
     "layout": r"[rc]{3}|n(?:d?hw)g?c|ng?c(?:d?hw)|gn(?:d?hw)c|gnc(?:d?hw)|nwgc|gnwc|ngcw",
     "direction": r"forward|fwd|bwd|wrw|(?:backward|bwd)[_-](?:data|weights?)",
     "variant": "|".join([*GEMM_VARIANTS, *MOE_VARIANTS]),
@@ -37,8 +41,13 @@ _BARE_VALUES = {
 _BARE_VALUE = re.compile(
     "|".join(f"(?P<{name}>{values})" for name, values in _BARE_VALUES.items()), re.IGNORECASE
 )
+#: These are arguments of the functions that take a problem, and no part of it.
+_OPTIONS = ("split_k", "splitk", "kbatch", "gpu", "catalog")
+_DOUBTFUL = re.compile(r"\w+=.+|half|float|double")
 _SIZES = re.compile(r"[0-9]{1,30}(x[0-9]{1,30})*")
+# These describe a kernel, as in `Device...<256, bf16>` and `ConvAsm...:fwd,nhwc,fp16`.
 _TEMPLATE_ARGUMENTS = re.compile(r"(?<=\w)<.*>")
+_SOLVER_PARAMETERS = re.compile(r"Conv\w++:\S++")
 _PROSE_WORD = re.compile(r"[^\s,;|&#<>()\[\]{}`“”‘’«»]+")
 
 
@@ -56,15 +65,32 @@ def is_field_word(word: str) -> bool:
     return stated is not None and stated[0] in _FIELD_NAMES
 
 
-def field_words_in(prose: str) -> list[str]:
-    """Pick the words that state a field out of the text around a problem.
+def _is_about_the_question(word: str) -> bool:
+    """Tell a misspelled field or a misplaced option from a log's `rank=0` or a shell's `PATH=`."""
+    name, equals, value = word.partition("=")
+    is_setting = bool(equals) and name.islower()
+    return is_setting and (name in _OPTIONS or bool(_BARE_VALUE.fullmatch(value)))
+
+
+def field_words_in(prose: str, strict: bool = False) -> list[str]:
+    """Pick the words that say something about a problem out of the text around it.
+
+    Fields are typed, not logged. Beside them, `strict` also picks every other `name=value`, and C's
+    names of types, for `read` to refuse.
 
     >>> field_words_in("rank=0 says that dtype='bf16' is slow (NHWC).")
     ['dtype=bf16', 'NHWC']
     """
-    prose = re.sub("[\"']", "", _TEMPLATE_ARGUMENTS.sub(" ", prose))
+    prose = _SOLVER_PARAMETERS.sub(" ", _TEMPLATE_ARGUMENTS.sub(" ", prose))
+    prose = re.sub("[\"']", "", prose)
     words = (word.strip(".:!?*") for word in _PROSE_WORD.findall(prose))
-    return [word for word in words if is_field_word(word)]
+    return [
+        word
+        for word in words
+        if is_field_word(word)
+        or _is_about_the_question(word)
+        or (strict and _DOUBTFUL.fullmatch(word))
+    ]
 
 
 def _typed(value: str) -> object:
@@ -94,7 +120,7 @@ def read(operation: str, words: Iterable[str]) -> Problem:
         name, value = stated[0], _typed(stated[1])
         if name not in is_required:
             raise unknown(f"field of a {kind.__name__}", name, is_required)
-        if arguments.setdefault(name, value) != value:
+        if fold(arguments.setdefault(name, value)) != fold(value):
             raise InputError(f"{name} is given twice, as {arguments[name]} and as {value}.")
     missing = [name for name, required in is_required.items() if required and name not in arguments]
     if missing:
@@ -119,6 +145,8 @@ def narrowed(problems: Sequence[Problem], words: Iterable[str]) -> list[Problem]
     kept = list(problems)
     for word in words:
         name, value = _name_and_value(word) or ("", "")
+        if name not in _FIELD_NAMES:
+            raise InputError(f"{quoted(word)} is no part of a problem. Remove it from the text.")
         agreeing = [problem for problem in kept if _agrees(problem, name, value)]
         if agreeing:
             kept = agreeing

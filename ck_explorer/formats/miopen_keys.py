@@ -43,8 +43,10 @@ PERF_NUMBERS = 21
 
 def find_form(rank: int, number: str = r"\d{1,12}", bias: str = "[01]") -> str:
     """Return the regular expression for the numbers that a find-db key starts with."""
-    tensor, sizes = f"{number}-" * (rank + 1), "x".join([number] * rank) + "-"
-    return f"{tensor}{sizes}{tensor}{number}-{sizes * 3}{bias}-"
+    tensor = "-".join([number] * (rank + 1))
+    per_axis = "x".join([number] * rank)
+    batch = number
+    return "-".join([tensor, per_axis, tensor, batch, per_axis, per_axis, per_axis, bias, ""])
 
 
 def perf_form(rank: int, number: str = r"\d{1,12}") -> str:

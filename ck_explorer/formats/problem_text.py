@@ -137,7 +137,7 @@ def _words_beside(span: Span) -> list[str]:
     if span.kind == AITER_MISS:
         # The message ends in an exclamation mark or a bracket, unless it was cut.
         after = re.sub(r".*[!)]|.*", "", after, count=1)
-    return field_words.field_words_in(f"{span.before} {after}")
+    return field_words.field_words_in(f"{span.before} {after}", strict=span.kind == FIELDS)
 
 
 def _with_words(span: Span, words: Sequence[str]) -> Span:
@@ -214,9 +214,10 @@ def _only_mention(text: object, warn: bool) -> Mention:
         raise InputError(f"A problem has at most {LONGEST:,} characters; this has {len(text):,}.")
     span = _only_span(text)
     words = _words_beside(span)
+    # A line that holds nothing but fields belongs to the problem too.
     for line in _LINE_END.split(text):
         if all(map(field_words.is_field_word, line.split())):
-            words += line.split()
+            words += field_words.field_words_in(line)
     if span.kind == FIELDS:
         span, words = _with_words(span, words), []
     mention = _mention(span, warn)

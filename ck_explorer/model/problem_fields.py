@@ -25,6 +25,12 @@ _FILTER_LETTERS = {1: "X", 2: "YX", 3: "ZYX"}
 #: The star stands for the spatial dimensions.
 _INPUT_LAYOUTS = ("N*GC", "NC*", "GN*C", "NGC*", "GNC*")
 _TYPES = {member.value: member for member in DataType}
+#: PyTorch's names go on with a suffix such as `fnuz`, which differs between GPUs.
+_NARROW_TORCH_TYPES = {
+    "float8_e4m3": DataType.FP8,
+    "float8_e5m2": DataType.BF8,
+    "float4_e2m1": DataType.FP4,
+}
 _DIRECTIONS = {member.value: member for member in Direction}
 
 
@@ -85,7 +91,11 @@ def per_axis(value: object, field: str, rank: int, least: int = 1) -> tuple[int,
 def element_type(value: object, field: str) -> DataType:
     if isinstance(value, str) and value in _TYPES:
         return _TYPES[value]
-    return parse_member(DataType, str(value).removeprefix("torch."), field)
+    name = str(value).removeprefix("torch.")
+    for prefix, data_type in _NARROW_TORCH_TYPES.items():
+        if name.startswith(prefix):
+            return data_type
+    return parse_member(DataType, name, field)
 
 
 def direction(value: object) -> Direction:

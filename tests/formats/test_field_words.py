@@ -1,9 +1,8 @@
 import pytest
 
-from ck_explorer import ConvProblem, GemmProblem, InputError, parse_problem
+from ck_explorer import ConvProblem, GemmProblem, InputError, MoeProblem, parse_problem
 from ck_explorer.formats.aiter_moe import read_key, write_key
 from ck_explorer.formats.problem_text import find_problems
-from ck_explorer.model.problems import MoeProblem
 
 SIZES = "m=32 n=512 k=7168"
 DRIVER = "MIOpenDriver convfp16 -n 8 -c 64 -H 56 -W 56 -k 128 -y 3 -x 3"
@@ -24,6 +23,9 @@ DRIVER = "MIOpenDriver convfp16 -n 8 -c 64 -H 56 -W 56 -k 128 -y 3 -x 3"
         "gemm m=32, n=512, k=7168, bf16",
         f"{SIZES} bf16",
         "M:32, N:512, K:7168 bf16",
+        "gemm M:32, N:512, K:7168 bf16",
+        "m=32, n=512, k=7168, bf16",
+        f"gemm {SIZES} bf16 dtype=bfloat16",
     ],
 )
 def test_a_type_counts_wherever_it_stands(text):
@@ -32,7 +34,7 @@ def test_a_type_counts_wherever_it_stands(text):
 
 def test_aiters_shape_is_a_gemm():
     assert parse_problem("M:24, N:3584, K:7168") == GemmProblem(24, 3584, 7168)
-    scaled = parse_problem("B:2, M:24, N:3584, K:7168 fp8 rowwise")
+    scaled = parse_problem("B:2, M:24, N:3584, K:7168 torch.float8_e4m3fnuz rowwise")
     assert scaled == GemmProblem(24, 3584, 7168, "fp8", batch=2, variant="rowwise")
     assert not list(find_problems("[aiter] shape M:3, N:64, K:512, found padded_M: 16"))
 
@@ -50,6 +52,11 @@ def test_aiters_shape_is_a_gemm():
         f"gemm {SIZES} m=64",
         f"fp16 gemm {SIZES} bf16",
         f"gemm {SIZES} NHWC",
+        f"gemm {SIZES} (transposed)",
+        f"dtpye=bf16 gemm {SIZES}",
+        f"double gemm {SIZES}",
+        f"{DRIVER} -F 1 split_k=4",
+        f"{DRIVER} -F 1 type=bf16",
         f"{DRIVER} -F 1 bf16",
         f"{DRIVER} -F 1 layout=NHWC",
         f"{DRIVER} -F 1 backward_weight",
@@ -92,3 +99,16 @@ def test_an_impossible_moe_stage_is_refused(fields):
     sizes = {"token": 1, "model_dim": 64, "inter_dim": 64, "expert": 8, "topk": 2, "stage": 1}
     with pytest.raises(InputError, match=next(iter(fields))):
         MoeProblem(**sizes | fields)
+
+
+def test_settings_of_a_shell_or_a_log_are_no_fields():
+    text = f"rank=0 MODEL=bf16 MIOPEN_FIND_MODE=1 {DRIVER} -F 1"
+    assert parse_problem(text) == parse_problem(f"{DRIVER} -F 1")
+
+
+def test_a_solvers_parameters_say_nothing_about_the_problem():
+    problem = ConvProblem(8, 64, 32, 56, 3, layout="NCHW")
+    line = (
+        f"{problem.to_perf_db_key()}=ConvAsmMadeUpNHWC:fwd,nhwc,fp16,0,1;ConvOther:Device<8, bf16>"
+    )
+    assert parse_problem(line) == problem
