@@ -84,7 +84,8 @@ def _digests(catalog: Catalog, ids: Iterable[str]) -> NDArray[np.uint64]:
 
 
 def _by_id(catalog: Catalog, ids: Iterable[str]) -> dict[str, _Registrations]:
-    rows = catalog.registrations[catalog.registrations["id"].isin(list(ids))]
+    wanted = catalog.instances.index.get_indexer(pd.Index(list(ids), dtype=str))
+    rows = catalog.registrations[np.isin(registration_rows(catalog), wanted)]
     columns = [rows[name].tolist() for name in ("id", *_Registration._fields)]
     found = defaultdict(list)
     for key, *fields in zip(*columns, strict=True):

@@ -1,6 +1,6 @@
 """The findings of lint that a change brings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def new_findings(
                 found = found[found["severity"] != ADVICE]
             if gpu is None:
                 # It is no news that an instance is unusable on a GPU for which it is not built.
-                is_built = found["id"].isin(new.instances.index[available(new, arch)])
+                is_built = available(new, arch).reindex(found["id"], fill_value=False).to_numpy()
                 found = found[is_built | (found["severity"] != UNUSABLE)]
             found = found[~_held_before(found, old, old_id, arch)]
             parts.append(found.assign(gpu=arch).astype({"rule": "string"}))
@@ -55,17 +55,25 @@ def _held_before(
     findings: pd.DataFrame, old: Catalog, old_id: Mapping[str, str], arch: str
 ) -> Mask:
     """Mark the findings whose instance broke the same rule in its earlier form."""
-    former_ids = [old_id.get(key) for key in findings["id"].fillna("")]
+    former_ids = [old_id.get(key) for key in findings["id"].fillna("").tolist()]
     if not any(former_ids):
         return np.zeros(len(findings), dtype=bool)
-    before = _lint(old, old.instances.index.isin(former_ids), arch, old).dropna(subset="id")
-    known = set(zip(before["id"], before["rule"], strict=True))
-    return np.array([key in known for key in zip(former_ids, findings["rule"], strict=True)])
+    before = _lint(old, _rows_of(old, filter(None, former_ids)), arch, old).dropna(subset="id")
+    known = set(zip(before["id"].tolist(), before["rule"].tolist(), strict=True))
+    keys = zip(former_ids, findings["rule"].tolist(), strict=True)
+    return np.array([key in known for key in keys])
+
+
+def _rows_of(catalog: Catalog, ids: Iterable[str]) -> Mask:
+    """Mark the rows of these instances. For many ids this is far quicker than `Index.isin`."""
+    rows = np.zeros(len(catalog), dtype=bool)
+    rows[catalog.instances.index.get_indexer(pd.Index(list(ids), dtype=str))] = True
+    return rows
 
 
 def _rows_by_architecture(catalog: Catalog, ids: set[str], gpu: Gpu | None) -> dict[str, Mask]:
     """Decide for which architecture each of these instances is linted."""
-    remaining = catalog.instances.index.isin(ids)
+    remaining = _rows_of(catalog, ids)
     if gpu:
         return {gpu.arch: remaining}
     first = _LINTED_FOR[0]

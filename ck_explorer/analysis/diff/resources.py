@@ -45,7 +45,8 @@ def resource_changes(
 
     spilled, spills = figure("vgpr_spills_before"), figure("vgpr_spills_after")
     had_waves, waves = figure("waves_per_simd_before"), figure("waves_per_simd_after")
-    is_added = ~both["new_id"].isin(list(new_id.values())).to_numpy(dtype=bool)
+    paired = set(new_id.values())
+    is_added = np.array([key not in paired for key in both["new_id"].tolist()], dtype=bool)
     # The first condition that holds decides. None holds of a figure that is missing.
     conditions = [
         (spills > 0) & ((spilled == 0) | is_added),
