@@ -37,9 +37,9 @@ def product(sizes: Iterable[Size]) -> Size:
 
 def _where(condition: bool | NDArray[np.bool_], size: Size, otherwise: int) -> Size:
     """Do what `np.where` does, but keep Python's unbounded integers as they are."""
-    if isinstance(size, int) and isinstance(condition, bool):
+    if isinstance(condition, bool) and isinstance(size, int):
         return size if condition else otherwise
-    chosen: Size = np.where(condition, size, otherwise)
+    chosen: Size = np.where(condition, size, otherwise)  # type: ignore[assignment]
     return chosen
 
 
@@ -61,12 +61,13 @@ class Axis(Generic[Size]):
     @property
     def reach(self) -> Size:
         """The input positions that the dilated filter spans."""
-        between_taps: Size = (self.filter - 1) * self.dilation
-        return between_taps + 1
+        return (self.filter - 1) * self.dilation + 1
 
     @property
     def output(self) -> Size:
-        return (self.input + self.left + self.right - self.cropped - self.reach) // self.stride + 1
+        padded = self.input + self.left + self.right - self.cropped
+        # The stubs of numpy take a quotient of integer arrays for floats.
+        return (padded - self.reach) // self.stride + 1  # type: ignore[return-value]
 
     @property
     def phases(self) -> Size:

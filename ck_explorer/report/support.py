@@ -73,7 +73,9 @@ def count_sentence(why: Why) -> str:
     if not tally.unknown:
         return f"{tally.runs:,} of {matching} can run {this} on {where}{_by_interface(why)}."
     if not tally.runs:
-        return f"It is unknown whether {tally.unknown:,} of {matching} can run {this} on {where}."
+        if tally.unknown < tally.matching:
+            matching = f"{tally.unknown:,} of {matching}"
+        return f"It is unknown whether {matching} can run {this} on {where}."
     return (
         f"{tally.runs:,} of {matching} can run {this} on {where}{_by_interface(why)}. "
         f"For {tally.unknown:,} more, that is unknown."
@@ -227,7 +229,7 @@ def _instance_table(why: Why) -> Table:
         is_ungrouped = why.catalog.instances["family"][listed.index] == "conv"
         listed = listed.iloc[is_ungrouped.argsort(kind="stable")]
     else:
-        title, most = "Instances that come nearest", _MOST_LISTED
+        title, most = "Instances that come nearest to running", _MOST_LISTED
         listed = _nearest_first(listed)
     shown = listed.head(most)
     names = why.catalog.instances["type_string"][shown.index].astype("string").fillna("")
@@ -252,8 +254,9 @@ def _nearest_first(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _explanation(row: _Row) -> str:
-    sentences = (row["all_reasons"], _grounds(row), row["build_reason"])
-    return ". ".join(str(sentence).rstrip(".") for sentence in sentences if sentence)
+    clauses = (str(row["all_reasons"]), str(row["build_reason"]).rstrip("."))
+    reasons = "; ".join(filter(None, clauses))
+    return ". ".join(filter(None, (reasons, _grounds(row))))
 
 
 def _grounds(row: _Row) -> str:

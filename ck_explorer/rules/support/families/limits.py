@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ck_explorer.model.conv_geometry import Axis, ceil_div
+from ck_explorer.model.conv_geometry import Axis, ceil_div, product
 from ck_explorer.model.problem_array import ConvArray
 from ck_explorer.rules.support.checks import (
     TWO_GB,
@@ -92,7 +92,7 @@ def tensors(
     shape = q.shape
     for name, element_bytes in sizes.items():
         if name == "weights":
-            elements: Ints = shape["k"] * shape["c"] * shape.taps * merged
+            elements = product((shape["k"], shape["c"], shape.taps)) * merged
             yield from within_limit("one group's weight tensor", elements, element_bytes)
             continue
         elements = span(shape, name, batch, merged, in_place)
