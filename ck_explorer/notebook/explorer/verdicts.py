@@ -12,7 +12,7 @@ from ck_explorer.notebook.explorer.coded import CodedFrame, Mask, Rows
 from ck_explorer.notebook.explorer.labels import SUPPORT_COLUMNS
 from ck_explorer.report.answer import CautionNote
 from ck_explorer.report.support import change_sentences, count_sentence, support_notes
-from ck_explorer.rules.support.usability import Status, is_in_build
+from ck_explorer.rules.support.status import Status, is_in_build
 
 #: The table lists instances in this order of their status, and then those that are not built.
 _FIRST_STATUSES = (Status.RUNS, Status.UNKNOWN, Status.REFUSED)

@@ -15,7 +15,9 @@ TWO_CHARTS = "explorer.set_view(charts=['wins', 'throughput'])"
 
 
 def wins(rows):
-    return rows.query("data_type == 'fp16' and layout == 'NHWGC'")["problem"].nunique()
+    """Count the problems whose fastest row has a known tile."""
+    drawn = rows.query("data_type == 'fp16' and layout == 'NHWGC'").sort_values("time_ms")
+    return drawn.drop_duplicates("problem")["tile_m"].count()
 
 
 @pytest.mark.parametrize("problem", ["", STEM], ids=["first screen", "checked problem"])
