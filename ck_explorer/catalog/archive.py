@@ -230,8 +230,7 @@ def _decode(manifest: Manifest, tables: Tables, path: Path) -> Contents:
 
     extras = manifest | tables
     _check_source(extras)
-    inputs = (path.resolve(),)
-    library = Library(instances.index, classes, class_codes, codes, values, extras, inputs)
+    library = Library(instances.index, classes, class_codes, codes, values, extras, path.resolve())
     instances = with_all_columns(instances, library)
     dtypes = {column: "Int64" if kind is int else "category" for column, kind in COLUMNS.items()}
     # Parquet forgets that a column with no value at all was categorical.

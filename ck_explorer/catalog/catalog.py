@@ -194,13 +194,13 @@ class Catalog:
         Parameters
         ----------
         path : str or path
-            It cannot be a file that this catalogue was read from.
+            A new file, or a saved catalogue other than the one that this was loaded from.
         source : bool
             Whether the file holds the text of a scan's headers. By default they go to a store in
             your own data folder: the file then answers the same on this machine, and elsewhere
             the verdicts that need the source are `assumed`.
         """
-        _refuse_own_input(given_path(path, "Give the file to write."), self._library)
+        _check_replaceable(given_path(path, "Give the file to write."), self._library)
         library = _with_digests(self._library)
         if source and header_store.STORED_HEADERS in library.extras:
             raise InputError(
@@ -274,28 +274,24 @@ class Catalog:
         return f"<Catalog {text}>"
 
 
-def _refuse_own_input(target: Path, library: Library) -> None:
-    """Refuse a file that the catalogue was read from, under any of its names.
-
-    Inside a scanned folder, only an earlier saved catalogue may be replaced.
-    """
+def _check_replaceable(target: Path, library: Library) -> None:
+    """Refuse a file that is no saved catalogue, or that is the one which was loaded."""
     try:
-        if not target.is_file():
+        if not target.is_file() or target.stat().st_size == 0:
             return
-        places = {target.resolve(), target.parent.resolve() / target.name, target.absolute()}
-        for given in library.inputs:
-            if given.is_dir():
-                is_inside = any(place.is_relative_to(given) for place in places)
-                is_input = is_inside and not archive.is_catalog_file(target)
-            else:
-                is_input = given.exists() and given.samefile(target)
-            if is_input:
-                raise InputError(
-                    f"{target} is an input of this catalogue, and saving would replace it. "
-                    "Give another file."
-                )
+        is_catalog = archive.is_catalog_file(target)
+        loaded = library.loaded_from
+        is_loaded = loaded is not None and loaded.exists() and loaded.samefile(target)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+    if not is_catalog:
+        raise InputError(
+            f"{target} exists and is no saved catalogue, so it stays. Give another file."
+        )
+    if is_loaded:
+        raise InputError(
+            f"{target} is the input of this catalogue, so it stays. Give another file."
+        )
 
 
 def _with_digests(library: Library) -> Library:
@@ -348,13 +344,6 @@ def is_binary_scan(catalog: Catalog) -> bool:
     """Tell whether a catalogue was read from binaries, which state no source line."""
     lines = catalog._unedited.registrations["line"]
     return len(lines) > 0 and bool(pd.isna(lines.iloc[0]))
-
-
-def with_inputs(catalog: Catalog, *inputs: Path) -> Catalog:
-    """Record further files or folders that a catalogue was read from."""
-    library = library_of(catalog)
-    resolved = tuple(Path(os.path.realpath(path)) for path in inputs)
-    return replace(catalog._unedited, _library=replace(library, inputs=library.inputs + resolved))
 
 
 def name_index_of(catalog: Catalog) -> "NameIndex":

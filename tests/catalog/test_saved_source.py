@@ -79,16 +79,18 @@ def test_a_store_that_cannot_be_written_costs_only_the_headers(root, tmp_path):
     assert len(ckx.load_catalog(tmp_path / "saved")) == 2
 
 
-def test_saving_onto_an_input_is_refused(root, tmp_path):
+def test_saving_onto_an_input_or_any_other_data_is_refused(root, tmp_path):
     scanned = ckx.scan(root)
     for _ in range(2):
         scanned.save(root / "mine.ckcat")
     (tmp_path / "link").symlink_to(root / "mine.ckcat")
     part = ckx.load_catalog(root / "mine.ckcat").filter(tile_m=64)
     cases = {root / KERNEL: scanned, root / "mine.ckcat": part, tmp_path / "link": part}
+    (tmp_path / "tuned.udb.txt").write_text("a tuned line")
+    cases[tmp_path / "tuned.udb.txt"] = ckx.load_catalog()
     for path, catalog in cases.items():
         before = path.read_bytes()
-        with pytest.raises(ckx.InputError, match="input"):
+        with pytest.raises(ckx.InputError, match="stays"):
             catalog.save(path)
         assert path.read_bytes() == before
 

@@ -156,7 +156,7 @@ def test_the_scan_command_counts_code_and_spills_by_target(built, capsys):
 
 def test_a_library_is_not_saved_over(built):
     path = static_library(built)
-    with pytest.raises(ckx.InputError, match="input"):
+    with pytest.raises(ckx.InputError, match="stays"):
         ckx.scan(built.root).save(path)
 
 
