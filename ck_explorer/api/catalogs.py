@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.catalog import Catalog, with_inputs
 from ck_explorer.catalog.catalog import load_catalog as load_catalog
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path
@@ -55,9 +55,10 @@ def scan(path: PathLike, *, defines: Defines = None, ck: PathLike | None = None)
     macros = _with_defines(DEFAULT_DEFINES, defines)
     headers = None if ck is None else given_path(ck, "Give ck as a CK checkout or a ROCm install.")
     try:
-        return _scan_path(place, macros, headers)
+        catalog = _scan_path(place, macros, headers)
     except PermissionError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return with_inputs(catalog, *filter(None, (place, headers)))
 
 
 def _scan_path(place: Path, macros: dict[str, str], ck: Path | None) -> Catalog:

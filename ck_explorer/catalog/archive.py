@@ -230,7 +230,8 @@ def _decode(manifest: Manifest, tables: Tables, path: Path) -> Contents:
 
     extras = manifest | tables
     _check_source(extras)
-    library = Library(instances.index, classes, class_codes, codes, values, extras, path.resolve())
+    inputs = (path.resolve(),)
+    library = Library(instances.index, classes, class_codes, codes, values, extras, inputs)
     instances = with_all_columns(instances, library)
     dtypes = {column: "Int64" if kind is int else "category" for column, kind in COLUMNS.items()}
     # Parquet forgets that a column with no value at all was categorical.

@@ -280,8 +280,7 @@ def _check_replaceable(target: Path, library: Library) -> None:
         if not target.is_file() or target.stat().st_size == 0:
             return
         is_catalog = archive.is_catalog_file(target)
-        loaded = library.loaded_from
-        is_loaded = loaded is not None and loaded.exists() and loaded.samefile(target)
+        is_loaded = any(one.exists() and one.samefile(target) for one in library.inputs)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
     if not is_catalog:
@@ -344,6 +343,13 @@ def is_binary_scan(catalog: Catalog) -> bool:
     """Tell whether a catalogue was read from binaries, which state no source line."""
     lines = catalog._unedited.registrations["line"]
     return len(lines) > 0 and bool(pd.isna(lines.iloc[0]))
+
+
+def with_inputs(catalog: Catalog, *inputs: Path) -> Catalog:
+    """Record further files or folders that a catalogue was read from."""
+    library = library_of(catalog)
+    resolved = tuple(Path(os.path.realpath(path)) for path in inputs)
+    return replace(catalog._unedited, _library=replace(library, inputs=library.inputs + resolved))
 
 
 def name_index_of(catalog: Catalog) -> "NameIndex":

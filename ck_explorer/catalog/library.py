@@ -38,8 +38,9 @@ class Library:
     values: tuple[Arg, ...]
     #: What else a scan keeps, by name: JSON values and frames. An earlier file may lack any.
     extras: Mapping[str, Any] = field(default_factory=dict)
-    #: The saved file that it came from, which `Catalog.save` does not write over.
-    loaded_from: Path | None = None
+    #: The files and folders that it was read from, which no save or export writes over.
+    #: They are never saved.
+    inputs: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         remember_own_instances(self.classes, self.class_codes, self.codes, self.values)

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.catalog import Catalog, with_inputs
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.scanner.checkout import MIOPEN_SCRIPT, SOURCES, scan_checkout
 from ck_explorer.scanner.dialect import DEFAULT_DEFINES
@@ -57,7 +57,7 @@ def scan_revision(folder: Path, revision: str) -> Catalog:
             raise InputError(f"Cannot unpack {quoted(revision)} of {folder}: {error}.") from error
         catalog = scan_checkout(tree / root, dict(DEFAULT_DEFINES))
     name = re.sub(r"[/\\:]", "-", f"{folder.resolve().name}@{revision}")[:_LONGEST_NAME]
-    return replace(catalog, name=name)
+    return with_inputs(replace(catalog, name=name), folder)
 
 
 def _copy_out(folder: Path, commit: str, paths: list[str], tree: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.catalog.catalog import Catalog, with_inputs
 from ck_explorer.catalog.library import categorical, instance_frame
 from ck_explorer.catalog.resource_table import RESOURCES
 from ck_explorer.catalog.twins import IDLE
@@ -72,13 +72,17 @@ def scan_install(install: Install, macros: Mapping[str, str]) -> Catalog:
         if binary.types or (binary.code.faults and not binary.read_error):
             skipped += [(file, None, reason) for reason in compiled[file].faults]
     resources = resources_table(instances.index, list(compiled.values()))
-    return Catalog(
+    inputs = list(install.binaries.values())
+    if install.headers:
+        inputs.append(install.headers / "include/ck")
+    catalog = Catalog(
         install.name,
         instances,
         _registrations(install, rows_held, compiled, instances.index),
         skipped_frame(skipped),
         replace(library, extras={**library.extras, RESOURCES: resources}),
     )
+    return with_inputs(catalog, *inputs)
 
 
 def _read(install: Install, matcher: ClassMatcher) -> dict[str, _Binary]:
