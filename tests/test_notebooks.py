@@ -21,7 +21,8 @@ OWN_DATA = {
     "02": NEWER
     | {r"known = .*": "known = dict()", r"Xdl_CShuffle\b": "Xdl_CShuffle_V9"},  # in no catalogue
     "03": TIMINGS,
-    "04": NEWER | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
+    "04": {r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")'}
+    | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
     "06": TIMINGS,
     "07": TIMINGS,
