@@ -110,6 +110,7 @@ class Description(ABC):
 
     #: There is one lookup for each kernel name in the text.
     _lookups: tuple[Lookup, ...]
+    _with_pictures: bool = True
 
     @property
     def instances(self) -> tuple[Instance, ...]:
@@ -235,7 +236,7 @@ class KernelDescription(Description):
         return tree
 
     def _html(self) -> str:
-        return html_tree(self._kernel, self._search_notes)
+        return html_tree(self._kernel, self._search_notes, self._with_pictures)
 
     def __repr__(self) -> str:
         return "\n".join([outline(self._kernel).text(), "", self._kernel.template, *self._notes()])
@@ -322,13 +323,13 @@ def kernels_of(description: Description) -> tuple[DescribedKernel, ...]:
 
 
 def on_gpu(description: Description, gpu: Gpu | str | None) -> Description:
-    """Return the same description with the figures of one GPU alone."""
+    """Return the description for the explorer: one GPU's figures, and no pictures in advance."""
     device = resolve_gpu(gpu) if gpu else None
     lookups = (
         replace(lookup, kernels=tuple(kernel.on(device) for kernel in lookup.kernels))
         for lookup in description._lookups
     )
-    return type(description)(tuple(lookups))
+    return type(description)(tuple(lookups), _with_pictures=False)
 
 
 def _plain_data(kernel: DescribedKernel) -> dict[str, Any]:

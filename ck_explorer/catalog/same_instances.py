@@ -7,7 +7,6 @@ import numpy as np
 from ck_explorer.catalog.library import Library
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import KernelClass
-from ck_explorer.reflect.names.instance_strings import printed_value
 from ck_explorer.reflect.spelling import Arg, Open
 
 
@@ -32,6 +31,9 @@ def same_instances(
 def _same_in_class(
     library: Library, class_code: int, instance: Instance, as_printed: bool
 ) -> Iterator[Instance]:
+    # This brings in the C++ parser, which a join of timings does without.
+    from ck_explorer.reflect.names.instance_strings import printed_value
+
     def compared(name: str, value: Arg) -> Arg:
         return printed_value(instance.template, name, value) if as_printed else value
 

@@ -6,7 +6,7 @@ from ck_explorer.catalog.catalog import Catalog, library_of
 from ck_explorer.catalog.resource_table import RESOURCES
 from ck_explorer.catalog.resources import borrowed_build
 from ck_explorer.description.kernel import DescribedKernel
-from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE, architectures_of, find_gpu
+from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE, Gpu, architectures_of, find_gpu
 from ck_explorer.model.occupancy import Occupancy, occupancy_of
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.lds import lds_bytes
@@ -57,9 +57,9 @@ def wave_size(kernel: DescribedKernel) -> int:
     return native_wave_size(kernel.traits.instruction if kernel.traits else None)
 
 
-def gpu_names(kernel: DescribedKernel) -> tuple[str, ...]:
-    """Name the kernel's chosen GPU, or else the usual ones for its instructions."""
-    return (kernel.gpu.name,) if kernel.gpu else _USUAL_GPUS[wave_size(kernel)]
+def gpus_of(kernel: DescribedKernel) -> list[Gpu]:
+    """List the kernel's chosen GPU, or else the usual ones for its instructions."""
+    return [kernel.gpu] if kernel.gpu else list(map(find_gpu, _USUAL_GPUS[wave_size(kernel)]))
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def lds_use(kernel: DescribedKernel) -> list[LdsUse]:
         return []
     threads = max(kernel.number("block_size") or 0, 0)
     uses = []
-    for gpu in [kernel.gpu] if kernel.gpu else map(find_gpu, gpu_names(kernel)):
+    for gpu in gpus_of(kernel):
         if size := lds_bytes(class_of(instance), [instance.args], gpu.arch)[0]:
             occupancy = occupancy_of(gpu.arch, lds_bytes=size, workgroup_size=threads)
             uses.append(LdsUse(gpu.name, size, occupancy))

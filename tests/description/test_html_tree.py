@@ -12,12 +12,20 @@ from tests.description.samples import NAME, first, of_every_class, square
 
 #: What JupyterLab leaves of an untrusted notebook's output includes these.
 SAFE_TAGS = {"div", "span", "details", "summary", "b", "code", "table", "tr", "td", "th"}
+PICTURES = "<details><summary><b>Data movement.*?ckx.tile_layout.</span></div></div></details>"
 
 
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.attributes, self.text, self._open = set(), set(), "", []
+        # An untrusted notebook shows the pictures' branch without its SVG.
+        html = re.sub(
+            PICTURES,
+            "",
+            html,
+            flags=re.S,
+        )
         self.feed(re.sub("<style>.*?</style>", "", html, flags=re.S))
         assert not self._open
 
@@ -100,6 +108,14 @@ def test_every_line_has_the_same_four_columns(new):
     cells = re.findall(r'<span class="ckx-(\w+)" style="[^"]*;width:(\d+)%"', html)
     assert [kind for kind, _ in cells[:4]] == ["term", "value", "parameter", "meaning"]
     assert cells == cells[:4] * (len(cells) // 4)
+
+
+def test_the_pictures_wait_in_a_folded_branch(new):
+    description = ckx.describe("19ffcb0cdbfd", new)
+    before, _, branch = description._repr_html_().partition("<details><summary><b>Data movement")
+    assert "<svg" in branch and "<svg" not in before
+    assert "<svg" not in on_gpu(description, "MI300X")._repr_html_()
+    assert "<svg" not in ckx.describe(description.instance.replace(AK1=0))._repr_html_()
 
 
 def cells(instance):

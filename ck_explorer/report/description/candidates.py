@@ -76,7 +76,7 @@ class CandidateReport:
         listing = markup.table(map(markup.text, head), (map(markup.text, row) for row in rows))
         listing += markup.notes(self._left_out(_MOST_LISTED, "listed"))
         trees = "".join(
-            markup.branch(markup.text(row[0]), html_tree(kernel, (), with_pictures=False))
+            markup.branch(markup.text(row[0]), html_tree(kernel, ()))
             for row, kernel in zip(rows[:_MOST_TREES], self._kernels, strict=False)
         )
         trees += markup.notes(self._left_out(_MOST_TREES, "shown"))

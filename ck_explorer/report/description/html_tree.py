@@ -8,7 +8,7 @@ of the width, and only the label is indented.
 from collections.abc import Sequence
 
 from ck_explorer.description import glossary
-from ck_explorer.description.blocking import TileAxis, wave_grid
+from ck_explorer.description.blocking import TileAxis, gpus_of, wave_grid
 from ck_explorer.description.kernel import DescribedKernel, shown_field
 from ck_explorer.description.outline import outline
 from ck_explorer.description.tree import Node
@@ -36,7 +36,7 @@ _WAVE_COLOURS = (
 )
 
 
-def html_tree(kernel: DescribedKernel, notes: Sequence[str], with_pictures: bool = True) -> str:
+def html_tree(kernel: DescribedKernel, notes: Sequence[str], with_pictures: bool = False) -> str:
     """Write the tree. `notes` are those of the search, and stand above it."""
     root = outline(kernel)
     parts = [
@@ -46,10 +46,24 @@ def html_tree(kernel: DescribedKernel, notes: Sequence[str], with_pictures: bool
     ]
     if grid := wave_grid(kernel):
         parts.append(markup.branch("<b>Block tile</b>", drawing(*grid), is_open=True))
+    if with_pictures:
+        parts.append(_pictures(kernel))
     if source := [*source_notes(kernel), *release_notes(kernel)]:
         parts.append(markup.branch("<b>Source</b>", markup.notes(source)))
     summary = f"<b>{markup.text(root.label)}</b> {markup.code(kernel.template)}"
     return markup.branch(summary, "".join(parts), is_open=True)
+
+
+def _pictures(kernel: DescribedKernel) -> str:
+    """Write a folded branch that shows how the kernel moves its tiles, if its family has one."""
+    # These modules are slow to import, and text descriptions do without them.
+    from ck_explorer.report.layout import layout_html
+
+    instance, gpu = kernel.whole_instance, gpus_of(kernel)[0]
+    if instance is None or not (html := layout_html(instance, gpu)):
+        return ""
+    hint = markup.notes(["For another GPU or a problem, call ckx.tile_layout."])
+    return markup.branch(f"<b>Data movement on {markup.text(gpu.name)}</b>", html + hint)
 
 
 def _short_place(kernel: DescribedKernel) -> str:

@@ -17,6 +17,7 @@ _PADDED = {
 
 
 def topics(kernel: TileKernel) -> Iterator[tuple[str, str]]:
+    """Yield the title and the text of each paragraph."""
     yield "Purpose", glossary.value_meaning("tile_kind", kernel.kind)
     for title, write in (("Tile", _tile), ("Waves", _waves), ("Padding", _padding)):
         yield title, " ".join(write(kernel))
@@ -48,6 +49,6 @@ def _waves(kernel: TileKernel) -> Iterator[str]:
 def _padding(kernel: TileKernel) -> Iterator[str]:
     given = {axis: kernel.values[name] for name, axis in _PADDED.items() if name in kernel.values}
     if padded := [axis for axis, value in given.items() if value]:
-        yield f"These may end in a partial tile, at the cost of bounds checks: {'; '.join(padded)}."
+        yield f"These lengths may end in a partial tile, at the cost of bounds checks: {'; '.join(padded)}."
     if whole := [axis for axis, value in given.items() if not value]:
-        yield f"These are not padded: {'; '.join(whole)}."
+        yield f"These lengths are not padded: {'; '.join(whole)}."

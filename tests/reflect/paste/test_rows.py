@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ck_explorer as ckx
+from ck_explorer.api.describe import on_gpu
 from ck_explorer.reflect.paste.rows import MAX_PASTE_LENGTH, MAX_ROWS
 from tests.description.samples import NAME, ROW, XDL, seeded, square
 
@@ -146,5 +147,5 @@ def test_a_damaged_paste_is_described_or_refused_but_never_crashes(old, data):
     with suppress(ckx.InputError):
         description = ckx.describe(text, old)
         assert description.brief() and description.explain() and description.to_dict()["kernels"]
-        assert description._repr_html_().count("<style>") == 1
+        assert on_gpu(description, None)._repr_html_().count("<style>") == 1
         assert not re.search(r"[\"'\\#]|//", re.sub("#include .*", "", description.cpp()))
