@@ -10,6 +10,7 @@ import pytest
 import ck_explorer as ckx
 from tests.reflect.names.ck_tile.samples import ATTENTION_SYMBOL, GEMM_SYMBOL, NAMES
 
+pytestmark = pytest.mark.filterwarnings("ignore:The (name|symbol) is cut short")
 ROUNDS = 150
 PIECES = [
     *"<>,:()+-*/\\\"'\n\t\0;{}#&%x?_ 01",

@@ -45,7 +45,7 @@ class Page(HTMLParser):
 def test_every_class_shows_each_parameter_with_its_meaning(name):
     catalog = ckx.load_catalog(name)
     for instance in of_every_class(catalog, 1):
-        description = ckx.describe(instance, catalog)
+        description = on_gpu(ckx.describe(instance, catalog), None)
         page, explained = (
             Page(description._repr_html_()),
             " ".join(description.explain(glossary=True).split()),

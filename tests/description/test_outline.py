@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import ck_explorer as ckx
@@ -61,7 +63,7 @@ def test_what_ck_drops_is_in_the_html_and_the_explanation(new):
     instance = first(new, template=XDL, compute_type="tf32", groups_merged=8)
     description = ckx.describe(instance)
     assert "TF32" not in description.detailed() and "merge" not in description.detailed()
-    assert "AComputeDataType = tf32" in description._repr_html_()
+    assert re.search("A compute type.{,400}<b>TF32</b>", description._repr_html_())
     words = " ".join(description.explain().split())
     assert "It multiplies in tf32." in words and "It merges 8 groups" in words
 

@@ -62,7 +62,8 @@ def test_the_scanner_resolves_what_is_written_against_cks_own_headers(name, tmp_
             f"add_device_operation_instances(instances, std::tuple<Kernel_{instance.id}>{{}}); }}}}"
         )
     scanned = ckx.scan(tmp_path)
-    assert scanned.skipped["reason"].tolist() == []
+    # The made-up folder has no CMake files, which the scan reports.
+    assert scanned.skipped["file"].str.endswith("CMakeLists.txt").all()
     assert set(scanned) == set(instances)
 
 

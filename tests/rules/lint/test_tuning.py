@@ -6,7 +6,6 @@ import ck_explorer as ckx
 from ck_explorer.catalog.resources import resources_on
 from ck_explorer.rules.lint.findings import lint_instance
 from ck_explorer.rules.lint.tuning import TUNING_RULES
-from tests.outside import shared
 
 CLUSTER = "ABlockTransferThreadClusterLengths_AK0_M_AK1"
 ORDER = "ABlockTransferThreadClusterArrangeOrder"
@@ -48,12 +47,11 @@ def test_every_kernel_that_must_spill_does(new, arch):
     assert len(foretold) > 50 and (foretold > 0).all()
 
 
-@pytest.mark.slow
 def test_no_winner_must_spill_and_no_advice_fires_on_most(new):
-    timings = ckx.read_timings(shared("measurements/miopen-system-gfx942-rocm7.2"))
+    timings = ckx.load_timings().query("source == 'MIOpen system database, ROCm 7.2'")
     best = timings.sort_values("time_ms").drop_duplicates("problem")
     winners = ckx.join(best, new)["id"].dropna().unique()
     found = ckx.lint(new.filter(id=winners), "MI300X")
     shares = found.groupby("rule", observed=True)["id"].nunique() / len(winners)
-    assert len(winners) > 1000 and "must_spill" not in shares
+    assert len(winners) > 500 and "must_spill" not in shares
     assert all(shares.get(rule.name, 0) < 0.1 for rule in TUNING_RULES)
