@@ -12,6 +12,7 @@ from functools import cache, cached_property
 
 from ck_explorer.io.bundled import DATA
 from ck_explorer.reflect.kernel_class import KernelClass
+from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg
 
 FOLDER = DATA / "revisions"
@@ -113,7 +114,19 @@ def lint_revision(kernel_class: KernelClass) -> tuple[str, Mapping[str, Arg]] | 
     if derived and len(derived) == 1 and "lds_derived_repeat" in facts:
         # Some classes derive M's repeat in one version, and N's in another.
         facts = {**facts, "lds_derived_repeat": derived.pop()}
-    return name, facts
+    return name, {**facts, **_own_compute_types(kernel_class, facts)}
+
+
+def _own_compute_types(kernel_class: KernelClass, facts: Mapping[str, Arg]) -> dict[str, Arg]:
+    """Repoint the facts on A's and B's types, where an earlier class has one type for both."""
+    roles = roles_of(kernel_class.name, kernel_class.names)
+    repointed: dict[str, Arg] = {}
+    for side in "ab":
+        for fact in (f"lds_role_{side}_type", f"lds_role_{side}_compute"):
+            is_lacking = "Type" in str(facts.get(fact)) and facts[fact] not in kernel_class.names
+            if is_lacking and f"compute_{side}" in roles:
+                repointed[fact] = roles[f"compute_{side}"]
+    return repointed
 
 
 def _derived_repeats(kernel_class: KernelClass) -> set[str] | None:

@@ -86,6 +86,15 @@ def test_a_class_that_derives_its_repeat_gets_the_rules_of_a_ck_that_does(old, n
     assert faults(earlier.replace(BlockSize=128), "MI300X")["rule"].tolist()[0] == "waves"
 
 
+def test_a_class_with_one_compute_type_for_both_operands_is_checked_in_full(old):
+    instance = base(old, "conv")
+    own = class_of(instance)
+    at = own.names.index("AComputeDataType")
+    single = replace(own.parameters[at], name="ComputeDataType")
+    earlier = replace(own, parameters=(*own.parameters[:at], single), changed=(REWIRED,))
+    assert ckx.lint(Instance(earlier, instance.args[: at + 1]), "MI300X").empty
+
+
 @pytest.mark.parametrize("changed", ["include/ck/ck.hpp", REWIRED])
 def test_the_evaluated_lds_stands_in_for_its_rule(old, changed):
     deep = patched(base(old, "gemm").replace(KPerBlock=256), changed)
