@@ -45,6 +45,10 @@ _TYPE = re.compile(
     r"::|(?:Layout|Type|_t)\b|\b(?:(?:B?F|I|fp|bf|s)\d+|int|float|double|Row|Col|G?ND?H?WG?C)\b"
 )
 
+_MOST_WORDS = 6
+_PLAIN_WORD = re.compile(r"[A-Za-z]\w*(?:=\w+)?|[123]-?[dD]")
+_WORD_COLUMNS = ("data_type", "input_layout", "direction", "spatial_dim", "fused_op")
+
 
 class TextKind(StrEnum):
     """What a text was read as. `NONE` is text that holds no kernel."""
@@ -88,6 +92,9 @@ class Resolution:
     narrowed_by_problem: bool = False
     #: The text beside the names.
     rest: str = ""
+    #: Where that text is a few plain words: the columns that they select, and the other words.
+    word_columns: Mapping[str, str] = field(default_factory=dict)
+    unused_words: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[LoggedName, ...]:
@@ -219,6 +226,8 @@ def _resolve_names(text: str, index: NameIndex, keep: Mask) -> Resolution:
     if not names:
         return Resolution(TextKind.NONE, index, NO_ROWS, rest=text)
     rest = _beside(text, names)
+    word_columns, unused_words = _read_words(rest, index)
+    keep = keep & name_mask(index.instances, word_columns)
     matches = [_match(name, index, keep) for name in names]
     narrowed = _narrowed_by_problem(matches, index, keep, text)
     is_narrowed = any(len(match.rows) for match in narrowed)
@@ -233,7 +242,36 @@ def _resolve_names(text: str, index: NameIndex, keep: Mask) -> Resolution:
         name_matches=tuple(matches),
         narrowed_by_problem=is_narrowed,
         rest=rest,
+        word_columns=word_columns,
+        unused_words=unused_words,
     )
+
+
+def _read_words(rest: str, index: NameIndex) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Read what a user typed beside a name, such as `bf16` or `layout=NHWC`, as columns.
+
+    The rest of a log's line has numbers or punctuation, and selects nothing.
+    """
+    words = rest.replace(",", " ").split()
+    if len(words) > _MOST_WORDS or not all(map(_PLAIN_WORD.fullmatch, words)):
+        return {}, ()
+    columns: dict[str, str] = {}
+    unused = []
+    for word in words:
+        stated, _, value = word.rpartition("=")
+        tried = [stated] if stated else _WORD_COLUMNS
+        column = next((one for one in tried if _is_value(index, one, value)), None)
+        if column is None or columns.setdefault(column, value) != value:
+            unused.append(word)
+    return columns, tuple(unused)
+
+
+def _is_value(index: NameIndex, column: str, value: str) -> bool:
+    try:
+        name_mask(index.instances.iloc[:0], {column: value})
+    except InputError:
+        return False
+    return True
 
 
 def _names_in(text: str, index: NameIndex) -> list[LoggedName]:

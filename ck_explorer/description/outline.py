@@ -83,8 +83,12 @@ def _add_compiled_figures(root: Node, kernel: DescribedKernel) -> None:
             ("Vector registers", figures.vgprs, "VGPRs of a thread, with its AGPRs."),
             ("Accumulation registers", figures.agprs, "AGPRs of a thread."),
             ("Scalar registers", figures.sgprs, "SGPRs of a wave."),
-            ("Spilled vector registers", figures.vgpr_spills, "They live in slow scratch memory."),
-            ("Spilled scalar registers", figures.sgpr_spills, "They live in vector registers."),
+            (
+                "Spilled vector registers",
+                figures.vgpr_spills,
+                "A spilled VGPR is kept in slow memory.",
+            ),
+            ("Spilled scalar registers", figures.sgpr_spills, "A spilled SGPR is kept in a VGPR."),
             ("Scratch bytes", figures.scratch_bytes, "The private memory of a thread."),
             ("Occupancy", figures.waves_per_simd, "The waves that a SIMD holds at once."),
         ):

@@ -49,6 +49,13 @@ def test_the_words_beside_a_name_are_kept(old):
     assert resolve(f"bf16 {NAME}+4 NHWGC", name_index_of(old)).rest == "bf16 NHWGC"
 
 
+@pytest.mark.parametrize("text", ["{} bf16", "BF16 {}", "{}, data_type=bf16", "{} bf16 bf61"])
+def test_a_value_beside_a_name_narrows_it_and_no_word_is_dropped(old, text):
+    description = ckx.describe(text.format(NAME), old)
+    assert description.instances == tuple(old.find(NAME, data_type="bf16"))
+    assert ("bf61" in repr(description)) == ("bf61" in text)
+
+
 @pytest.mark.parametrize("cut", ["", "...", " ...>", "…", "   0.31 ms"])
 def test_a_cut_name_means_the_names_that_begin_so(old, cut):
     text = NAME.removesuffix(" 1, 1>") + cut if "ms" not in cut else NAME[:-4] + cut

@@ -79,11 +79,22 @@ def search_notes(lookup: Lookup) -> list[str]:
         notes = [f"No catalogue has a kernel class {first_few(unknown)}."]
     else:
         notes = []
+    notes += _word_notes(search)
     if len(lookup.found) <= 1:
         return notes
     counts = Counter(name for names in lookup.found.values() for name in names)
     where = " and ".join(f"{counted(n, 'instance')} of {name}" for name, n in counts.items())
     return [f"The text fits {where}.", *notes, _how_to_narrow(lookup, search)]
+
+
+def _word_notes(search: Search) -> Iterator[str]:
+    """Say what became of the words that stood beside a name."""
+    best = max(search.resolutions, key=lambda resolution: len(resolution.word_columns))
+    if best.word_columns:
+        selected = ", ".join(f"{name}={value}" for name, value in best.word_columns.items())
+        yield f"The words beside the name select only instances with {selected}."
+    if best.unused_words:
+        yield f"These words beside the name were not used: {', '.join(best.unused_words)}."
 
 
 def _how_to_narrow(lookup: Lookup, search: Search) -> str:
@@ -127,7 +138,8 @@ def _unknown_name_notes(name: LoggedName, lookup: Lookup, search: Search) -> Ite
         yield f"No instance of {_searched(search)} has this name, and its fields cannot be read."
     if name.unknown:
         yield unknown_note(name.unknown)
-    if search.columns and (count := count_without_columns(name, search)):
+    is_narrowed = search.columns or any(each.word_columns for each in search.resolutions)
+    if is_narrowed and (count := count_without_columns(name, search)):
         yield f"Without the columns it fits {counted(count, 'instance')}."
     nearest = nearest_names(name, search)
     for text, catalogs in nearest.items():

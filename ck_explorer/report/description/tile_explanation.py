@@ -49,6 +49,7 @@ def _waves(kernel: TileKernel) -> Iterator[str]:
 def _padding(kernel: TileKernel) -> Iterator[str]:
     given = {axis: kernel.values[name] for name, axis in _PADDED.items() if name in kernel.values}
     if padded := [axis for axis, value in given.items() if value]:
-        yield f"These lengths may end in a partial tile, at the cost of bounds checks: {'; '.join(padded)}."
+        listed = "; ".join(padded)
+        yield f"These lengths may end in a partial tile, at the cost of bounds checks: {listed}."
     if whole := [axis for axis, value in given.items() if not value]:
         yield f"These lengths are not padded: {'; '.join(whole)}."
