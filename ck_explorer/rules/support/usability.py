@@ -37,7 +37,6 @@ from ck_explorer.rules.support.evaluation import (
     is_unknown,
 )
 from ck_explorer.rules.support.status import Status, needing
-from ck_explorer.rules.support.status import is_in_build as is_in_build
 
 
 class Obstacle(NamedTuple):
