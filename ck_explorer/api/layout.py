@@ -1,6 +1,6 @@
 """`tile_layout`: how one instance moves its data, and what that costs."""
 
-from collections.abc import Mapping
+import os
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,7 @@ from ck_explorer.report.resolution import resolution_note
 
 _OPERAND = pd.CategoricalDtype(["A", "B"])
 _MOST_IDS_LISTED = 5
+_Columns = dict[OperandTile, dict[str, ArrayLike]]
 
 
 def tile_layout(
@@ -76,7 +77,7 @@ def _one_instance(
             return given, resolve_catalog(catalog)
         own = (one for one in bundled_catalogs() if class_of(given) in library_of(one).classes)
         return given, next(own, None)
-    if not isinstance(given, str) and not hasattr(given, "__fspath__"):
+    if not isinstance(given, str | os.PathLike):
         raise InputError(
             f"tile_layout takes one Instance, or its id, name or C++, not {type(given).__name__}."
         )
@@ -119,7 +120,7 @@ class TileLayout:
     @property
     def threads(self) -> pd.DataFrame:
         """One row for each operand and loading thread, with the first element that it loads."""
-        parts = {}
+        parts: _Columns = {}
         for tile in self._tiles:
             k0, row, k1 = tile.copy.origins.T
             parts[tile] = {"thread": np.arange(len(row)), "k0": k0, "row": row, "k1": k1}
@@ -128,7 +129,7 @@ class TileLayout:
     @property
     def lds(self) -> pd.DataFrame:
         """One row for each operand and K1 vector, with its offset in elements within the tile."""
-        parts = {}
+        parts: _Columns = {}
         for tile in self._tiles:
             k0, row = np.indices(tile.offsets.shape)
             parts[tile] = {"k0": k0, "row": row, "offset": tile.offsets}
@@ -137,7 +138,7 @@ class TileLayout:
     @property
     def reads(self) -> pd.DataFrame:
         """One row for each vector that a thread reads from LDS for the matrix instructions."""
-        parts = {}
+        parts: _Columns = {}
         for tile in self._tiles:
             if tile.reads is not None:
                 k = tile.reads.k[:, None, :: tile.read_vector]
@@ -190,9 +191,7 @@ class TileLayout:
         return self._answer.html()
 
 
-def _by_operand(
-    parts: Mapping[OperandTile, Mapping[str, ArrayLike]], names: tuple[str, ...]
-) -> pd.DataFrame:
+def _by_operand(parts: _Columns, names: tuple[str, ...]) -> pd.DataFrame:
     """Stack the columns of each operand, which are broadcast together and flattened."""
     frames = []
     for tile, columns in parts.items():
@@ -201,5 +200,5 @@ def _by_operand(
         frames.append(pd.DataFrame({"operand": tile.name, **flat}))
     if not frames:
         frames.append(pd.DataFrame(columns=["operand", *names]))
-    types = {"operand": _OPERAND, **dict.fromkeys(names, "int64")}
-    return pd.concat(frames, ignore_index=True).astype(types)
+    frame = pd.concat(frames, ignore_index=True).astype(dict.fromkeys(names, "int64"))
+    return frame.astype({"operand": _OPERAND})

@@ -136,9 +136,11 @@ class Evaluator(Execution):
             found, outer = self._unqualified(word, frame)
         else:
             found = self.scopes.find(word, frame.declaration)
-        if found is standard.TUPLE and node.arguments is not None:
+        if node.arguments is None:
+            return self.resolve(found, None, outer)
+        if found is standard.TUPLE:
             return self._tuple(node.arguments, frame)
-        return self.resolve(found, self._given(node, frame), outer)
+        return self.resolve(found, self.arguments(node.arguments, frame), outer)
 
     def _unqualified(self, word: str, frame: Frame) -> tuple[Found, Frame | None]:
         """Look a name up from this frame outward. A member comes with its class's frame."""
@@ -235,14 +237,16 @@ class Evaluator(Execution):
 
     def member(self, owner: Value, word: str, given: Values | None = None) -> Value:
         """Evaluate `owner::word<given>`."""
-        if is_choice(owner) and _chooses_types(owner):
+        if type(owner) is Symbol and _chooses_types(owner):
             return map_branches(owner, lambda option: self.member(option, word, given))
         if isinstance(owner, Type) and owner.declaration:
             if owner.declaration.kind == "enum":
                 if word not in owner.declaration.enumerators:
                     raise CppError(f"'{word}' is not a value of {owner.declaration.name}")
                 key = owner.name, word
-                return self._enumerators.setdefault(key, Enumerator(*key))
+                if key not in self._enumerators:
+                    self._enumerators[key] = Enumerator(*key)
+                return self._enumerators[key]
             if owner.bodies and given is None:
                 condition, body = owner.bodies[0]
                 if condition is True and body.names.get(word) is not None:

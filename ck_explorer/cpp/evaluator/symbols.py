@@ -26,7 +26,11 @@ _SYMBOLS: WeakValueDictionary[tuple[Value, ...], Symbol] = WeakValueDictionary()
 
 def symbol(name: str, *operands: Value) -> Symbol:
     """Return the one symbol that has this operator and these operands."""
-    return _SYMBOLS.setdefault((name, *operands), Symbol(name, operands))
+    key = name, *operands
+    found = _SYMBOLS.get(key)
+    if found is None:
+        found = _SYMBOLS[key] = Symbol(name, operands)
+    return found
 
 
 UNKNOWN = symbol("unknown")

@@ -52,9 +52,9 @@ from ck_explorer.cpp.syntax import (
     Literal,
     Name,
     Node,
+    Operation,
     Parameter,
     free_words,
-    is_operation,
 )
 
 Values: TypeAlias = tuple[Value, ...]
@@ -93,7 +93,10 @@ class Templates(ABC):
 
     def intern(self, name: str, arguments: Values | None = None) -> Type:
         """Return the one `Type` that has this name and these arguments."""
-        return self._types.setdefault((name, arguments), Type(name, arguments))
+        found = self._types.get((name, arguments))
+        if found is None:
+            found = self._types[name, arguments] = Type(name, arguments)
+        return found
 
     def memoized(
         self, owner: Declaration, key: object, compute: Callable[..., Value], *given: object
@@ -135,7 +138,7 @@ class Templates(ABC):
         memory = frame.declaration.cache
         plan: _Plan | None = memory.get(id(nodes))
         if plan is None:
-            if frame.outer or any(is_operation(node, "...") for node in nodes[-2:]):
+            if frame.outer or _has_pack(nodes):
                 return self.expanded(nodes, frame)
             plan = memory[id(nodes)] = self._plan(nodes, frame)
         values, names = plan.values.copy(), frame.names
@@ -167,7 +170,7 @@ class Templates(ABC):
         """Evaluate a list of nodes, and expand the packs among them."""
         values: list[Value] = []
         for node in nodes:
-            if is_operation(node, "..."):
+            if type(node) is Operation and node.operator == "...":
                 values += self._expand_pack(node.operands[0], frame)
             else:
                 values.append(self.evaluate(node, frame))
@@ -409,6 +412,11 @@ def _narrowed(
     if kind is not arithmetic.BOOL and not kind.least <= value <= kind.most:
         raise CppError(f"the argument {parameter.name} of {template.name} overflows {kind.name}")
     return kind.convert(value)
+
+
+def _has_pack(nodes: tuple[Node, ...]) -> bool:
+    """Tell whether a list expands a pack. CK puts one last, or before one more argument."""
+    return "..." in [node.operator for node in nodes[-2:] if type(node) is Operation]
 
 
 def _bare_word(node: Node) -> str:

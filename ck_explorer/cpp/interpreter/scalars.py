@@ -180,4 +180,3 @@ def _of_integers(sign: str) -> Callable[[int, int], int]:
 
 #: Built-ins calculate with these, so that they overflow where compiled code does.
 add, subtract, multiply, divide = map(_of_integers, "+-*/")
-OPERATIONS = arithmetic.OPERATIONS

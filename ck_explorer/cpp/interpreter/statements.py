@@ -38,7 +38,6 @@ from ck_explorer.cpp.syntax import Binding, Block, If, Node, free_words, word_of
 
 _BREAK, _CONTINUE = object(), object()
 _ERRORS = (CppError, *BUILTIN_ERRORS)
-FAULTS = BUILTIN_ERRORS
 
 
 def located(error: Exception, declaration: Declaration, position: int | None = None) -> CppError:

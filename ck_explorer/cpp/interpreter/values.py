@@ -290,6 +290,3 @@ def class_template(name: str, make: Callable[..., Type], *guide: Callable[..., V
         return make(name, *given)
 
     return Template(instantiate, *guide)
-
-
-Frame = Code = Any

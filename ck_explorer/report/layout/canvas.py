@@ -14,7 +14,7 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 WIDTH = 720
 #: The style sheet has this many colours for waves, and as many for K0.
@@ -66,7 +66,7 @@ class Panel:
         return [f"M{x} {y}h{width}v{height}h-{width}z" for x, y, width, height in corners]
 
 
-def _texts(pixels: ArrayLike) -> list[str]:
+def _texts(pixels: NDArray[np.float64]) -> list[str]:
     """Write coordinates to a tenth of a pixel. Few of them differ, so each is formatted once."""
     distinct, positions = np.unique(np.round(pixels, 1).ravel(), return_inverse=True)
     texts = [f"{value:g}" for value in distinct.tolist()]
