@@ -49,7 +49,7 @@ def tile_layout(
     >>> import ck_explorer as ckx
     >>> layout = ckx.tile_layout("19ffcb0cdbfd", "MI300X")
     >>> layout.threads.iloc[5].to_dict()
-    {'operand': 'A', 'thread': 5, 'k0': 1, 'row': 4, 'k1': 0}
+    {'operand': 'A', 'thread': 5, 'k0': 1, 'row': 2, 'k1': 0}
     """
     device = resolve_gpu(gpu)
     if problem is None and split_k is not None:

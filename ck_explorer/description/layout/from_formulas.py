@@ -112,7 +112,7 @@ class _Evaluation:
         cluster = _source_parameter(first.formula, first.step_of("cluster"), self._values)
         names = "BA" if cluster and cluster == self._own_roles.get(B.cluster) else "AB"
         tiles = self._tile(first, names[0]), self._tile(second, names[1])
-        waves, reader = self._waves(), self._formulas.reader
+        waves, reader = self._waves(tiles), self._formulas.reader
         if waves is not None and reader is not None:
             m, n = tiles
             k = m.copy.lengths[K0] * m.k1
@@ -187,7 +187,7 @@ class _Evaluation:
             raise _UnknownLayoutError(Gap.TOO_LARGE)
         return ends[..., 0].astype(np.int64)
 
-    def _waves(self) -> WaveGrid | None:
+    def _waves(self, tiles: tuple[OperandTile, OperandTile]) -> WaveGrid | None:
         sizes = [[self._number(r) for r in (side.tile, side.warp, side.repeat)] for side in (A, B)]
         if self._formulas.reader is None or 0 in (*sizes[0], *sizes[1]):
             return None
@@ -195,20 +195,18 @@ class _Evaluation:
         if element_bits(str(accumulators)) == 16:
             return None  # WMMA has other instructions for these, with another layout of C.
         m, n = (from_repeats(tile, warp, repeats) for tile, warp, repeats in sizes)
-        instruction = matrix_instruction(self._arch, self._compute_type(), m.warp)
+        a_type, b_type = map(self._compute_type, tiles)
+        instruction = matrix_instruction(self._arch, a_type, b_type, m.warp)
         if instruction is None or m.warp != n.warp or m.left or n.left:
             return None
         if m.waves * n.waves * instruction.wave_size != self._number("block_size"):
             return None
         return WaveGrid(m, n, instruction)
 
-    def _compute_type(self) -> str:
-        """Return the type that the instruction takes, or an empty string if A's and B's differ."""
-        types = set()
-        for side, copy in zip((A, B), self._formulas.copies, strict=True):
-            stated = self._values.get(self._own_roles.get(side.compute, ""))
-            types.add(_first_type(stated or copy.value("lds_type", self._values)))
-        return types.pop() if len(types) == 1 else ""
+    def _compute_type(self, tile: OperandTile) -> str:
+        """Return the type in which the instruction takes an operand."""
+        role = A.compute if tile.name == "A" else B.compute
+        return _first_type(self._values.get(self._own_roles.get(role, ""), tile.lds_type))
 
     def _shuffle(self, waves: WaveGrid) -> Shuffle | None:
         cluster = _numbers(self._argument("cluster_c"))

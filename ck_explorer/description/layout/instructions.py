@@ -23,9 +23,11 @@ _TYPE_NAMES = {
     "fp64": ("f64", "f64"),
     "tf32": ("xf32", "f32"),
     "s8": ("i8", "i32"),
-    "fp8": ("fp8_fp8", "f32"),
-    "bf8": ("bf8_bf8", "f32"),
+    "fp8": ("fp8", "f32"),
+    "bf8": ("bf8", "f32"),
 }
+#: An instruction for these types names A's and then B's, which may differ.
+_MIXING_TYPES = ("fp8", "bf8")
 
 
 @dataclass(frozen=True)
@@ -87,31 +89,35 @@ class MatrixInstruction:
         return rows
 
 
-def matrix_instruction(arch: str, data_type: str, size: int) -> MatrixInstruction | None:
-    """Return the instruction that takes the least K for a type and a block size, if there is one.
+def matrix_instruction(arch: str, a_type: str, b_type: str, size: int) -> MatrixInstruction | None:
+    """Return the instruction that takes the least K for two types and a size, if there is one.
 
-    >>> instruction = matrix_instruction("gfx942", "fp16", 32)
+    >>> instruction = matrix_instruction("gfx942", "fp16", "fp16", 32)
     >>> instruction.name, instruction.input_k[33].tolist(), instruction.output_rows[33, :5].tolist()
     ('v_mfma_f32_32x32x8_f16', [4, 5, 6, 7], [4, 5, 6, 7, 12])
     """
     architecture = ARCHITECTURES[arch]
-    k_per_lane = (architecture.instructions or {}).get(data_type)
+    k_per_lane = (architecture.instructions or {}).get(a_type)
     generation, wave_size = architecture.generation, architecture.wave_size
-    if k_per_lane is None or data_type not in _TYPE_NAMES:
+    if k_per_lane is None or a_type not in _TYPE_NAMES:
         return None
-    inputs, output = _TYPE_NAMES[data_type]
+    inputs, output = _TYPE_NAMES[a_type]
+    if a_type in _MIXING_TYPES and b_type in _MIXING_TYPES:
+        inputs = f"{a_type}_{b_type}"
+    elif a_type != b_type:
+        return None
     if wave_size != CDNA_WAVE:
         if size != _WMMA_SIZE:
             return None
         name = f"v_wmma_{output}_16x16x16_{'iu8' if inputs == 'i8' else inputs}"
-        return MatrixInstruction(name, generation, wave_size, size, k_per_lane, data_type)
-    if size not in _MFMA_SIZES or (data_type == "fp64" and size != 16):
+        return MatrixInstruction(name, generation, wave_size, size, k_per_lane, a_type)
+    if size not in _MFMA_SIZES or (a_type == "fp64" and size != 16):
         return None
     shape = f"{size}x{size}x{wave_size // size * k_per_lane}"
     if generation not in ("CDNA", "CDNA2"):
         name = f"v_mfma_{output}_{shape}_{inputs}"
-    elif generation == "CDNA2" and data_type == "bf16":
+    elif generation == "CDNA2" and a_type == "bf16":
         name = f"v_mfma_{output}_{shape}{inputs}_1k"
     else:
         name = f"v_mfma_{output}_{shape}{inputs}"
-    return MatrixInstruction(name, generation, wave_size, size, k_per_lane, data_type)
+    return MatrixInstruction(name, generation, wave_size, size, k_per_lane, a_type)

@@ -5,6 +5,7 @@ import io
 import re
 import runpy
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,10 @@ from tests.outside import shared, tree, truth
 def test_every_offset_and_origin_is_the_compilers(name):
     catalog, rows = ckx.load_catalog(name), truth("layouts", name)
     assert len(rows) == 92
+    layouts = {each: ckx.tile_layout(catalog[each], "gfx942") for each in {r["id"] for r in rows}}
     for row in rows:
-        layout = ckx.tile_layout(catalog[row["id"]], "gfx942", catalog=catalog)
-        lds, threads = (
-            part[part["operand"] == row["operand"]] for part in (layout.lds, layout.threads)
-        )
+        frames = layouts[row["id"]].lds, layouts[row["id"]].threads
+        lds, threads = (frame[frame["operand"] == row["operand"]] for frame in frames)
         k0, tile_rows, _ = row["lengths"]
         assert (lds["k0"] * tile_rows + lds["row"]).tolist() == list(range(k0 * tile_rows))
         assert lds["offset"].tolist() == row["offsets"], row["id"]
@@ -94,11 +94,11 @@ def calculator():
 # gfx950 is drawn only with the instructions that it shares with gfx942.
 @pytest.mark.parametrize(
     ("arch", "count"),
-    [("gfx908", 8), ("gfx90a", 9), ("gfx942", 15), ("gfx1100", 3), ("gfx1201", 5)],
+    [("gfx908", 8), ("gfx90a", 9), ("gfx942", 19), ("gfx1100", 3), ("gfx1201", 7)],
 )
 def test_the_lanes_of_every_instruction_are_the_calculators(calculator, arch, count):
     types = ARCHITECTURES[arch].instructions
-    found = [matrix_instruction(arch, name, size) for name in types for size in (4, 16, 32, 64)]
+    found = [matrix_instruction(arch, *each) for each in product(types, types, (4, 16, 32, 64))]
     instructions = [each for each in found if each]
     assert len(instructions) == count
     for instruction in instructions:

@@ -51,10 +51,11 @@ def test_an_edit_and_another_gpu_change_the_offsets(new):
     assert a.offsets[:, 3].tolist() == [3 * 64 + 8 * (k0 ^ 3) for k0 in range(8)]
     padded, _ = layout_of(swizzled.replace(ABlockLdsExtraM=1), "gfx942").operands
     assert not padded.is_swizzled and padded.padding == 7 * 8
-    # The source of this class pads its tiles on gfx950 only.
-    unpadded = new[PADDED].replace(ABlockLdsExtraM=0)
-    assert layout_of(unpadded, "gfx942").operands[0].padding == 0
-    assert layout_of(unpadded, "gfx950").operands[0].padding == 3 * 8
+    # The source of this convolution swizzles its tiles, except on gfx950, where it pads them.
+    convolution = new["4ef3650bfd05"]
+    on_gfx942, on_gfx950 = (layout_of(convolution, a).operands[0] for a in ("gfx942", "gfx950"))
+    assert (on_gfx942.is_swizzled, on_gfx942.padding) == (True, 0)
+    assert (on_gfx950.is_swizzled, on_gfx950.padding) == (False, 7 * 8)
 
 
 def test_conflicts_are_missing_where_the_lane_groups_are_not_published():
@@ -146,7 +147,7 @@ def test_every_element_is_written_once_and_reaches_the_instructions(new, templat
 def test_a_class_that_computes_c_transposed_keeps_the_names_of_its_operands(new):
     rows = new.instances.query(
         "template == 'DeviceGroupedConvBwdDataMultipleD_Xdl_CShuffle_v1' and tile_m != tile_n"
-        " and specialization == 'Filter1x1Stride1Pad0' and layout == 'NGCHW'"
+        " and specialization == 'Filter1x1Stride1Pad0' and input_layout == 'NGCHW'"
     )
     layouts = {each: layout_of(new[each], "gfx942") for each in rows.index}
     transposed = [each for each, layout in layouts.items() if layout.tiles[0].name == "B"]
