@@ -241,7 +241,9 @@ class ExpressionCompiler(NameCompiler):
                 return _invoke(callee, f.this, arguments, locations, f)
             if type(function) is Closure:
                 return _invoke(function, f.this, arguments, locations, f)
-            return call(function, arguments)
+            if not callable(function):
+                raise CppError("something that is no function is called")
+            return function(*arguments)
 
         return run
 

@@ -177,10 +177,14 @@ class Compiler(ExpressionCompiler):
             target = value(f)
             return target if isinstance(target, Mutable) else kind(f).convert(target)
 
+        def copy(f: Frame) -> Value:
+            original = value(f)
+            return original.duplicate() if isinstance(original, Mutable) else original
+
         if is_reference(variable.specifiers):
             return share
         if word_of(variable.type) == "auto":
-            return lambda f: copied(value(f))
+            return copy
         return lambda f: kind(f).convert(value(f))
 
     def _reference(self, name: str, target: LocationCode) -> Code:
