@@ -18,7 +18,7 @@ _TITLE = "Registers and spills by tile"
 _MOST_POINTS = 3000
 _LAYOUT: dict[str, Any] = {
     "xaxis": log_axis("tile M × N (elements)"),
-    "yaxis": {"title": {"text": "VGPRs a thread"}, "rangemode": "tozero"},
+    "yaxis": {"title": {"text": "VGPRs per thread"}, "rangemode": "tozero"},
     "legend": LEGEND,
 }
 

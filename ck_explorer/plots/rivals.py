@@ -23,7 +23,8 @@ from ck_explorer.timings.releases import release_of_rows
 from ck_explorer.timings.schema import require
 
 _RATIO = "CK's speed / rival's"
-_MOST_TILES = 16
+#: The labels of this many boxes fit a third of a screen. Rarer tiles share one more box.
+_MOST_TILES = 10
 _MOST_POINTS = 200
 _MOST_CELLS = 3000
 #: The axis of ratios ends here, since a naive solver as the rival is thousands of times slower.

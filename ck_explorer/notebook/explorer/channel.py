@@ -57,13 +57,15 @@ def _charts(session: Session) -> bytes:
 def _workload(session: Session) -> object:
     from ck_explorer.notebook.explorer.workload import workload_content
 
-    return workload_content(session.result)
+    workload = session.result.workload  # It may have been closed since the browser asked.
+    return workload_content(session.result, workload) if workload else None
 
 
 def _editor(session: Session) -> object:
     from ck_explorer.notebook.explorer.editor import editor_content
 
-    return editor_content(session.result)
+    edit = session.state.edit
+    return editor_content(session.result, edit) if edit else None
 
 
 def _pictures(session: Session, instance_id: str) -> str:

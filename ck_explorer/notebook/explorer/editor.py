@@ -8,7 +8,6 @@ from typing import Any
 from ck_explorer.analysis.tile_layout import examine_layout
 from ck_explorer.api.support import explain_support
 from ck_explorer.description.glossary import meaning
-from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problems import Problem
@@ -108,7 +107,7 @@ def _parameter_groups(edit: Edit) -> list[dict[str, Any]]:
             if set(field.roles) & set(roles)
         ]
         if parameters:
-            groups.append({"title": title, "open": True, "parameters": parameters})
+            groups.append({"title": title, "parameters": parameters})
     return groups
 
 
@@ -171,10 +170,7 @@ def _metrics(result: QueryResult, edit: Edit) -> list[tuple[str, str, str]]:
     ]
 
 
-def editor_content(result: QueryResult) -> dict[str, Any]:
-    edit = result.state.edit
-    if edit is None:
-        raise InputError("The editor has been closed.")
+def editor_content(result: QueryResult, edit: Edit) -> dict[str, Any]:
     findings = findings_of(result, edit.variant)
     return {
         "title": f"Editing {edit.original.id}, a {edit.original.template}",
@@ -196,9 +192,9 @@ def editor_content(result: QueryResult) -> dict[str, Any]:
     }
 
 
-def editor_html(result: QueryResult) -> str:
+def editor_html(result: QueryResult, edit: Edit) -> str:
     """Write what the editor shows as a part of the HTML report."""
-    content = editor_content(result)
+    content = editor_content(result, edit)
     notes = [f"{finding['severity']}: {finding['reason']}" for finding in content["findings"]]
     if content["verdict"]:
         notes.append("Verdict: {verdict}. {text}".format(**content["verdict"]))

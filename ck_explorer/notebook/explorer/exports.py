@@ -62,7 +62,7 @@ def _instance_sections(result: QueryResult) -> Iterator[str]:
             html += pictures_of(result, result.catalog[selection["first_id"]])
         yield section("Selected", notes, html)
     if result.state.edit:
-        yield section("Edited", [], editor_html(result))
+        yield section("Edited", [], editor_html(result, result.state.edit))
 
 
 def _table_section(result: QueryResult) -> str:

@@ -8,14 +8,17 @@ from zipfile import is_zipfile
 
 import ck_explorer as ckx
 from ck_explorer.api.inputs import default_catalog
-from ck_explorer.catalog.catalog import bundled_name
+from ck_explorer.catalog.catalog import bundled_name, name_index_of
+from ck_explorer.catalog.resolve import TextKind, resolve
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.files import given_path
+from ck_explorer.io.pasted_text import resolve_text
 from ck_explorer.notebook.explorer import sources
 from ck_explorer.notebook.explorer.session import Session, with_catalog, with_timings, with_workload
 from ck_explorer.notebook.explorer.state import ViewState
 
 MOST_ENTRIES = 1_000
+_LONGEST_KERNEL_FILE = 20_000
 _VALID = "Give the path of timings, a trace, a log, a saved catalogue, a CK checkout or an install."
 
 
@@ -35,6 +38,38 @@ def _holds_catalog(text: str) -> bool:
     return bool(at_sign) and given_path(checkout or ".", _VALID).is_dir()
 
 
+def _kernel_text(session: Session, path: str) -> str | None:
+    """Return the content of a short file that holds a kernel's name, symbol or C++."""
+    file = given_path(path, _VALID)
+    if not file.is_file() or file.stat().st_size > _LONGEST_KERNEL_FILE:
+        return None
+    try:
+        text = resolve_text(file).strip()
+        found = resolve(text, name_index_of(session.result.catalog))
+    except InputError:
+        return None
+    return None if found.kind is TextKind.NONE else text
+
+
+def _with_other_files(
+    session: Session, state: ViewState, paths: list[str], gpu: str | None
+) -> ViewState:
+    """Read what is neither a catalogue nor timings as a workload, or else search for it."""
+    catalog = None if state.catalog_is_default else state.catalog.catalog
+    try:
+        workload = ckx.read_workload(paths, gpu=gpu, catalog=catalog)
+    except InputError as error:
+        text = _kernel_text(session, paths[0]) if len(paths) == 1 else None
+        if text is None:
+            raise InputError(
+                f"{error} Load also takes timings, a catalogue, or a kernel's name."
+            ) from None
+        return replace(state, search=text)
+    if catalog is None:
+        state = with_catalog(state, session.catalog_source(workload.catalog))
+    return with_workload(state, sources.WorkloadSource(workload))
+
+
 def load(session: Session, text: str, gpu: str | None) -> ViewState:
     """Return the state with the paths in `text` loaded, one a line.
 
@@ -45,14 +80,14 @@ def load(session: Session, text: str, gpu: str | None) -> ViewState:
     paths = [line.strip().strip("'\"") for line in text.splitlines() if line.strip()]
     if not paths:
         raise InputError(_VALID)
-    catalogs, timings, workloads = [], [], []
+    catalogs, timings, others = [], [], []
     for path in paths:
         if _holds_catalog(path):
             catalogs.append(path)
         elif holds_timings(path):
             timings.append(path)
         else:
-            workloads.append(path)
+            others.append(path)
     if len(catalogs) > 1:
         raise InputError(f"Load one catalogue at a time, not {' and '.join(catalogs)}.")
 
@@ -66,12 +101,8 @@ def load(session: Session, text: str, gpu: str | None) -> ViewState:
         state = with_timings(state, source)
         if state.catalog_is_default:
             state = with_catalog(state, session.catalog_source(default_catalog(source.frame).name))
-    if workloads:
-        catalog = None if state.catalog_is_default else state.catalog.catalog
-        workload = ckx.read_workload(workloads, gpu=gpu, catalog=catalog)
-        if catalog is None:
-            state = with_catalog(state, session.catalog_source(workload.catalog))
-        state = with_workload(state, sources.WorkloadSource(workload))
+    if others:
+        state = _with_other_files(session, state, others, gpu)
     return state
 
 

@@ -113,19 +113,18 @@ def _timing_note(result: QueryResult) -> str:
     timings = measurements.timings
     total = counted(len(timings.frame), "timing")
     is_ambiguous = timings["match"].mask(("ambiguous",))
-    lacks_problem = timings["problem"].mask(("", None))
     sentences = []
     if note := missing_command_note(timings.frame):
         sentences.append(note)
-    if count := int((is_ambiguous & lacks_problem).sum()):
-        sentences.append(f"The table lacks {count:,} of {total}, which state no problem.")
-    if count := int((is_ambiguous & ~lacks_problem).sum()):
+    if count := int(is_ambiguous.sum()):
         sentences.append(
-            f"{count:,} of {total} are only in the charts: each fits several instances."
+            f"The table lacks {count:,} of {total}, whose names fit several instances."
         )
     if count := int(((measurements.instance_rows < 0) & ~is_ambiguous).sum()):
         catalog = result.state.catalog.label
-        sentences.append(f"{count:,} of {total} name no instance of {catalog}, and so have no row.")
+        sentences.append(
+            f"The table lacks {count:,} of {total}, whose names fit none of {catalog}."
+        )
     if measurements.older_releases:
         older = " and ".join(measurements.older_releases)
         sentences.append(f"The timings of {older} are left out, as those of a newer one are shown.")
@@ -251,7 +250,7 @@ def order_note(result: QueryResult) -> str:
         return ""
     measured = int(result.estimate["rank_basis"].mask(("measured",)).sum())
     if measured:
-        return f"The order is an estimate, apart from {counted(measured, 'measured instance')}."
+        return f"The order is an estimate, but for {counted(measured, 'timed row')}."
     return "The order is an estimate from similar problems."
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from ck_explorer.analysis.workload.layers import TIME_PARTS
 from ck_explorer.api.workload import Workload, instance_ids
-from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import percent
 from ck_explorer.notebook.explorer import labels
 from ck_explorer.notebook.explorer.query import QueryResult
@@ -101,11 +100,8 @@ def _layer_table(layers: pd.DataFrame) -> dict[str, Any]:
     return table
 
 
-def workload_content(result: QueryResult) -> dict[str, Any]:
+def workload_content(result: QueryResult, workload: Workload) -> dict[str, Any]:
     """`key` tells one workload from the next, so that the browser knows when to start afresh."""
-    workload = result.workload
-    if workload is None:
-        raise InputError("The workload has been closed.")
     return {
         "key": id(result.state.workload),
         "conclusion": workload.conclusion,

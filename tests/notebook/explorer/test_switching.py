@@ -11,6 +11,7 @@ from ck_explorer.notebook.explorer import loading
 from tests.notebook.conftest import Remote
 from tests.notebook.explorer.questions import FORWARD, NAME, STEM, XDL
 from tests.outside import shared
+from tests.rules.support.host import toy_checks
 
 MANUAL = Path(__file__).parents[3] / "docs/reference/explorer.md"
 
@@ -140,6 +141,30 @@ def test_one_load_knows_each_path_by_its_content(remote, old, tmp_path):
     assert remote.screen["timing_sets"][-1] == "a.txt"
     assert len(remote.ask("workload")["layers"]["rows"]) == 1
     assert len(remote.explorer.frame) == len(old.filter(**FORWARD))
+
+
+def test_a_loaded_file_with_a_kernels_name_is_searched_for(remote, tmp_path):
+    (path := tmp_path / "kernel.txt").write_text(NAME)
+    remote.do("load", paths=str(path))
+    assert remote.screen["table"]["total"] == 34
+    path.write_text("Nothing of use.")
+    assert "kernel.txt" in remote.error("load", paths=str(path))
+
+
+def test_a_loaded_checkouts_refusal_has_its_place_and_condition_everywhere(remote, tmp_path):
+    toy_checks.scan(tmp_path)
+    remote.do("load", paths=str(tmp_path))
+    remote.explorer.problem = ckx.ConvProblem(2, 3, 32, (9, 9), 3)
+    remote.explorer.set_filter(status="refused")
+    remote.explorer.set_view(selected=remote.explorer.frame, charts=[])
+    (refusal,) = remote.explorer.frame.itertuples()
+    assert refusal.place == toy_checks.place(toy_checks.CONV, "if(C % ")
+    texts = [remote.column("reason")[0], remote.ask("details")["verdict"]["text"]]
+    for name in ("ck-instances.csv", "ck-instances.html"):
+        texts.append(remote.do("export", file_name=name).decode())
+    for text in texts:
+        assert refusal.place in text
+        assert "C % ABlockTransferSrcScalarPerVector == 0" in text
 
 
 def test_no_choice_among_the_charts_outlives_its_timings(remote, tmp_path):

@@ -152,16 +152,19 @@ export function chartPanels(kernel, grid) {
   }
 
   let resizeTimer;
-  const sizes = new ResizeObserver(() => {
-    if (!grid.clientWidth || !hasChanged(grid, grid.clientWidth)) return;
+  function paintAfterResize() {
+    if (!grid.clientWidth || !hasChanged(grid, [grid.clientWidth, window.innerHeight])) return;
     clearTimeout(resizeTimer);
     resizeTimer = setTimeout(paint, 100);
-  });
+  }
+  window.addEventListener("resize", paintAfterResize);
+  const sizes = new ResizeObserver(paintAfterResize);
   sizes.observe(grid);
   const themes = new MutationObserver(paint);
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-name"] });
 
   function close() {
+    window.removeEventListener("resize", paintAfterResize);
     sizes.disconnect();
     themes.disconnect();
     for (const panel of panels.splice(0)) panel.clear();

@@ -72,7 +72,7 @@ export function instanceEditor(kernel) {
   const title = h("b.title");
   const parameters = h("div.parameters");
   const judgement = h("div.judgement", { role: "group", "aria-label": "Lint" });
-  const metrics = h("div");
+  const metrics = h("div.metrictables");
   const pictures = h("div.pictures");
   const cpp = h("textarea.code", { readOnly: true, rows: 8, wrap: "off", "aria-label": "C++" });
   const fieldOfName = new Map();
@@ -109,7 +109,7 @@ export function instanceEditor(kernel) {
     const groupElement = (group) =>
       h(
         "details",
-        { open: group.open },
+        { open: true },
         h("summary", {}, group.title),
         group.parameters.map(({ name }) => fieldOfName.get(name).element),
       );
@@ -128,7 +128,8 @@ export function instanceEditor(kernel) {
       h("ul", {}, findings),
       content.verdict && verdictLine(content.verdict),
     );
-    refill(metrics, metricTable(content.metrics));
+    const half = Math.ceil(content.metrics.length / 2);
+    refill(metrics, [content.metrics.slice(0, half), content.metrics.slice(half)].map(metricTable));
     if (hasChanged(pictures, content.pictures)) pictures.innerHTML = content.pictures;
     cpp.value = content.cpp;
     copy.textContent = "Copy C++";
