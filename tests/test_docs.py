@@ -39,3 +39,16 @@ def test_the_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     assert [name(page) for page in PAGES[1:] if f"({name(page)})" not in readme] == []
+
+
+def test_the_modules_that_the_architecture_names_exist():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    named = re.findall(r"`((?:\w+/)+(?:\w+\.(?:py|toml))?)`", page)
+    homes = (ROOT, ROOT / "ck_explorer")
+    missing = {path for path in named if not any((home / path).exists() for home in homes)}
+    assert missing == {"truth/", "measurements/"}
+
+
+def test_the_guides_stay_short():
+    guides = (ROOT / "docs/guides").glob("*.md")
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in guides) < 8000

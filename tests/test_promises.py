@@ -94,7 +94,7 @@ def public_lines():
 
 
 def test_the_public_interface_is_the_promised_one():
-    """A line of public.txt is never removed or changed. A new one is a promise for ever.
+    """A line that the manual shows goes or changes only with an upgrade step in CHANGELOG.md.
 
     `python -m tests.test_promises` prints today's lines.
     """
