@@ -25,6 +25,12 @@ OWN_DATA = {
     | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
     "06": TIMINGS,
+    "10": {
+        r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")',
+        r"layer = .*": 'layer = ckx.parse_problem("gemm m=4096 n=4096 k=4096")',
+        r"(?m)^edit = .*": "edit = dict()",
+        r"(?m)^fix = .*": "fix = dict()",
+    },
     "07": TIMINGS,
     "08": {r"load_workload\(\)": "read_workload({trace})"},
 }
