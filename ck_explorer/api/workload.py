@@ -22,10 +22,12 @@ from ck_explorer.api.inputs import (
     resolve_timings,
 )
 from ck_explorer.catalog.catalog import AITER, Catalog, bundled_names, detached
+from ck_explorer.formats.aiter import ALL_FAMILIES
 from ck_explorer.formats.problem_text import parse_problem
 from ck_explorer.io.bundled import DATA
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.files import PathLike, given_path, replacing
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.io.listing import flat_paths, list_files
 from ck_explorer.io.spreadsheets import csv_text
 from ck_explorer.model.gpus import Gpu, names_product
@@ -36,6 +38,7 @@ from ck_explorer.report.answer import Answer
 from ck_explorer.report.page import page
 from ck_explorer.traces.devices import Device
 from ck_explorer.traces.loader import has_profiler_trace, read_traces
+from ck_explorer.traces.logs import SCRIPT_START
 from ck_explorer.traces.trace import Trace, event_frame
 
 if TYPE_CHECKING:
@@ -45,12 +48,34 @@ EXAMPLE = DATA / "resnet-workload.parquet"
 _EXAMPLE_GPU, _EXAMPLE_STEPS = "MI300X", 3
 #: A report's tables have at most this many rows.
 _MOST_REPORTED = 2_000
+_HEAD_CHARACTERS = 4096
+
+
+def _table_kind(text: str) -> str:
+    """Name a CSV by its header. The columns of layers and of untuned shapes vary."""
+    header = text.partition("\n")[0].strip()
+    if header.startswith("problem,layer,"):
+        return "layers"
+    if any(header == ",".join(family.columns) for family in ALL_FAMILIES):
+        return "untuned shapes"
+    return header
+
+
+def _is_earlier_export(target: Path, suffix: str, text: str) -> bool:
+    """Tell an export from a script or a table of the user's, such as aiter's tuned shapes."""
+    with target.open(encoding="utf-8-sig", errors="replace") as file:
+        head = file.read(_HEAD_CHARACTERS)
+    if not head or suffix == ".html":
+        return True
+    if suffix == ".sh":
+        return head.startswith(SCRIPT_START)
+    return _table_kind(head) == _table_kind(text)
 
 
 def _write(
     path: PathLike, writers: Mapping[str, Callable[[], str]], inputs: Iterable[Path]
 ) -> None:
-    """Write the text that belongs to the path's suffix, but never over an input."""
+    """Write the text that belongs to the path's suffix, but never over the user's own files."""
     suffix = Path(path).suffix.lower() if isinstance(path, str | os.PathLike) else ""
     if suffix not in writers:
         raise InputError(f"Cannot export to {quoted(path)}. End it in {', '.join(writers)}.")
@@ -59,6 +84,11 @@ def _write(
         raise InputError(f"{os.fspath(path)} is one of the files that were read. Choose another.")
     text = writers[suffix]()
     with replacing(path) as draft:
+        if target.is_file() and not _is_earlier_export(target, suffix, text):
+            raise InputError(
+                f"{os.fspath(path)} exists, and is not an earlier export of this kind. Choose "
+                "another name, or delete it."
+            )
         draft.write_bytes(text.encode(errors="replace"))
 
 
@@ -143,7 +173,8 @@ class Workload:
 
     @cached_property
     def _answer(self) -> Answer:
-        return workload.answer(self._breakdown)
+        with no_garbage_collection():
+            return workload.answer(self._breakdown)
 
     def tuning_script(self, top: int = 10, folder: PathLike = "tuned") -> str:
         """Write a shell script that tunes the heaviest convolutions and aiter's untuned shapes.
@@ -169,7 +200,9 @@ class Workload:
         return tuning_script.tuning_script(self._breakdown, whole(top, "top"), os.fspath(folder))
 
     def export(self, path: PathLike) -> None:
-        """Write a file of the kind that the suffix names. A file that was read is never replaced.
+        """Write a file of the kind that the suffix names.
+
+        It replaces no file that was read, and no script or table but an earlier export.
 
         Parameters
         ----------
@@ -206,6 +239,7 @@ class Workload:
         return self._answer.html()
 
 
+@no_garbage_collection()
 def _layer_frame(found: Breakdown) -> pd.DataFrame:
     texts = workload_advice.advice_of_layers(found.layers, found.advice)
     return detached(found.layer_frame).assign(advice=pd.array(texts, dtype="string"))
@@ -253,7 +287,8 @@ def read_workload(
     if gpu is not None:
         resolve_gpu(gpu)
     given_catalog = None if catalog is None else resolve_catalog(catalog)
-    trace = read_traces(typed_paths)
+    with no_garbage_collection():
+        trace = read_traces(typed_paths)
     timing_rows = None if timings is None else resolve_timings(timings, gpu)
     found = Breakdown(
         trace,
@@ -453,7 +488,9 @@ class WorkloadComparison:
         return workload_changes(self, top)
 
     def export(self, path: PathLike) -> None:
-        """Write a file of the kind that the suffix names. A file that was read is never replaced.
+        """Write a file of the kind that the suffix names.
+
+        It replaces no file that was read, and no script or table but an earlier export.
 
         Parameters
         ----------

@@ -25,16 +25,17 @@ MISS = (
 )
 #: Every line with such a message holds one of these, in lower case.
 HINT = r"not found tuned|failed for shape|\[fused_moe\] using"
-#: With `AITER_LOG_TUNED_CONFIG=1`, aiter also logs each dense shape that it finds, in these words.
-HIT = "found padded_M"
+#: With `AITER_LOG_TUNED_CONFIG=1`, aiter also logs each GEMM that it finds, in these words.
+HIT = "is tuned on "
+CUT = "aiter's line is cut short, before the end of the table's name that tells the kind of GEMM."
 
-_SIZES = r"(?:B: ?(?P<b>\w++), )?M: ?(?P<m>\w++), N: ?(?P<n>\w++), K: ?(?P<k>\w++)"
+_SIZES = r"(?:B: ?(?P<b>\w++), )?M: ?(?P<m>\w++), N: ?(?P<n>\w++), K: ?(?P<k>\w++)(?![,.]\d)"
 _MISS = re.compile(
     rf"{_SIZES}(?P<more>.*?)"
-    r"not found tuned(?:/padded)? config in (?P<file>.*?) ?(?:, (?:will|the caller) |$)"
+    r"not found tuned(?:/padded)? config in (?P<file>.*?) ?(?P<end>, (?:will|the caller) |$)"
 )
 _HIT = re.compile(
-    rf"shape (?:is )?{_SIZES}(?P<more>.{{0,60}}?){HIT}"
+    rf"shape (?:is )?{_SIZES}(?P<more>.{{0,60}}?)(?:found padded_M|{HIT})"
     r"(?:(?!shape ).){0,120}? in (?P<file>.{1,4096}?\.csv)"
 )
 _FAILURE = re.compile(
@@ -48,7 +49,7 @@ _WEIGHTS = re.compile(r"q_dtype_w: ?([\w.]+)")
 # These words mark the operations that aiter serves with other libraries than CK.
 _WITHOUT_CK = {
     "bf16 GEMM": re.compile(r"\botype=|bf16_tuned_gemm"),
-    "batched mxscale GEMM": re.compile(r"tuned/padded|mxscale"),
+    "batched mxscale GEMM": re.compile(r"tuned/padded|mxscale|is tuned on gfx = "),
     "assembly GEMM": re.compile(r"config in ASMGEMM"),
 }
 
@@ -81,6 +82,11 @@ def without_ck(message: str) -> str:
     return ""
 
 
+def lacks_outcome(line: str) -> bool:
+    """Tell whether the line of a dense look-up stops before it says hit or miss."""
+    return "[aiter] shape is M" in line and "not found tuned" not in line and HIT not in line
+
+
 def shapes_in(text: str) -> set[tuple[int, int, int, str | None]]:
     """Return M, N, K and any weight type of each line, also of one that names the tuned kernel.
 
@@ -108,9 +114,14 @@ def read_message(message: str) -> Message:
     if found := _FAILURE.match(message):
         return _failure(found)
     if found := _MISS.match(message):
+        # What is left of a table's name can be that of another family.
+        if not found["end"] and not found["file"].endswith("GEMM") and ".csv" not in found["file"]:
+            raise InputError(CUT)
         return _look_up(found, "miss")
     if found := _HIT.search(message):
         return _look_up(found, "hit")
+    if "config in " not in message and HIT not in message:
+        raise InputError(CUT)
     raise InputError(f"Expected whole numbers for M, N and K in {quoted(message)}.")
 
 

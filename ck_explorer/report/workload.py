@@ -20,10 +20,12 @@ from ck_explorer.report.table import Column, Table, first_of
 from ck_explorer.report.workload_advice import advice_frame, milliseconds
 from ck_explorer.report.workload_bars import Bar, bar_chart
 from ck_explorer.rules.cautions import MOST_ELEMENTS, cautions
-from ck_explorer.traces.kernel_names import CK, COMPUTE
+from ck_explorer.traces.kernel_names import CK, COLLECTIVE, COMPUTE
 
 MOST_ROWS = 10
 _MOST_BARS, _MOST_NAMED_OPS, _MOST_LIBRARIES = 12, 3, 5
+#: The conclusion explains collectives if they have over this share of the time.
+_MUCH_COMMUNICATION = 0.1
 Row = Mapping[Hashable, object]
 
 
@@ -148,7 +150,16 @@ def _whole_trace(found: Breakdown) -> Iterator[str]:
     by_library = ", ".join(f"{name} {percent(time / total_ms)}" for name, time in libraries)
     ck_ms = kernels.loc[kernels["library"].isin(CK), "time_ms"].sum()
     of_ck = f"CK's kernels took {milliseconds(ck_ms)}, or {percent(ck_ms / total_ms)}."
-    yield f"By library, that is {by_library}. {of_ck if ck_ms else 'No kernel is from CK.'}"
+    if not ck_ms:
+        of_ck = "No kernel is from CK."
+    yield f"By library, the kernel time is {by_library}. {of_ck}"
+    collective_ms = kernels.loc[kernels["role"] == COLLECTIVE, "time_ms"].sum()
+    if collective_ms > _MUCH_COMMUNICATION * total_ms:
+        yield (
+            f"Communication between GPUs took {milliseconds(collective_ms)}, or "
+            f"{percent(collective_ms / total_ms)}. A collective's time includes waiting for the "
+            "slowest rank, and may overlap other kernels."
+        )
 
 
 def _convolutions(found: Breakdown) -> Iterator[str]:
@@ -178,7 +189,7 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
     states = Counter(shape.tuned for shape in shapes)
     all_shapes = counted(len(shapes), "aiter shape")
     if states[None] == len(shapes):
-        text = f"It is unknown which of {all_shapes} are tuned."
+        text = f"It is unknown whether {all_shapes} {'is' if len(shapes) == 1 else 'are'} tuned."
     else:
         verb = "is" if 1 in (states[False], len(shapes)) else "are"
         text = f"{states[False]:,} of {all_shapes} {verb} untuned{_where(found)}"
@@ -187,13 +198,18 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
         if len(by_family) > 1:
             text += f" Those are {listed([f'{n:,} {name}' for name, n in by_family.items()])}."
     if missed := sum(bool(shape.tuned) and "miss" in shape.evidence for shape in shapes):
-        text += f" The server also missed {missed:,} that those tables hold."
+        text += f" The server also logged a miss for {counted(missed, 'tuned shape')}."
     weights = {shape.weight_sizes for shape in shapes}
     if 2 * len(weights) <= len(shapes):
         sizes = counted(len({m_of(shape.problem) for shape in shapes}), "size")
         text = (
             f"aiter was asked about {counted(len(weights), 'weight shape')} at {sizes} of M. {text}"
         )
+    if failed := [shape for shape in shapes if "failure" in shape.evidence]:
+        which = failed[0].layers[0].label
+        if len(failed) > 1:
+            which = f"{len(failed):,} shapes, such as {which}"
+        text = f"The log shows that aiter failed on {which}. {text}"
     yield text
 
 
@@ -230,9 +246,9 @@ def _launch_notes(found: Breakdown) -> Iterator[str]:
     distinct = counted(names.nunique(), "distinct CK kernel")
     if inexact := len(found.matches.inexact):
         yield (
-            f"{inexact:,} of {distinct} fit no instance of {title_of(found.catalog)} exactly, so ≈ "
-            "marks the nearest, if there is any. ckx.describe(kernel) says what differs. Pass "
-            "catalog=ckx.scan(...) of the ROCm that ran."
+            f"No instance of {title_of(found.catalog)} is an exact match for {inexact:,} of "
+            f"{distinct}. A nearest instance is marked ≈, and ckx.describe(kernel) says what "
+            "differs. For exact matches, pass catalog=ckx.scan(...) of the ROCm or aiter that ran."
         )
     symbols = map(read_symbol, {kernel for kernel, _ in found.matches.ids})
     if cut := sum(bool(symbol and symbol.is_cut) for symbol in symbols):

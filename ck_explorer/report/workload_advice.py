@@ -174,8 +174,6 @@ def _untuned(finding: findings.Untuned) -> str:
     text = (
         f"aiter runs a default kernel for {counted(len(shapes), f'untuned {family.title} shape')}."
     )
-    if failures := sum("failure" in shape.evidence for shape in shapes):
-        text += f" The log shows that it failed on {failures:,}."
     return (
         f'{text} Export "tune.sh" and run it on the GPU. It tunes the {counted(len(rows), "row")} '
         f"of {family.untuned}.csv, and prints the {family.variable} to start the server with."

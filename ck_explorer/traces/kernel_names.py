@@ -11,7 +11,7 @@ from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.names.demangling import demangle
 from ck_explorer.reflect.names.symbols import read_symbol
 
-COMPUTE, TRANSPOSE = "compute", "transpose"
+COMPUTE, TRANSPOSE, COLLECTIVE = "compute", "transpose", "collective"
 CK = ("ck", "ck_tile")
 
 
@@ -36,8 +36,8 @@ _KNOWN = (
     _Known(r"(?i:miopen)", "miopen"),
     _Known(r"(Custom_)?Cijk_A", "tensile", label="BLAS GEMM"),
     _Known(r"Cijk_", "tensile", "elementwise", "BLAS helper"),
-    _Known(r"nccl|rccl|msccl", "rccl", "collective"),
-    _Known(r"aiter::\w*(cross_device_reduce|allreduce|allgather)", "aiter", "collective"),
+    _Known(r"nccl|rccl|msccl", "rccl", COLLECTIVE),
+    _Known(r"aiter::\w*(cross_device_reduce|allreduce|allgather)", "aiter", COLLECTIVE),
     _Known(r"aiter::(dynamic_|scaled_|smooth_|static_)\w*quant", "aiter", "cast"),
     _Known(
         r"aiter::|_ZN5aiter|fmoe_|f4gemm_|fmha_(fwd|bwd)_hd|mla_[ad]|pa_(bf16|fp16|a16)", "aiter"
@@ -45,8 +45,9 @@ _KNOWN = (
     # Omniperf strips the namespaces from the names in its tables.
     _Known(r"kernel_\w+<.{0,40}Gridwise", "ck"),
     _Known(r"vllm::|wvSplitK|LLGemm1|paged_attention_ll4mi", "vllm"),
-    _Known(r"sgl_hip::|sglang::", "sglang"),
+    _Known(r"sgl_hip::|sglang::|store_kvcache<", "sglang"),
     _Known(r"at::.{0,80}?(elementwise|reduce_kernel)", "pytorch", "elementwise"),
+    _Known(r"elementwise_kernel_with_index<", "pytorch", "elementwise"),
     _Known(r"at::|_ZN2at|pytorch_flash::|fmha_cutlass|softmax_warp_", "pytorch"),
     _Known(r"Memset|__amd_rocclr_fill", "hip", "fill"),
     _Known(r"Memcpy|__amd_rocclr_copy", "hip", "copy"),

@@ -1,7 +1,10 @@
 """The traces and problem lists under a user's paths, each with its reader, as one trace."""
 
+import hashlib
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from math import isclose
 from typing import NamedTuple
 
@@ -26,6 +29,7 @@ from ck_explorer.traces.trace import NoProblemError, Trace, check_problem_count
 
 MOST_BYTES = 2**34
 _MOST_LISTED = 3
+_LAYOUT = b" \t\r\n"
 _KNOWN = (
     "a PyTorch profiler trace, rocprof's kernel trace or totals (CSV, JSON, rocpd or rpd), aiter's "
     "untuned CSV, or UTF-8 text with MIOpenDriver or ckProfiler commands, MIOpen's keys or aiter's "
@@ -62,8 +66,30 @@ _READERS = (
 )
 
 
+class _Content:
+    """A file's content without its layout, which a copy with other line ends or indents shares."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.start = source.head.removeprefix(BOM_UTF8).translate(None, _LAYOUT)
+
+    @cached_property
+    def digest(self) -> bytes:
+        digest = hashlib.sha256()
+        for number, block in enumerate(self._source.blocks(kept=False)):
+            text = block if number else block.removeprefix(BOM_UTF8)
+            digest.update(text.translate(None, _LAYOUT))
+        return digest.digest()
+
+    def equals(self, other: "_Content") -> bool:
+        """Files that start differently are not read further."""
+        shorter, longer = sorted((self.start, other.start), key=len)
+        return longer.startswith(shorter) and self.digest == other.digest
+
+
 class _Read(NamedTuple):
     source: Source
+    content: _Content
     trace: Trace
 
     @property
@@ -135,10 +161,11 @@ def read_traces(paths: Iterable[object]) -> Trace:
     refusals: list[InputError] = []
     for file in listing.files:
         source = _source(file)
-        original = next((each for each in read if source.has_same_content(each.source)), None)
+        content = _Content(source)
+        original = next((each for each in read if content.equals(each.content)), None)
         # The name of one of aiter's tables is part of what it says.
         if original and not untuned_tables.recognises(source.head):
-            copies.append(_Read(source, original.trace))
+            copies.append(_Read(source, content, original.trace))
             continue
         try:
             trace = _read_file(file, source)
@@ -148,7 +175,7 @@ def read_traces(paths: Iterable[object]) -> Trace:
                 raise refusals[-1] from error
             trace = None
         if trace is not None:
-            read.append(_Read(source, trace))
+            read.append(_Read(source, content, trace))
         elif file.named:
             raise _unknown_format(source)
         elif not file.path.name.endswith("agent_info.csv"):
@@ -214,7 +241,7 @@ def _combined(read: list[_Read], notes: list[str], inputs: list[_Read]) -> Trace
     traces = [each.trace for each in read]
     frames = [
         trace.events.assign(source=typed(source.name, TEXT, len(trace.events)))
-        for source, trace in read
+        for source, _, trace in read
     ]
     timed = [trace for trace in traces if len(trace.events)]
     if len(timed) > 1:

@@ -59,6 +59,8 @@ class _Log:
                     self._logged_lines[number] = "[LogCmdFind" in line
                 elif aiter_log.HIT in line:
                     self._add_aiter_message(line, number)
+                elif aiter_log.lacks_outcome(line):
+                    self.errors.append((aiter_log.CUT, number))
                 yield line
             self._unended_line = number if text and not text.endswith("\n") else 0
 
@@ -135,7 +137,10 @@ def read(source: Source) -> Trace | None:
         return None
     if log.errors:
         error, line = log.errors[0]
-        source.note(f"Left out: {counted(len(log.errors), 'line')}, such as this. {error}", line)
+        which = "This line was"
+        if len(log.errors) > 1:
+            which = f"This line and {len(log.errors) - 1:,} more were"
+        source.note(f"{which} left out. {error}", line)
     if others:
         source.note(f"Left out, since CK has no kernel for them here: {others}.")
     # A search stands for one call where the log shows no other.

@@ -67,7 +67,7 @@ def test_each_form_of_the_line(tmp_path, line, problem):
         (miss("a8w8_tuned_gemm.csv", weights="half"), "q_dtype_w is 'torch.half'"),
         (BLOCKSCALE.replace("M:3", "M:s0"), "Expected whole numbers"),
         (BLOCKSCALE.replace("M:3", "M:0"), "m is 0"),
-        (BLOCKSCALE[:90], "does not tell the kind"),
+        (BLOCKSCALE[:90], "cut short"),
         (BF16, "aiter's bf16 GEMM"),
         (miss("ASMGEMM"), "aiter's assembly GEMM"),
         (f"shape is {BATCH}, not found tuned/padded config in x.csv, the caller", "mxscale"),
@@ -80,7 +80,7 @@ def test_a_line_that_gives_no_problem_says_why(tmp_path, line, message):
         read(tmp_path, line)
     beside = read(tmp_path, line, BLOCKSCALE)
     assert len(beside.layers) == 1
-    assert "Left out" in str(beside)
+    assert "left out" in str(beside).lower()
 
 
 def test_ranks_share_lines_and_a_tuned_shape_is_no_miss(tmp_path):
@@ -233,3 +233,31 @@ def test_a_last_cell_that_may_be_cut_is_reported(tmp_path, end, sizes, is_report
 def test_every_word_of_a_tables_name_counts(tmp_path, name, variant):
     found = read(tmp_path, "M,N,K", "3,512,7168", name=name)
     assert found.layers["problem"].tolist() == [str(scaled("fp8", variant))]
+
+
+def test_a_line_that_is_cut_anywhere_invents_no_layer(tmp_path):
+    whole = miss("configs/a8w8_blockscale_bpreshuffle_tuned_gemm.csv")
+    ends = range(len("[aiter] shape is M"), whole.index(".csv") + len(".csv"))
+    damaged = [*(whole[:end] for end in ends), whole.replace("7168", "7,168")]
+    log = tmp_path / "server.log"
+    log.write_text("\n".join([whole, *damaged]))
+    workload = ckx.read_workload(log)
+    assert workload.layers["problem"].tolist() == [str(scaled("fp8", "blockscale_bpreshuffle"))]
+    assert f"{len(damaged) - 1} more were left out" in workload.notes[0]
+
+
+def test_a_failure_leads_the_conclusion_even_with_no_gpu(tmp_path):
+    log = tmp_path / "server.log"
+    log.write_text("gemm_a8w8_bpreshuffle failed for shape M=8, N=24, K=2048, config=None")
+    assert "failed on GEMM 8x24x2048." in ckx.read_workload(log).conclusion
+
+
+def test_a_batched_hit_is_a_tuned_layer(tmp_path):
+    hit = (
+        "[aiter] shape is {}, is tuned on cu_num = 304 in configs/{}_tuned_batched_gemm.csv, "
+        "kernel name is k, splitK is 0!"
+    )
+    lines = hit.format(BATCH, "a8w8"), hit.format(f"{BATCH} dtype is bf16", "bf16")
+    layers = read(tmp_path, *lines).layers
+    expected = scaled("s8", "rowwise", 16), scaled("bf16", None, 16)
+    assert dict(layers[["problem", "tuned"]].to_numpy()) == dict.fromkeys(map(str, expected), True)

@@ -16,6 +16,7 @@ from ck_explorer.analysis.workload.findings import BestTime, Finding
 from ck_explorer.analysis.workload.layers import Layer
 from ck_explorer.analysis.workload.runnable import SIZE_LIMIT, Runnable, find_runnable
 from ck_explorer.analysis.workload.tuning import Tuning, same_gpu
+from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.io.errors import InputError
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.problem_fields import ELEMENT_BYTES
@@ -227,11 +228,9 @@ def instance_findings(
     ]
     yield from _channel_counts([each for each in judged if each[0].is_served_by_ck], gpu)
     too_large = [each for each in judged if each[1].passes_size_limit]
-    explained = set()
-    for layer, instances in too_large[:_MOST_EXAMINED]:
-        for finding in _size_limit(layer, instances, gpu):
-            explained.add(layer)
-            yield finding
+    size_limits = list(_size_limits(too_large[:_MOST_EXAMINED], gpu))
+    yield from size_limits
+    explained = {finding.layers[0] for finding in size_limits}
     few = [each for each in judged if len(each[1].rows) <= 1 and not each[1].unknown]
     for layer, instances in few[:_MOST_EXAMINED]:
         if layer not in explained:
@@ -276,15 +275,37 @@ def _part_of(problem: Problem, parts: int) -> Problem | None:
         return None
 
 
-def _size_limit(layer: Layer, instances: Runnable, gpu: Gpu) -> Iterator[Finding]:
+def _parts(problem: Problem) -> dict[int, Problem]:
+    """Map 2, 4, 8 and so on to one of that many parts of the problem."""
+    counts = [2**power for power in range(1, _MOST_PARTS.bit_length())]
+    return {count: part for count in counts if (part := _part_of(problem, count))}
+
+
+def _size_limits(judged: list[tuple[Layer, Runnable]], gpu: Gpu) -> Iterator[Finding]:
+    """Judge the parts of all layers at once, which takes little longer than those of one."""
+    parts = {layer: _parts(layer.problem) for layer, _ in judged}
+    parts_by_catalog: dict[Catalog, list[Problem]] = defaultdict(list)
+    for layer, instances in judged:
+        parts_by_catalog[instances.catalog] += parts[layer].values()
+    of_parts: dict[Problem, Runnable] = {}
+    for catalog, problems in parts_by_catalog.items():
+        of_parts |= find_runnable(problems, catalog, gpu)
+    for layer, instances in judged:
+        yield from _size_limit(layer, instances, parts[layer], of_parts, gpu)
+
+
+def _size_limit(
+    layer: Layer,
+    instances: Runnable,
+    parts: Mapping[int, Problem],
+    of_parts: Mapping[Problem, Runnable],
+    gpu: Gpu,
+) -> Iterator[Finding]:
     """Find into how many parts the layer must be cut for the refusing instances to run it."""
     catalog = instances.catalog
     rows = runnable_rows(catalog, layer.problem, gpu)
     verdicts = judge(catalog, [layer.problem], 0, rows, gpu, reasons=True, enough=0)
     is_refused = (verdicts["rule"] == SIZE_LIMIT).to_numpy()
-    counts = [2**power for power in range(1, _MOST_PARTS.bit_length())]
-    parts = {count: part for count in counts if (part := _part_of(layer.problem, count))}
-    of_parts = find_runnable(parts.values(), catalog, gpu)
     regained = {
         count: np.isin(rows, of_parts[part].rows) & is_refused for count, part in parts.items()
     }

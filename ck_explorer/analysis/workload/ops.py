@@ -54,12 +54,19 @@ class Work:
 
 
 def heaviest_kernel(works: Iterable[Work]) -> Kernel:
-    """Choose the compute kernel with the most time, or a helper if there is none."""
+    """Choose the heaviest compute kernel of the library that computed the longest.
+
+    If there is no compute kernel, choose a helper in the same way.
+    """
     times: dict[Kernel, float] = defaultdict(float)
     for work in works:
         for kernel, time_ms in work.ms_by_kernel.items():
             times[kernel] += time_ms
-    return max(times, key=lambda kernel: (kernel.name.role == COMPUTE, times[kernel]))
+    kernels = [kernel for kernel in times if kernel.name.role == COMPUTE] or list(times)
+    library_times: dict[str, float] = defaultdict(float)
+    for kernel in kernels:
+        library_times[kernel.name.library] += times[kernel]
+    return max(kernels, key=lambda kernel: (library_times[kernel.name.library], times[kernel]))
 
 
 def typed_frame(rows: list[dict[str, object]], columns: Mapping[str, str]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Layers, advice and output, on synthetic traces."""
 
 import gzip
+import json
 import os
 import subprocess
 from dataclasses import replace
@@ -98,7 +99,7 @@ def test_a_later_cks_symbol_keeps_its_tile_and_is_marked(tmp_path, old):
         (found,) = workload.layers.to_dict("records")
         assert (found["problem"], found["tile"]) == (layer["problem"], "128x64x32")
         assert (found["exact"], found["line"]) == (exact, None if exact is None else layer["line"])
-        assert ("fit no instance" in str(workload)) == (not exact)
+        assert ("is an exact match for" in str(workload)) == (not exact)
 
 
 def test_ranks_add_up_unless_their_gpus_differ(trace, tmp_path):
@@ -315,7 +316,7 @@ def test_a_log_that_ends_within_a_command_invents_no_layer(tmp_path, end):
     last = replace(PLAIN, in_channels=512).to_miopen_driver()
     workload = listed(tmp_path, STEM.to_miopen_driver(), last[: last.index(end)])
     assert workload.layers["problem"].tolist() == [str(STEM)]
-    assert "line 2: Left out: 1 line" in workload.notes[0]
+    assert "line 2: This line was left out" in workload.notes[0]
 
 
 def test_a_short_command_that_was_typed_is_not_taken_for_a_cut_one(tmp_path):
@@ -410,3 +411,51 @@ def test_too_many_problems_are_refused_as_soon_as_the_limit_is_passed(tmp_path, 
     # Reading as far as the overlong line would give another error.
     with pytest.raises(ckx.InputError, match="at most 2 distinct"):
         listed(tmp_path, *problems, "x" * 3_000_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("train.sh", "#!/bin/sh\npython train.py\n"),
+        ("times.csv", "problem,kernel,time_ms\nfirst,A,1\n"),
+        ("a8w8_blockscale_tuned_gemm.csv", "M,N,K,kernelId,us\n16,512,7168,8,12.0\n"),
+    ],
+)
+def test_an_export_replaces_only_an_earlier_export(tmp_path, name, text):
+    workload, target = listed(tmp_path, PLAIN.to_miopen_driver()), tmp_path / name
+    target.write_text(text)
+    with pytest.raises(ckx.InputError, match="not an earlier export"):
+        workload.export(target)
+    assert target.read_text() == text
+
+    target.unlink()
+    workload.export(target)
+    first = target.read_text()
+    listed(tmp_path, STEM.to_miopen_driver()).export(target)
+    assert target.read_text() != first
+
+
+def test_a_copy_with_another_layout_counts_once(tmp_path):
+    command, folder = PLAIN.to_miopen_driver(), tmp_path / "lists"
+    folder.mkdir()
+    for name, text in {"a": f"{command}\n", "b": f"\ufeff{command}\r\n", "c": command}.items():
+        (folder / name).write_bytes(text.encode())
+    assert ckx.read_workload(folder).layers["calls"].tolist() == [1]
+
+    trace = Recorder().op(convolution(), MAIN).save(tmp_path / "trace.json")
+    indented = tmp_path / "indented.json"
+    indented.write_text(json.dumps(json.loads(trace.read_text()), indent=3))
+    assert len(ckx.read_workload(trace, indented).launches) == 1
+
+
+def test_an_ops_library_is_the_one_that_computed_the_longest(tmp_path):
+    recorder = Recorder().op(convolution(), {"name": BLAS, "us": 50})
+    for name in (igemm("fwd"), "naive_conv_fwd"):
+        recorder.op(convolution(), {"name": name, "us": 30})
+    ops = ckx.read_workload(recorder.save(tmp_path / "trace.json")).ops
+    assert ops["library"].tolist() == ["miopen"]
+
+
+def test_the_conclusion_explains_communication_only_where_it_weighs(trace):
+    assert "Communication between GPUs took 71.5 ms" in ckx.load_workload().conclusion
+    assert "Communication" not in ckx.read_workload(trace).conclusion
