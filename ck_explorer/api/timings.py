@@ -49,8 +49,8 @@ def read_timings(
 ) -> pd.DataFrame:
     """Read logs, databases, tables and data sets into one frame of timings.
 
-    Formats are recognised by content, and files with equal content count once. What was left out,
-    and why, comes as one warning.
+    Formats are recognised by content, and a measurement that several files hold counts once. What
+    was left out, and why, comes as one warning.
 
     Parameters
     ----------

@@ -23,6 +23,8 @@ AITER_MISS = "aiter's line"
 #: One problem has at most this many characters.
 LONGEST = 10_000
 _MOST_LINES = 200
+#: MIOpen's tag is at most this many characters before the command that it logs.
+_LONGEST_PREFIX = 300
 
 _QUOTES = "\"'`“”‘’«»"
 _ESCAPE = re.compile(r"[\x1b\\&^]")
@@ -50,7 +52,7 @@ _HINT = re.compile(rf"conv|gemm|moe|miopendriver|ckprofiler|x\d|k[:=] ?\d|{aiter
 _SHELL_OPERATOR = re.compile(r"\s\d>|[|;<>\n]|(?<![-\\])&|\s#|\\r")
 _SHELL_VARIABLE = re.compile(r"(?<![-\w])(?:\$[{(]?[A-Za-z_@*\d]\w*+[})]?|%[A-Za-z_]\w*+%)")
 # Docker's build log starts its lines with `#12`.
-_COMMENT = re.compile(r"^\s*+//|(?:^|\s)#(?!\d)")
+_COMMENT = re.compile(r"^\s*+//|(?<!\S)#(?!\d)")
 _WORD = re.compile(rf"[^\s,()\[\]{{}}{_QUOTES}]+")
 _FINAL_PUNCTUATION = re.compile(r"(?<=[^\W_])[.:!?*_~]+$")
 _NUMBER = re.compile(r"-?\d+")
@@ -65,6 +67,7 @@ _REMARK = re.compile(
 )
 _ARGUMENTS = re.compile(r"\s++(?:--?[A-Za-z]|-?\d++\s++-?\d)")
 _SEPARATOR = re.compile(rf"[|;&,\t\n{_QUOTES}]")
+_LAST_DIVIDER = re.compile(r"[;|&][^;|&]*+$")
 _MORE_FLAGS = re.compile(r"\s*+(?:-?\w++\s++)?(?P<flag>--?[^\s\d-]\w*+)(?:[\s=]|$)")
 _MORE_NUMBERS = re.compile(rf"\s*+(?:-?\d++\s*+{REWIND})++$")
 
@@ -80,13 +83,10 @@ class Span:
     defect: str = ""
     #: The number of the line where it starts, counted from 1.
     line: int = field(default=0, compare=False)
-    #: The text on its line before and after the operation.
+    #: Its own text before and after the operation. That ends where another problem's begins.
     before: str = field(default="", compare=False)
     after: str = field(default="", compare=False)
-
-    @property
-    def is_commented_out(self) -> bool:
-        return ("#" in self.before or "//" in self.before) and bool(_COMMENT.search(self.before))
+    is_commented_out: bool = field(default=False, compare=False)
 
 
 def _plain(line: str) -> str:
@@ -207,46 +207,55 @@ def _arguments(kind: str, text: str) -> tuple[str, ...]:
     return tuple(words if _could_be_arguments(kind, words[count:], gap) else words[:count])
 
 
-def _defect(span: Span, following: re.Match[str] | None) -> str:
-    """Say why the arguments of a command cannot be all that it had."""
-    if following and _kind(following) in (DRIVER, PROFILER) and not _SEPARATOR.search(span.after):
+def _defect(start: re.Match[str], words: Sequence[str], text: str, next_kind: str | None) -> str:
+    """Say why a command's `words`, which are those of `text`, cannot be all that it had."""
+    if next_kind in (DRIVER, PROFILER) and not _SEPARATOR.search(text):
         return "The command is cut short: the next one begins on the same line."
-    if "$" in span.after or "%" in span.after:
-        variable = _SHELL_VARIABLE.search(_SHELL_OPERATOR.split(span.after, maxsplit=1)[0])
+    if "$" in text or "%" in text:
+        variable = _SHELL_VARIABLE.search(_SHELL_OPERATOR.split(text, maxsplit=1)[0])
         if variable:
             return f"The command uses the shell variable {variable[0]}. Write its value out."
-    if span.operation in miopen_driver.OPERATIONS and not miopen_driver.has_direction(span.words):
-        if "[LogCmd" in span.before:
+    is_convolution = (start["operation"] or start["bare"]) in miopen_driver.OPERATIONS
+    if is_convolution and not miopen_driver.has_direction(words):
+        if "[LogCmd" in start.string[max(start.start() - _LONGEST_PREFIX, 0) : start.start()]:
             return "The command is cut short: MIOpen logs every convolution with -F."
-        if "..." in span.after:
+        if "..." in text:
             return "The command is cut short: it has an ellipsis, and no -F."
     return ""
 
 
-def _span(start: re.Match[str], following: re.Match[str] | None, number: int) -> Span:
-    line, kind = start.string, _kind(start)
-    before = line[max(start.start() - LONGEST, 0) : start.start()]
-    end = following.start() if following else len(line)
-    after = line[start.end() : min(end, start.end() + LONGEST)]
-    operation = start["operation"] or start["bare"] or start["fields"] or ""
+def _operation_and_words(start: re.Match[str], kind: str, text: str) -> tuple[str, tuple[str, ...]]:
     if kind in (FIND_KEY, PERF_KEY):
-        words: tuple[str, ...] = (start[0][:LONGEST],)
-    elif kind == AITER_MISS:
-        words = (" ".join(after.split()),)
-    elif start["shape"] is not None:
-        operation = "gemm"
-        words = _arguments(kind, re.sub(r"(?<=\w): ?", "=", after))
-    else:
-        words = _arguments(kind, after)
-    span = Span(kind, operation, words, "", number, before, after)
-    if kind in (DRIVER, PROFILER) and (defect := _defect(span, following)):
-        return Span(kind, operation, words, defect, number, before, after)
-    return span
+        return "", (start[0][:LONGEST],)
+    if kind == AITER_MISS:
+        return "", (" ".join(text.split()),)
+    if start["shape"] is not None:
+        return "gemm", _arguments(kind, re.sub(r"(?<=\w): ?", "=", text))
+    return start["operation"] or start["bare"] or start["fields"], _arguments(kind, text)
+
+
+def _spans_of_line(line: str, number: int) -> Iterator[Span]:
+    starts = _starts(line)
+    if not starts:
+        return
+    comment = _COMMENT.search(line) if "#" in line or "//" in line else None
+    before = line[: starts[0].start()][-LONGEST:]
+    for start, following in zip(starts, [*starts[1:], None], strict=True):
+        kind = _kind(start)
+        text = line[start.end() : following.start() if following else None][:LONGEST]
+        operation, words = _operation_and_words(start, kind, text)
+        defect = ""
+        if kind in (DRIVER, PROFILER):
+            defect = _defect(start, words, text, _kind(following) if following else None)
+        # Between two problems, what follows the last `;`, `|` or `&` belongs to the second.
+        divided = _LAST_DIVIDER.search(text) if following else None
+        after = text[: divided.start()] if divided else text
+        is_commented_out = comment is not None and comment.end() <= start.start()
+        yield Span(kind, operation, words, defect, number, before, after, is_commented_out)
+        before = divided[0] if divided else ""
 
 
 def spans(lines: Iterable[str]) -> Iterator[Span]:
     """Yield every command and key, in order. The time is linear in the length of the text."""
     for number, line in _joined(lines):
-        starts = _starts(line)
-        for start, following in zip(starts, [*starts[1:], None], strict=False):
-            yield _span(start, following, number)
+        yield from _spans_of_line(line, number)

@@ -43,7 +43,10 @@ _BARE_VALUE = re.compile(
 )
 #: These are arguments of the functions that take a problem, and no part of it.
 _OPTIONS = ("split_k", "splitk", "kbatch", "gpu", "catalog")
-_DOUBTFUL = re.compile(r"\w+=.+|half|float|double")
+_SETTING = re.compile(r"\w+=.+")
+_LAST_WORD = re.compile(r"(?<!\S)[A-Za-z][\w.-]*+(?= ++$)")
+_CONNECTIVES = re.compile(r"(?i)a|about|and|for|in|is|my|of|on|ran|run|the|this|to|why|with")
+_TORCH_LAYOUTS = {"channels_last": "NHWC", "channels_last_3d": "NDHWC", "channels_first": "NCHW"}
 _SIZES = re.compile(r"[0-9]{1,30}(x[0-9]{1,30})*")
 # These describe a kernel, as in `Device...<256, bf16>` and `ConvAsm...:fwd,nhwc,fp16`.
 _TEMPLATE_ARGUMENTS = re.compile(r"(?<=\w)<.*>")
@@ -55,6 +58,9 @@ def _name_and_value(word: str) -> tuple[str, str] | None:
     name, equals, value = word.partition("=")
     if equals:
         return _ALIASES.get(name.lower(), name.lower()), value
+    layout = _TORCH_LAYOUTS.get(word.lower().removeprefix("torch.").replace("-", "_"))
+    if layout:
+        return "layout", layout
     bare = _BARE_VALUE.fullmatch(word)
     return (str(bare.lastgroup), word) if bare else None
 
@@ -75,8 +81,8 @@ def _is_about_the_question(word: str) -> bool:
 def field_words_in(prose: str, strict: bool = False) -> list[str]:
     """Pick the words that say something about a problem out of the text around it.
 
-    Fields are typed, not logged. Beside them, `strict` also picks every other `name=value`, and C's
-    names of types, for `read` to refuse.
+    Fields are typed, not logged. Beside them, `strict` also picks every other `name=value`, for
+    `read` to refuse.
 
     >>> field_words_in("rank=0 says that dtype='bf16' is slow (NHWC).")
     ['dtype=bf16', 'NHWC']
@@ -89,8 +95,18 @@ def field_words_in(prose: str, strict: bool = False) -> list[str]:
         for word in words
         if is_field_word(word)
         or _is_about_the_question(word)
-        or (strict and _DOUBTFUL.fullmatch(word))
+        or (strict and _SETTING.fullmatch(word))
     ]
+
+
+def adjective_at_end(prose: str) -> list[str]:
+    """Return the word that stands right before `gemm` or the like, unless it only links a sentence.
+
+    >>> adjective_at_end("a batched "), adjective_at_end("It hangs on "), adjective_at_end("See: ")
+    (['batched'], [], [])
+    """
+    word = _LAST_WORD.search(prose)
+    return [word[0]] if word and not _CONNECTIVES.fullmatch(word[0]) else []
 
 
 def _typed(value: str) -> object:

@@ -137,7 +137,10 @@ def _words_beside(span: Span) -> list[str]:
     if span.kind == AITER_MISS:
         # The message ends in an exclamation mark or a bracket, unless it was cut.
         after = re.sub(r".*[!)]|.*", "", after, count=1)
-    return field_words.field_words_in(f"{span.before} {after}", strict=span.kind == FIELDS)
+    if span.kind != FIELDS:
+        return field_words.field_words_in(f"{span.before} {after}")
+    words = field_words.field_words_in(f"{span.before} {after}", strict=True)
+    return words + field_words.adjective_at_end(span.before)
 
 
 def _with_words(span: Span, words: Sequence[str]) -> Span:

@@ -183,6 +183,9 @@ def read_table(source: Source, required: Collection[str], optional_last: str = "
             if not "".join(row).strip() or row == header:
                 continue
             if row[0].startswith(("#", "```")) and _is_comment(row, width):
+                if any(re.fullmatch(_REAL, cell.strip()) for cell in row[1:]):
+                    note = "A short row that starts with # was taken for a comment."
+                    source.note(note, skipped + reader.line_num)
                 continue
             if len(row) == width - 1 and names[width - 1] == optional_last:
                 row.append("")

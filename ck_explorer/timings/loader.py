@@ -1,13 +1,11 @@
 """One frame of timings from files of any known format."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
-from ck_explorer.formats.miopen_files import FileName
 from ck_explorer.io.errors import InputError
-from ck_explorer.io.source import Source
 from ck_explorer.io.wording import counted
 from ck_explorer.model.gpus import find_gpu, names_product
 from ck_explorer.timings import schema, storage
@@ -34,38 +32,17 @@ def read_paths(paths: Iterable[object], gpu: str | None, all_problems: bool = Fa
         if inputs.unknown:
             raise unknown_format(inputs.unknown)
         raise InputError("No path was given. Give files, folders or globs.")
-    jobs = _without_copies(inputs.jobs)
-    # A data set may hold rows of the files beside it, or of another data set. Those files are
-    # merged into it, as `ingest` would merge them.
-    jobs.sort(key=lambda job: job.reader is not None)
-    origins = {job.path.parent if job.reader is None else None for job in jobs}
-    results = [read_job(job, gpu, all_problems) for job in jobs]
+    # Files are merged into the data sets among the paths, as `ingest` would merge them.
+    parts = [job for job in inputs.jobs if job.reader is None]
+    files = [job for job in inputs.jobs if job.reader is not None]
+    results = [read_job(job, gpu, all_problems) for job in (*parts, *files)]
     frames = [result.frame for result in results]
-    if len(origins) > 1:
-        frames = each_once(frames)
+    data_sets = {job.path.parent for job in parts}
+    if len(data_sets) + len(files) > 1:
+        frames = each_once(frames, saved=len(parts))
     frame = schema.concat([frame.drop(columns=list(schema.PROVENANCE)) for frame in frames])
     notes = [note for result in results for note in result.notes]
     return Loaded(frame, [*check_gpu(frame, gpu), *notes, *passed_over(inputs.unknown)])
-
-
-def _without_copies(jobs: Sequence[Job]) -> list[Job]:
-    """Keep the first of several jobs with equal content, such as a log and its `.gz`."""
-    if len(jobs) == 1:
-        return list(jobs)
-    kept = []
-    by_start: dict[tuple[object, ...], list[list[Source]]] = {}
-    for job in jobs:
-        if job.reader is None:
-            kept.append(job)
-            continue
-        sources = job.sources()
-        # A database's name states its GPU and version, so that is part of its content.
-        name = FileName.of(job.path) if job.reader is DATABASE else None
-        alike = by_start.setdefault((name, *(hash(source.head) for source in sources)), [])
-        if not any(all(map(Source.has_same_content, sources, other)) for other in alike):
-            alike.append(sources)
-            kept.append(job)
-    return kept
 
 
 def read_job(job: Job, gpu: str | None, all_problems: bool = False) -> Loaded:

@@ -55,6 +55,8 @@ def test_aiters_shape_is_a_gemm():
         f"gemm {SIZES} (transposed)",
         f"dtpye=bf16 gemm {SIZES}",
         f"double gemm {SIZES}",
+        f"a batched gemm {SIZES}",
+        f"{DRIVER} -F 1 channels_last",
         f"{DRIVER} -F 1 split_k=4",
         f"{DRIVER} -F 1 type=bf16",
         f"{DRIVER} -F 1 bf16",
@@ -112,3 +114,12 @@ def test_a_solvers_parameters_say_nothing_about_the_problem():
         f"{problem.to_perf_db_key()}=ConvAsmMadeUpNHWC:fwd,nhwc,fp16,0,1;ConvOther:Device<8, bf16>"
     )
     assert parse_problem(line) == problem
+
+
+def test_each_problem_of_a_line_has_its_own_words():
+    found = find_problems("gemm m=1 n=2 k=3 fp32; bf16 gemm m=4 n=5 k=6  # gemm m=7 n=8 k=9")
+    assert [each.problems for each in found] == [
+        (GemmProblem(1, 2, 3, "fp32"),),
+        (GemmProblem(4, 5, 6, "bf16"),),
+        (),
+    ]

@@ -95,7 +95,7 @@ def check_history(chance, wholes, tmp_path, steps):
     finals = [write(tmp_path, f"final-{at}", text) for at, text in enumerate(wholes)]
     ingest(chance.sample(finals, len(finals)), folder)
     columns = ("kernel", "time_ms", "split_k", "status", "problem", "gpu", "gemm_k", "data_type")
-    expected = held(finals, *columns, "flag")
+    expected = sorted((row for file in finals for row in held(file, *columns, "flag")), key=str)
     assert held(folder, *columns, "flag") == expected
     ingest(files, folder)
     assert held(folder, *columns, "flag") == expected

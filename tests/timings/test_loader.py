@@ -16,17 +16,30 @@ pytestmark = pytest.mark.filterwarnings("error")
 LOG = conv_log().encode()
 
 
-def test_files_folders_and_globs_count_equal_content_once(tmp_path):
+def test_files_folders_and_globs_count_each_file_once(tmp_path):
     (tmp_path / "deep").mkdir()
     plain = write(tmp_path, "a[1].txt", b"make: building\n" * 20_000 + LOG)
-    write(tmp_path, "b.gz", gzip.compress(LOG))
-    write(tmp_path / "deep", "c", bz2.compress(LOG))
+    write(tmp_path, "b.gz", gzip.compress(conv_log(times=(1.0, 2.0)).encode()))
+    write(tmp_path / "deep", "c", bz2.compress(conv_log(times=(3.0, 4.0)).encode()))
     frame = ckx.read_timings(plain, [str(tmp_path / "*.gz")], tmp_path)
-    assert frame.groupby("source", observed=True).size().to_dict() == {
-        str(plain): 3,
-        str(tmp_path / "b.gz"): 3,
-    }
+    assert frame.groupby("source", observed=True).size().tolist() == [3, 3, 3]
     assert frame.dtypes.astype(str).to_dict() == schema.COLUMNS
+
+
+def test_copies_and_exports_of_a_log_add_nothing_to_it(tmp_path):
+    alone = ckx.read_timings(write(tmp_path, "run.log", LOG))
+    write(tmp_path, "run.log.gz", gzip.compress(LOG))
+    write(tmp_path, "windows.log", LOG.replace(b"\n", b"\r\n"))
+    alone.to_csv(tmp_path / "export.csv", index=False)
+    alone.to_parquet(tmp_path / "export.parquet")
+    for pattern in ("*", "export.*", "*.log*"):
+        assert ckx.read_timings(tmp_path / pattern)["time_ms"].equals(alone["time_ms"])
+
+
+def test_a_last_row_with_no_newline_is_not_the_start_of_another_tables(tmp_path):
+    for time in ("1", "1.5"):
+        write(tmp_path, f"{time}.csv", f"kernel,time_ms\nA,{time}")
+    assert sorted(ckx.read_timings(tmp_path)["time_ms"]) == [1, 1.5]
 
 
 def test_an_unknown_file_is_an_error_only_where_it_is_named(tmp_path):

@@ -423,16 +423,29 @@ def merge_source(
     return merge
 
 
-def each_once(frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Return what a data set would keep of these sources, were they ingested in this order."""
-    held: list[pd.DataFrame] = []
+def each_once(frames: Sequence[pd.DataFrame], saved: int) -> list[pd.DataFrame]:
+    """Return what a data set would keep of these sources, were they ingested in this order.
+
+    The first `saved` of them are parts of data sets. Only their rows can be superseded: the order
+    of the other files does not say which is the later one.
+    """
+    held: dict[int, pd.DataFrame] = {}
     index = PartIndex()
-    for frame in frames:
+    for number, frame in enumerate(frames):
+        if not saved:
+            # Nothing says that one of these tables grew into another, so a last row is whole.
+            frame = frame.assign(_unfinished=frame["_unfinished"] & frame["_in_log"])
         keys = keys_of(frame)
-        merge = merge_source(frame, index.related(keys), held.__getitem__)
-        if merge.adds or not held:
+        related = index.related(keys)
+        if related:
+            merge = merge_source(frame, related, held.__getitem__)
+            if not merge.adds:
+                continue
             for part, change in merge.changes.items():
-                held[part] = change.applied_to(held[part])
-            index.add(len(held), keys)
-            held.append(frame[merge.stored])
-    return held
+                held[part] = (
+                    change.applied_to(held[part]) if part < saved else held[part][change.kept]
+                )
+            frame = frame[merge.stored]
+        index.add(number, keys)
+        held[number] = frame
+    return list(held.values())

@@ -74,3 +74,9 @@ def test_a_row_that_starts_with_a_hash_is_no_comment(tmp_path):
 def test_a_whole_number_that_cannot_be_read_or_was_rounded_is_reported(tmp_path, cell):
     with pytest.raises(ckx.InputError, match="line 2"):
         ckx.read_timings(write(tmp_path, "t.csv", f"gemm_m,kernel,time_ms\n{cell},A,1\n"))
+
+
+def test_a_short_row_that_starts_with_a_hash_is_reported(tmp_path):
+    text = "note,kernel,time_ms,a,b,c,d\n#1,A,1\n#2,B,2,,,,\n"
+    with pytest.warns(UserWarning, match="line 2"):
+        assert len(ckx.read_timings(write(tmp_path, "t.csv", text))) == 1
