@@ -104,9 +104,15 @@ def read_code_object(code: Span, label: str) -> CodeObject:
     return CodeObject(target[0], target_id.partition(":")[2], kernels)
 
 
+@lru_cache(maxsize=16)
+def _stub(compiler: str | None) -> Figures:
+    """Most kernels are stubs on most targets, and they can share one value."""
+    return Figures(has_code=False, compiler=compiler)
+
+
 def _figures_of(kernel: _Kernel, target: str, compiler: str | None) -> Figures:
     if kernel.vgpr_count == 0:
-        return Figures(has_code=False, compiler=compiler)
+        return _stub(compiler)
     waves = _waves_per_simd(
         target,
         vgprs=kernel.vgpr_count,

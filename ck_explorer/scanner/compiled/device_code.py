@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from hashlib import sha1
 from pathlib import Path
 
+from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.reflect.names.symbols import Symbol
 from ck_explorer.scanner.compiled import bundles, kpack, machine_code, relocations
 from ck_explorer.scanner.compiled.call_graph import NO_TRACE, Trace
@@ -74,7 +75,9 @@ class DeviceCode:
         self.targets |= other.targets
         for name, instance in other.traced.items():
             self.traced[name].add(instance)
-        for key, figures in other.kernels.items():
+        shared = {key: self.kernels[key] for key in other.kernels.keys() & self.kernels.keys()}
+        self.kernels |= other.kernels
+        for key, figures in shared.items():
             self.add_kernel(key, figures)
         self.untraced += other.untraced
         self.faults += other.faults
@@ -100,7 +103,11 @@ def read_device_code(path: Path, start: int, stop: int) -> DeviceCode:
     Any other binary is read whole by the range that starts at 0.
     """
     found = DeviceCode()
-    with _reporting(found.faults, ""), path.open("rb", buffering=0) as file:
+    with (
+        no_garbage_collection(),
+        _reporting(found.faults, ""),
+        path.open("rb", buffering=0) as file,
+    ):
         binary = Span(file, 0, path.stat().st_size)
         magic = binary.head(len(ARCHIVE_MAGIC))
         found.is_known_format = magic.startswith((ARCHIVE_MAGIC, ELF_MAGIC))
@@ -159,7 +166,7 @@ def _record_traced(trace: Trace, code_objects: list[CodeObject], found: DeviceCo
             holders[name].append(code)
         if not trace.lost.isdisjoint(code.kernels):
             distrusted.update(code.kernels)
-    claimed: set[str] = set()
+    digest_of: dict[str, int] = {}
     for type_name, kernels in trace.launched.items():
         main = _main_kernels(type_name, kernels)
         if not main or not distrusted.isdisjoint(main):
@@ -167,14 +174,13 @@ def _record_traced(trace: Trace, code_objects: list[CodeObject], found: DeviceCo
         # One translation unit has all kernels of an instance. A trace that says otherwise is wrong.
         whole = [code for code in holders[main[0]] if code.kernels.keys() >= set(main)]
         if variants := {(code.target, code.features) for code in whole}:
-            digests = set(map(_digest, main))
+            digest_of |= {name: _digest(name) for name in main if name not in digest_of}
+            digests = {digest_of[name] for name in main}
             found.traced[type_name] = TracedInstance(digests, variants, not found.faults)
-            claimed.update(main)
-    for name in claimed:
-        digest = _digest(name)
+    for name, digest in digest_of.items():
         for code in holders[name]:
             found.add_kernel(((code.target, code.features), digest), code.kernels[name])
-    return claimed
+    return set(digest_of)
 
 
 def _digest(name: str) -> int:
