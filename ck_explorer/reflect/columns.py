@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from math import prod
-from typing import Any
 
 from ck_explorer.model.enums import Direction, PipelineKind
 from ck_explorer.reflect.families import family_of, instruction_of
@@ -12,8 +11,8 @@ from ck_explorer.reflect.kernel_class import KernelClass
 from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg, Open, decompose, elements
 
-#: Columns of equal length, by role or by name. What a column holds depends on that key.
-Table = dict[str, Sequence[Any]]
+#: Columns of equal length, by role or by name. None is a value that is not known.
+Table = dict[str, Sequence[Arg | None]]
 
 #: Each column in order, and whether it holds text or numbers.
 COLUMNS: dict[str, type] = {
@@ -40,12 +39,12 @@ def by_role(kernel_class: KernelClass, rows: Sequence[tuple[Arg, ...]]) -> Table
     table: Table = {role: arguments[name] for role, name in roles.items()}
     if "gemm" not in table:
         return table
-    gemms = [kernel_class.wrapped(argument) for argument in table["gemm"]]
+    gemms = [kernel_class.wrapped(str(argument)) for argument in table["gemm"]]
     inner = [by_role(gemm[0], [gemm[1]]) if gemm else {} for gemm in gemms]
     borrowed: Table = {
         role: [row.get(role, (None,))[0] for row in inner] for role in set().union(*inner)
     }
-    instructions = [gemm and instruction_of(gemm[0].name) for gemm in gemms]
+    instructions = [instruction_of(gemm[0].name) if gemm else None for gemm in gemms]
     # Only a 1x1 filter with stride 1 and no padding is a plain batched GEMM.
     specializations = ["Filter1x1Stride1Pad0"] * len(rows)
     return borrowed | table | {"instruction": instructions, "specialization": specializations}
@@ -63,17 +62,17 @@ def columns(template: str, table: Table, count: int, whole: bool = True) -> Tabl
     """
     family = family_of(template)
 
-    def each(function: Callable[..., Any], *roles: str) -> Sequence[Any]:
+    def each(function: Callable[..., Arg | None], *roles: str) -> Sequence[Arg | None]:
         """Apply a function to the values of these roles, instance by instance."""
         given = [known.get(role, nothing) for role in roles]
         if all(column is nothing for column in given):
             return [function(*[None] * len(roles))] * count
         return list(map(cache(function), *given))
 
-    def first_of(*roles: str, default: str | None) -> Sequence[Any]:
+    def first_of(*roles: str, default: str | None) -> Sequence[Arg | None]:
         return next((table[role] for role in roles if role in table), [default] * count)
 
-    nothing = [None] * count
+    nothing: Sequence[Arg | None] = [None] * count
     known = dict(table)
     known |= {
         "template": [template] * count,
@@ -135,8 +134,8 @@ def _tile(*sizes: int | None) -> str | None:
     return None if None in sizes else "x".join(map(str, sizes))
 
 
-def _in_dimensions(layout: str, dimensions: int | None) -> str | None:
-    if dimensions not in _SPATIAL:
+def _in_dimensions(layout: str, dimensions: Arg | None) -> str | None:
+    if not isinstance(dimensions, int) or dimensions not in _SPATIAL:
         return None
     for axes, replacement in _SPATIAL[dimensions].items():
         layout = layout.replace(axes, replacement)

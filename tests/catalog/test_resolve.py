@@ -189,6 +189,7 @@ def test_a_symbol_that_demangles_to_huge_text_is_refused(new, form):
     with pytest.raises(ckx.InputError, match="demangled"):
         ckx.describe(symbol)
     assert name_index_of(new).match(symbol).kind == "unknown"
+    assert demangle(symbol) is demangle(symbol[2:].removesuffix("vv")) is None
 
 
 def test_the_estimate_of_a_real_symbols_length_is_close():

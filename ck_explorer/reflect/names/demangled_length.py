@@ -7,8 +7,15 @@ limit. So this module walks the symbol, numbers its types as the mangling does, 
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
+from math import prod
 
+#: CK's longest symbols have about 4,000 characters, and 30,000 when they are demangled.
+MAX_SYMBOL_LENGTH = 500_000
+#: The demangler writes so many characters in a fraction of a second.
+_HARMLESS_LENGTH = 20_000_000
+_REFERENCE = re.compile(r"[ST][0-9A-Z]{0,6}_")
 _TOKEN = re.compile(
     r"(?P<name>[1-9]\d{0,5})"
     r"|S(?P<type_number>[0-9A-Z]{0,6})_"
@@ -33,6 +40,19 @@ class _Bracket:
     qualifiers: int = 0
 
 
+def is_too_long(symbol: str) -> bool:
+    """Tell whether a symbol would demangle to huge text.
+
+    A type that is referred to n times makes the text at most n + 1 times as long. That bound is
+    quick to compute, and spares the estimate for most of a binary's thousands of type names.
+    """
+    uses = Counter(_REFERENCE.findall(symbol)).values()
+    if len(symbol) * prod(count + 1 for count in uses) <= _HARMLESS_LENGTH:
+        return False
+    # The estimate is up to twice the true length.
+    return demangled_length(symbol) > 2 * MAX_SYMBOL_LENGTH
+
+
 def demangled_length(symbol: str) -> int:
     """Estimate the characters of the demangled text, to within a small factor.
 
@@ -52,7 +72,7 @@ def demangled_length(symbol: str) -> int:
         bracket.items.append(length)
         bracket.length += length + 2
 
-    position = len("_Z")
+    position = len("_Z") if symbol.startswith("_Z") else 0
     while token := _TOKEN.match(symbol, position):
         position, text, bracket = token.end(), token[0], stack[-1]
         is_literal_value = bracket.kind == "L" and bool(bracket.items)

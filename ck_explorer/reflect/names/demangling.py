@@ -7,6 +7,7 @@ import pycxxfilt
 
 from ck_explorer.cpp.errors import MAX_NESTING
 from ck_explorer.io.regex import REWIND
+from ck_explorer.reflect.names.demangled_length import is_too_long
 from ck_explorer.reflect.spelling import Arg, compose, short_name
 
 #: The enumerators of each enum, in the order of their numbers.
@@ -36,14 +37,18 @@ _NUMBER = re.compile(r"(?:\(([^()]+)\))?(-?[0-9]{1,20})[ul]*")
 _BUILT_IN = re.compile(r"(?:(?:un)?signed )?(?:char|short|__int128|_BitInt.*)")
 
 
-def demangle(text: str) -> str | None:
+def demangle(text: str, *, is_known_short: bool = False) -> str | None:
     """Return the C++ of one whole symbol or `typeid` name, and None for any other text.
+
+    The result is None too where it would be huge, unless the caller has ruled that out.
 
     >>> demangle("N2ck8SequenceIJLi4ELi64EEEE"), demangle("_Znot")
     ('ck::Sequence<4, 64>', None)
     """
+    if not text.isascii() or (not is_known_short and is_too_long(text)):
+        return None
     try:
-        return pycxxfilt.itanium_demangle(text) if text.isascii() else None
+        return pycxxfilt.itanium_demangle(text)
     except ValueError:
         return None
 

@@ -12,11 +12,9 @@ from ck_explorer.io.regex import REWIND
 from ck_explorer.model.enums import Direction
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel
 from ck_explorer.reflect.names.ck_tile.symbols import read_kentry
-from ck_explorer.reflect.names.demangled_length import demangled_length
+from ck_explorer.reflect.names.demangled_length import MAX_SYMBOL_LENGTH, is_too_long
 from ck_explorer.reflect.names.demangling import demangle, spell, split_type
 
-#: CK's longest symbols have about 4,000 characters, and 30,000 when they are demangled.
-MAX_SYMBOL_LENGTH = 500_000
 _LONGEST_MANGLED = 20_000
 
 _HINT = re.compile("_ZN2ck|_ZN7ck_tile|kernel_|kentry|flush_icache")
@@ -213,13 +211,13 @@ def _of_mangled(lines: str) -> Symbol | None:
     if len(lines) > _LONGEST_MANGLED:
         raise InputError(f"A mangled symbol has at most {_LONGEST_MANGLED:,} characters.")
     name = lines.replace("\n", "")
-    if demangled_length(name) > 2 * MAX_SYMBOL_LENGTH:
+    if is_too_long(name):
         raise InputError(
             f"A kernel's symbol has at most {MAX_SYMBOL_LENGTH:,} characters once it is demangled."
         )
     for is_cut, attempt in _completions(name, lines.partition("\n")[0]):
         # Only a function template ends in its parameters: a cut can leave a type that is whole.
-        if (text := demangle(attempt)) and (start := _QUALIFIED.search(text)):
+        if (text := demangle(attempt, is_known_short=True)) and (start := _QUALIFIED.search(text)):
             return _of_demangled(text, start, is_cut or not text.endswith(")"))
     return _of_function_name(name)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ck_explorer.catalog.availability import source_rows
 from ck_explorer.catalog.build_groups import Group, catalog_groups, instance_group, is_modelled
 from ck_explorer.catalog.catalog import Catalog, library_of
+from ck_explorer.catalog.resources import figures_are_borrowed, resources_on
 from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.io.wording import counted
 from ck_explorer.model.fix import Fix
@@ -23,6 +24,7 @@ from ck_explorer.rules.lint.fixes import find_fix
 from ck_explorer.rules.lint.rules import (
     ADVICE,
     ARCHITECTURE,
+    EMPTY_KERNEL_RULES,
     ERROR,
     LDS_RULES,
     NOT_CHECKED,
@@ -117,6 +119,8 @@ def lint_catalog(catalog: Catalog, arch: str, compiled: Catalog | None = None) -
     if is_modelled(library_of(catalog).classes, arch):
         groups = list(catalog_groups(catalog, borrow_rules=True))
         findings = list(_rule_findings(groups, arch, coverage, compiled))
+        if any(finding.basis == ASSUMED for finding in findings):
+            findings = _not_disproved(findings, catalog, arch)
         by_class: dict[tuple[KernelClass, KernelClass], list[Group]] = defaultdict(list)
         for group in groups:
             by_class[group.kernel_class, group.gemm].append(group)
@@ -129,6 +133,23 @@ def lint_catalog(catalog: Catalog, arch: str, compiled: Catalog | None = None) -
     places = source_rows(catalog).reindex(ids).join(catalog.instances["type_string"])
     frame = findings_frame(findings, places)
     return LintResult(frame, arch, coverage, len(catalog), len(coverage.checked))
+
+
+def _not_disproved(findings: list[Finding], catalog: Catalog, arch: str) -> list[Finding]:
+    """Leave out where a borrowed rule calls a kernel empty that the scanned binary has code for."""
+    if figures_are_borrowed(catalog):
+        return findings
+    has_code = resources_on(catalog, arch)["has_code"].fillna(False)
+    compiled = set(has_code.index[has_code])
+    return [
+        finding
+        for finding in findings
+        if not (
+            finding.basis == ASSUMED
+            and finding.rule in EMPTY_KERNEL_RULES
+            and finding.id in compiled
+        )
+    ]
 
 
 def findings_frame(findings: Sequence[Finding], by_id: pd.DataFrame) -> pd.DataFrame:

@@ -93,6 +93,12 @@ STAGES = (
     ),
 )
 RULES = tuple(rule for stage in STAGES for rule in stage)
+#: These say that a kernel has no body. With a wrong data type it may have one, which CK never runs.
+EMPTY_KERNEL_RULES = frozenset(
+    rule.name
+    for rule in RULES
+    if rule.is_final and rule.severity == UNUSABLE and rule.check is not hardware.data_type
+)
 
 
 class Violation(NamedTuple):

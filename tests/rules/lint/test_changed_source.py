@@ -6,6 +6,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import library_of
+from ck_explorer.catalog.resource_table import RESOURCES_BUILD
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.own_instances import remember_own_instances
 from ck_explorer.reflect.revisions import REWIRED, known_revisions, lint_revision
@@ -101,6 +102,21 @@ def test_the_evaluated_lds_stands_in_for_its_rule(old, changed):
     (error,) = ckx.lint(deep, "MI300X").query("severity == 'error'").itertuples()
     assert (error.rule, error.basis) == ("lds_size", "source")
     assert "131,072" in error.reason
+
+
+def test_compiled_code_disproves_a_borrowed_rule_that_calls_its_kernel_empty(new):
+    """Debian's CK 7.2.4 builds these int8 kernels for gfx90a, and 2026-05 leaves them empty."""
+    wide = new.filter(direction="forward", data_type="s8", ak1=32)
+    library = library_of(wide)
+    compiled = set(wide.resources.query("target == 'gfx90a' and has_code")["id"])
+    own_build = replace(
+        library,
+        classes=tuple(replace(one, changed=(REWIRED,)) for one in library.classes),
+        extras={key: value for key, value in library.extras.items() if key != RESOURCES_BUILD},
+    )
+    scanned = ckx.Catalog("binary", wide.instances, wide.registrations, wide.skipped, own_build)
+    assert compiled and compiled <= set(faults(wide, "gfx90a")["id"])
+    assert not compiled & set(faults(scanned, "gfx90a")["id"])
 
 
 def test_a_class_of_no_known_revision_is_checked_for_its_lds_alone(tmp_path):
