@@ -190,6 +190,8 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
     all_shapes = counted(len(shapes), "aiter shape")
     if states[None] == len(shapes):
         text = f"It is unknown whether {all_shapes} {'is' if len(shapes) == 1 else 'are'} tuned."
+    elif states[True] == len(shapes) > 1:
+        text = f"All {all_shapes} are tuned{_where(found)}{_tables_searched(tuning)}."
     else:
         verb = "is" if 1 in (states[False], len(shapes)) else "are"
         text = f"{states[False]:,} of {all_shapes} {verb} untuned{_where(found)}"
@@ -202,9 +204,7 @@ def _aiter_shapes(found: Breakdown) -> Iterator[str]:
     weights = {shape.weight_sizes for shape in shapes}
     if 2 * len(weights) <= len(shapes):
         sizes = counted(len({m_of(shape.problem) for shape in shapes}), "size")
-        text = (
-            f"aiter was asked about {counted(len(weights), 'weight shape')} at {sizes} of M. {text}"
-        )
+        text += f" The input has {counted(len(weights), 'weight shape')} at {sizes} of M."
     if failed := [shape for shape in shapes if "failure" in shape.evidence]:
         which = failed[0].layers[0].label
         if len(failed) > 1:
@@ -287,8 +287,9 @@ def _aiter_notes(found: Breakdown) -> Iterator[str]:
     tuning, gpu = found.tuning, found.gpu
     if any(layer.calls is None for layer in found.layers):
         yield (
-            "aiter's shapes are look-ups and not launches, so they have no calls, and some may "
-            "never run. ckx.recommend takes a layer's problem, and lists the kernels likely to win."
+            "aiter's logs and tables list shapes, not launches, so calls are unknown and some "
+            "shapes may never run. ckx.recommend takes a layer's problem, and lists the kernels "
+            "likely to win."
         )
     if tuning.shapes and gpu and gpu.cus is None:
         yield f"aiter's tables are keyed by CU count, so name a product and not {gpu.name}."

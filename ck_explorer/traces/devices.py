@@ -49,6 +49,8 @@ def pytorch_device(product: str, major: int, minor: int, processors: int | None)
 
     >>> pytorch_device("AMD Radeon Graphics", 12, 0, 32).gpu.arch
     'gfx1201'
+    >>> pytorch_device("", 9, 4, 38).name
+    'gfx942 (38 CUs)'
     """
     if "nvidia" in product.lower() or product.startswith("Tesla"):
         return Device(product, None)
@@ -57,7 +59,11 @@ def pytorch_device(product: str, major: int, minor: int, processors: int | None)
         return named
     archs = [name for name in ARCHITECTURES if name[:-1] == f"gfx{major}{minor}"]
     if len(archs) > 1:
-        archs = [name for name in archs if cus and usual_gpu(name, cus)]
+        fitting = [name for name in archs if cus and usual_gpu(name, cus)]
+        if not fitting and major < 10:
+            # A partition has the CUs of no product, but only one architecture may have products.
+            fitting = [name for name in archs if usual_gpu(name, None)]
+        archs = fitting
     if len(archs) != 1 or not (device := stated_device("", archs[0], cus)):
         return None
     return Device(device.name, device.gpu, is_guess=True)

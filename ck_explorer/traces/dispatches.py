@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ck_explorer.io.columns import LARGEST_WHOLE
 from ck_explorer.io.source import Source
+from ck_explorer.io.wording import counted
 from ck_explorer.traces.devices import Device
 from ck_explorer.traces.trace import Trace, event_frame
 
@@ -73,9 +74,12 @@ def dispatch_trace(
     time_ms = (ends - starts).to_numpy(dtype=float, na_value=np.nan) / 1e6
     is_bad = ~(time_ms >= 0) | rows["kernel"].isna().to_numpy()
     if is_bad.any():
-        raise source.error(
-            f"Dispatch {is_bad.argmax() + 1:,} lacks its name or a time, or ends before it starts."
-        )
+        first = is_bad.argmax() + 1
+        fault = f"Dispatch {first:,} lacks its name or a time, or ends before it starts."
+        if is_bad.all():
+            raise source.error(fault)
+        source.note(f"{fault} Left out: {counted(int(is_bad.sum()), 'such kernel')}.")
+        rows, starts, time_ms = rows[~is_bad], starts[~is_bad], time_ms[~is_bad]
     axes = ("_x", "_y", "_z") if "grid_x" in rows else ("",)
     grid = _numbers(source, rows, *(f"grid{axis}" for axis in axes))
     block = _numbers(source, rows, *(f"block{axis}" for axis in axes))

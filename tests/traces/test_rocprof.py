@@ -191,3 +191,11 @@ def test_a_database_under_an_unusual_path(tmp_path):
     (folder := tmp_path / "caf\udce9 #1 100%").mkdir()
     as_rocpd(tmp_path).rename(folder / "run.db")
     assert len(read_traces([f"/{folder}/run.db"]).events) == 1
+
+
+def test_one_dispatch_that_ends_before_it_starts_costs_only_itself(tmp_path):
+    path = tmp_path / "kernel_trace.csv"
+    path.write_text(HEADER + ROW.replace(str(START + 2501), "5") + ROW)
+    workload = ckx.read_workload(path)
+    assert workload.launches["time_ms"].tolist() == [0.002501]
+    assert "Dispatch 1 " in workload.notes[0]
