@@ -70,7 +70,7 @@ def examine_layout(
     if blocker is not None and blocker.severity == ERROR:
         return LayoutFindings(instance, gpu, None, blocker)
     layout = layout_of(instance, gpu.arch)
-    if blocker is not None or layout is Gap.FAMILY:
+    if blocker is not None or layout in (Gap.FAMILY, Gap.ARCHITECTURE):
         return LayoutFindings(instance, gpu, layout, blocker)
     compiled = None if catalog is None else _compiled(instance, gpu, catalog)
     metrics = [*_resource_metrics(instance, gpu, compiled.figures if compiled else {})]

@@ -8,6 +8,7 @@ from math import lcm, prod
 
 import numpy as np
 
+from ck_explorer.catalog.build_groups import is_modelled
 from ck_explorer.description.layout.block_copy import K0, K1, Indexes, block_copy, element_bits
 from ck_explorer.description.layout.costs import MOST_TILE_ELEMENTS
 from ck_explorer.description.layout.instructions import MatrixInstruction, matrix_instruction
@@ -38,6 +39,7 @@ class Gap(Enum):
 
     FAMILY = auto()
     OLD_CATALOG = auto()
+    ARCHITECTURE = auto()
     OPEN_ARGUMENT = auto()
     NOT_LAUNCHED = auto()
     SOURCE = auto()
@@ -61,6 +63,8 @@ def layout_of(instance: Instance, arch: str) -> WorkgroupLayout | Gap:
     layouts = layouts_of(kernel_class)
     if layouts is None:
         return Gap.OLD_CATALOG
+    if not is_modelled([kernel_class], arch):
+        return Gap.ARCHITECTURE
     values = {
         name: arg
         for name, arg in zip(kernel_class.names, args, strict=True)
@@ -72,15 +76,18 @@ def layout_of(instance: Instance, arch: str) -> WorkgroupLayout | Gap:
         for gridwise, formulas in zip(kernel_class.gridwise, layouts, strict=True)
         if gridwise.condition.value(values)
     ]
+    is_open = any(isinstance(arg, Open) for arg in args)
+    if not any(layouts):
+        return Gap.SOURCE
     if not launched:
-        return Gap.NOT_LAUNCHED if any(layouts) else Gap.SOURCE
-    gridwise, formulas = launched[0]
+        return Gap.OPEN_ARGUMENT if is_open else Gap.NOT_LAUNCHED
+    # A class may launch another kernel after its GEMM, such as a layer normalization.
+    gridwise, formulas = next((pair for pair in launched if pair[1]), launched[0])
     if formulas is None:
         return Gap.SOURCE
     try:
         return _Evaluation(kernel_class, gridwise, formulas, values).layout()
     except _UnknownLayoutError as error:
-        is_open = any(isinstance(arg, Open) for arg in args)
         return Gap.OPEN_ARGUMENT if is_open and error.gap is not Gap.TOO_LARGE else error.gap
 
 

@@ -60,9 +60,9 @@ class OperandTile:
 
     @property
     def is_swizzled(self) -> bool:
-        """Whether the step from one K0 to the next differs from row to row, as an XOR makes it."""
-        steps = np.diff(self.offsets, axis=0)
-        return bool((steps != steps[:, :1]).any())
+        """Whether an XOR shuffles the vectors: rows go backward, or K0 steps differ by row."""
+        k0_steps, row_steps = np.diff(self.offsets, axis=0), np.diff(self.offsets, axis=1)
+        return bool((k0_steps != k0_steps[:, :1]).any() or (row_steps < 0).any())
 
     def address(self, row: Indexes, k: Indexes) -> Indexes:
         """Return the byte addresses of elements, from the start of the tile."""

@@ -201,7 +201,7 @@ def _lds_caption(tile: OperandTile) -> str:
     if tile.is_swizzled:
         return f"{vectors}, XOR-swizzled"
     if tile.padding > 0:
-        return f"{vectors}, with padding in grey"
+        return f"{vectors}, with gaps for padding"
     return f"{vectors}, with no padding"
 
 

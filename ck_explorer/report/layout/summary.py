@@ -14,10 +14,12 @@ from ck_explorer.reflect.instance import Instance
 from ck_explorer.report.answer import Answer, Drawing, Part
 from ck_explorer.report.layout.pictures import draw
 from ck_explorer.report.table import Column, Table
+from ck_explorer.rules.lint.findings import ASSUMED
 
 _GAPS = {
     Gap.FAMILY: "only XDL and WMMA kernels have one",
     Gap.OLD_CATALOG: "an earlier release saved this catalogue. Scan its checkout again to get it",
+    Gap.ARCHITECTURE: "what this version of CK does on that architecture is not known",
     Gap.OPEN_ARGUMENT: "it depends on an argument that has no value here",
     Gap.NOT_LAUNCHED: "the instance launches no kernel on this GPU",
     Gap.SOURCE: "the class's copies into LDS could not be evaluated from this CK's source",
@@ -85,7 +87,8 @@ def obstacle(findings: LayoutFindings) -> str:
     gpu, blocker = findings.gpu.name, findings.blocker
     if blocker is not None and findings.layout is None:
         fix = f" Try {blocker.fix}." if blocker.fix else ""
-        return f"The instance does not compile for {gpu} ({blocker.rule}). {blocker.reason}{fix}"
+        verb = "probably does" if blocker.basis == ASSUMED else "does"
+        return f"The instance {verb} not compile for {gpu} ({blocker.rule}). {blocker.reason}{fix}"
     if blocker is not None:
         return f"The instance cannot run on {gpu} ({blocker.rule}). {blocker.reason}"
     if isinstance(findings.layout, Gap):

@@ -205,6 +205,7 @@ def test_absurd_arguments_are_refused_with_or_without_lint(old, edit):
     [
         ({"instruction": "dl"}, "MI300X", Gap.FAMILY),
         ({"template": "DeviceGemm_Xdl_CShuffleV3_BPreshuffle"}, "MI300X", Gap.SOURCE),
+        ({"template": "DeviceGemm_Xdl_CShuffleV3"}, "gfx1250", Gap.ARCHITECTURE),
     ],
 )
 def test_an_unknown_layout_has_empty_frames_and_no_picture(new, filters, gpu, gap):
