@@ -1,6 +1,6 @@
 """Time and memory of ingesting and reducing synthetic ckProfiler logs. No time in them is real.
 
-python benchmarks/ingest.py [--rows 2000000 20000000] [--dask]
+python benchmarks/ingest.py [--rows 400000 2000000] [--dask]
 """
 
 import argparse
@@ -83,7 +83,7 @@ def same_on_dask(logs: list[Path], local: Path, folder: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 20_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[400_000, 2_000_000])
     parser.add_argument("--dask", action="store_true", help="repeat the first size on Dask")
     options = parser.parse_args()
     counts = [max(1, rows // (KERNELS * RUNS_A_FILE)) for rows in options.rows]

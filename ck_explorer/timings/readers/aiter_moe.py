@@ -40,7 +40,7 @@ def _both_stages(table: Table) -> Table:
     is_named = both.text("kernelname").notna().to_numpy()
     is_lost = ~is_named & (both.real("us") > 0)
     if is_lost.any():
-        line = int(cells.index[is_lost.argmax()])
+        line = int(cells.index[int(is_lost.argmax())])
         table.source.note(f"Left out {counted(int(is_lost.sum()), 'time')} with no kernel.", line)
     return both.rows(is_named)
 
