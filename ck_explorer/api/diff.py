@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import overload
 
+import numpy as np
 import pandas as pd
 
 from ck_explorer.analysis.diff.changes import Changes, diff_catalogs
 from ck_explorer.api.inputs import CatalogInput, resolve_catalog, resolve_gpu
-from ck_explorer.catalog.catalog import Catalog, expect_catalog
+from ck_explorer.catalog.catalog import Catalog, expect_catalog, subset
 from ck_explorer.formats.problem_text import parse_problems
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.pasted_text import names_file
@@ -144,14 +145,26 @@ def diff(
         )
     device = None if gpu is None else resolve_gpu(gpu)
     asked = {} if problems is None else _distinct_problems(problems)
-    before = _filtered(resolve_catalog(old, argument="old"), filters)
-    after = _filtered(resolve_catalog(new, argument="new"), filters)
+    before, after = resolve_catalog(old, argument="old"), resolve_catalog(new, argument="new")
+    if filters:
+        before, after = _filtered(before, after, filters)
     result = diff_catalogs(before, after, asked, device)
     return Diff(**vars(result.changes), _count=result.difference_count, _report=DiffReport(result))
 
 
-def _filtered(catalog: Catalog, filters: dict[str, object]) -> Catalog:
-    return expect_catalog(catalog.filter(**filters)) if filters else catalog
+def _filtered(old: Catalog, new: Catalog, filters: dict[str, object]) -> tuple[Catalog, Catalog]:
+    """Filter both sides. A value that only one of them has selects nothing of the other."""
+    sides, errors = [], []
+    for catalog in (old, new):
+        try:
+            sides.append(catalog.filter(**filters))
+        except InputError as error:
+            errors.append(error)
+            sides.append(subset(catalog, np.zeros(len(catalog), dtype=bool)))
+    if not any(len(side) for side in sides):
+        listed = ", ".join(f"{column}={quoted(value)}" for column, value in filters.items())
+        raise errors[-1] if errors else InputError(f"Neither side has an instance with {listed}.")
+    return expect_catalog(sides[0]), expect_catalog(sides[1])
 
 
 def _distinct_problems(given: object) -> dict[str, Problem]:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ck_explorer.analysis.aiter import catalog_for
 from ck_explorer.analysis.one_release import one_release
 from ck_explorer.analysis.recommend.learning import measured_gpu, relation
 from ck_explorer.analysis.recommend.shortlist import Suggestion, shortlist
@@ -17,9 +18,12 @@ from ck_explorer.api.inputs import (
     resolve_timings,
 )
 from ck_explorer.catalog.catalog import Catalog
+from ck_explorer.formats.labels import label_with_types
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.model.gpus import names_product
 from ck_explorer.model.problem_fields import whole
 from ck_explorer.report.recommend import evidence_texts, rival_sentence, shortlist_answer
+from ck_explorer.rules.support import candidate_rows
 
 _COLUMNS = {
     "kernel": "string",
@@ -89,7 +93,7 @@ def recommend(
     rows, left_out = one_release(resolve_timings(timings, gpu), given)
     resolved = given if given is not None else _default_catalog(question, rows)
     if filters:
-        resolved = resolve_catalog(resolved.filter(**filters))
+        resolved = _filtered(resolved, question, filters)
     if gpu is not None and not names_product(gpu):
         device = measured_gpu(rows, device)
 
@@ -114,6 +118,21 @@ def _default_catalog(question: Question, timings: pd.DataFrame) -> Catalog:
         return resolve_catalog(None, fits=question)
     is_alike = (timings["operation"] == relation(question.problem)[0]) & timings["variant"].isna()
     return resolve_catalog(None, fits=timings[is_alike.to_numpy(dtype=bool, na_value=False)])
+
+
+def _filtered(catalog: Catalog, question: Question, filters: dict[str, object]) -> Catalog:
+    """Apply the filters one by one, so that an error can name the one that leaves nothing."""
+    if question.is_aiters:
+        catalog = catalog_for(catalog)
+    has_signature = len(candidate_rows(catalog, question.problem)) > 0
+    for column, value in filters.items():
+        catalog = resolve_catalog(catalog.filter(**{column: value}))
+        if has_signature and not len(candidate_rows(catalog, question.problem)):
+            raise InputError(
+                f"The filter {column}={quoted(value)} leaves no instance with the signature of "
+                f"{label_with_types(question.problem)}."
+            )
+    return catalog
 
 
 def _record(suggestion: Suggestion, evidence: str, rival: str) -> dict[str, object]:

@@ -18,10 +18,10 @@ from ck_explorer.analysis.recommend.shortlist import (
 from ck_explorer.analysis.rivals import contest_on
 from ck_explorer.catalog.catalog import title_of
 from ck_explorer.formats.aiter import Family, tuner_command, untuned_csv
-from ck_explorer.formats.labels import short_label
+from ck_explorer.formats.labels import label_with_types, sizes_text
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted, percent
-from ck_explorer.model.problems import ConvProblem, MoeProblem, Problem
+from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem, Problem
 from ck_explorer.report.aiter import other_backends_text
 from ck_explorer.report.answer import Answer, CautionNote, Part
 from ck_explorer.report.cautions import caution_notes, unknown_advice
@@ -100,10 +100,11 @@ def shortlist_answer(
 ) -> Answer:
     """Sum up a short list. `left_out` names the releases whose timings it did not use."""
     problem, pool, gpu = found.problem, found.pool, found.gpu
-    label = short_label(problem)
-    shape = "x".join(map(str, problem.gemm_shape))
+    label = label_with_types(problem)
+    if not isinstance(problem, GemmProblem):
+        label += f" (GEMM {sizes_text(problem.gemm_shape)})"
     parts: list[Part] = [
-        f"The problem is {label} (GEMM {shape}), and the catalogue is {title_of(found.catalog)}.",
+        f"The problem is {label}, and the catalogue is {title_of(found.catalog)}.",
         *caution_notes(cautions(problem)),
         f"Only CK's kernels are ranked. {rival}".rstrip(),
     ]

@@ -17,7 +17,13 @@ from ck_explorer.analysis.audit.miopen_versions import (
     named_version,
 )
 from ck_explorer.analysis.audit.statuses import STALE, Findings
-from ck_explorer.catalog.catalog import Catalog, bundled_names, library_of, load_catalog, release_of
+from ck_explorer.catalog.catalog import (
+    Catalog,
+    bundled_catalogs,
+    bundled_names,
+    library_of,
+    release_of,
+)
 from ck_explorer.catalog.release import BUNDLED_RELEASES
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.timings.readers.perf_db import PerfDb
@@ -77,6 +83,6 @@ def _of_a_later_build(catalog: Catalog, database: PerfDb, statuses: "pd.Series[s
 
 def _classes_until(catalog: Catalog) -> set[str]:
     """Return the names of the classes in this bundled catalogue and in the older ones."""
-    names = bundled_names()
-    catalogs = map(load_catalog, names[: names.index(catalog.name) + 1])
+    # Bundled catalogues are named by their dates.
+    catalogs = [each for each in bundled_catalogs() if each.name <= catalog.name]
     return {each.name for older in catalogs for each in library_of(older).classes}

@@ -9,7 +9,7 @@ import pandas as pd
 from ck_explorer.analysis.audit.doubts import Doubt, doubt_on_all, find_doubt, is_bundled
 from ck_explorer.analysis.audit.miopen_versions import Version, named_version, reader_version
 from ck_explorer.analysis.audit.statuses import STALE, STATUSES, Auditor, Findings
-from ck_explorer.catalog.catalog import Catalog, bundled_names, load_catalog
+from ck_explorer.catalog.catalog import Catalog, bundled_catalogs, expect_catalog
 from ck_explorer.formats.miopen_key_columns import Group, read_perf_keys
 from ck_explorer.formats.miopen_keys import from_perf_key
 from ck_explorer.io.errors import InputError
@@ -43,10 +43,10 @@ def audit_perf_db(database: PerfDb, catalog: Catalog, gpu: Gpu) -> PerfDbAudit:
     result = _audit(database, groups, catalog, gpu, repair=True)
     if not is_bundled(catalog) or not result.count(*STALE):
         return result
-    for name in bundled_names():
-        if name == catalog.name or doubt_on_all(load_catalog(name), database):
+    for bundled in map(expect_catalog, bundled_catalogs()):
+        if bundled.name == catalog.name or doubt_on_all(bundled, database):
             continue
-        other = _audit(database, groups, load_catalog(name), gpu, repair=False)
+        other = _audit(database, groups, bundled, gpu, repair=False)
         has_fewer_stale = other.count(*STALE) < result.count(*STALE)
         if has_fewer_stale and other.count("valid") > result.count("valid"):
             return replace(result, better_fit=other)

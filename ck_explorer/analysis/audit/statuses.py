@@ -146,7 +146,6 @@ class Auditor:
             catalog.instances[name].to_numpy(dtype=object, na_value="")
             for name in ("type_string", "family", "weight_type", "template")
         )
-        self._row_of_id = {key: row for row, key in enumerate(catalog.instances.index.tolist())}
         self._names_on_rdna: dict[int, str] = {}
         self._found = Findings.undecided(entries)
 
@@ -220,7 +219,7 @@ class Auditor:
         self, name: str, signature: Signature, family: str, data_type: str
     ) -> list[int]:
         ids = name_index_of(self._catalog).match(name, signature).ids
-        rows = [self._row_of_id[key] for key in ids]
+        rows = self._catalog.instances.index.get_indexer(pd.Index(ids, dtype=str)).tolist()
         rows = [row for row in rows if self._families[row] == family]
         if self._reader and self._reader >= _OWN_WEIGHTS_FROM:
             rows = [row for row in rows if self._weight_types[row] == data_type]

@@ -327,8 +327,8 @@ def test_a_mutated_database_raises_nothing_but_input_errors(tmp_path, new):
     (path,) = shared("measurements/amd-diffusion-3.6").glob("*.udb.txt")
     lines = [text for text in path.read_text(encoding="utf-8").splitlines() if ":Device" in text]
     rng, audited = random.Random(0), 0
-    for round_ in range(8):
-        damaged = [mutated(text, rng) for text in rng.sample(lines, 25)]
+    for round_ in range(4):
+        damaged = [mutated(text, rng) for text in rng.sample(lines, 50)]
         with suppress(ckx.InputError):
             found = ckx.audit(
                 database(tmp_path, lines[0], *damaged), new, repaired=tmp_path / f"{round_}"

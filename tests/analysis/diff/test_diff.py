@@ -120,3 +120,11 @@ def test_a_class_that_replaces_another_with_other_instances_is_no_rename(bundled
 def test_filters_apply_to_both_sides(old, new):
     by_hand = ckx.diff(old.filter(spatial_dim=1), new.filter(spatial_dim=1))
     assert ckx.diff("rocm-6.3", "rocm-7.2", spatial_dim=1).frame.equals(by_hand.frame)
+
+
+def test_a_filter_may_select_a_class_that_only_one_side_has(old, new):
+    result = ckx.diff(old, new, template="DeviceGroupedConvBwdWeight_Explicit")
+    assert result.frame["status"].tolist() == ["added"] * 690
+    for filters in ({"template": "Nothing"}, {"operation": "gemm", "spatial_dim": 2}):
+        with pytest.raises(ckx.InputError, match="Nothing|Neither"):
+            ckx.diff(old, new, **filters)

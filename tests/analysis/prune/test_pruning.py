@@ -6,12 +6,20 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
+from ck_explorer.analysis.prune import evidence
 from tests.analysis.synthetic import ROCM_63, TILE_SWEEP, bundled, layer, names, supporters, timings
+from tests.rules.support.host import toy_checks
 
 
 @pytest.fixture(scope="module")
 def sweep():
     return bundled(TILE_SWEEP)
+
+
+@pytest.fixture(scope="module")
+def convs(old):
+    """A catalogue that is quicker to prune, for the tests that need no whole one."""
+    return old.filter(operation="conv", spatial_dim=2, data_type=["fp16", "bf16"])
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +45,8 @@ def decided(result, decision):
 
 
 @pytest.mark.parametrize("tolerance", [0, 0.05, 0.10])
-def test_the_sweep_keeps_as_few_as_a_brute_force_search(sweep, worst_losses, new, tolerance):
-    result = ckx.prune(sweep, new, tolerance)
+def test_the_sweep_keeps_as_few_as_a_brute_force_search(sweep, worst_losses, convs, tolerance):
+    result = ckx.prune(sweep, convs, tolerance)
     kept = frozenset(decided(result, "keep")["kernel"])
     fewest = min(len(subset) for subset, loss in worst_losses.items() if loss <= tolerance)
     assert (len(kept), result.kept, result.minimal) == (fewest, fewest, True)
@@ -47,15 +55,15 @@ def test_the_sweep_keeps_as_few_as_a_brute_force_search(sweep, worst_losses, new
     assert f"Keep {fewest} of" in result.summary
 
 
-def test_the_curve_has_the_least_loss_of_each_size(sweep, worst_losses, new):
-    curve = ckx.prune(sweep, new).curve
+def test_the_curve_has_the_least_loss_of_each_size(sweep, worst_losses, convs):
+    curve = ckx.prune(sweep, convs).curve
     assert curve["kept"].tolist() == [*range(1, 9)]
     for size, loss in zip(curve["kept"], curve["worst_loss"], strict=True):
         assert loss == pytest.approx(min(v for s, v in worst_losses.items() if len(s) == size))
 
 
-def test_kernels_outside_the_catalogue_go_by_name(sweep, new):
-    result = ckx.prune(sweep, new)
+def test_kernels_outside_the_catalogue_go_by_name(sweep, convs):
+    result = ckx.prune(sweep, convs)
     judged = result.frame[result.frame["decision"] != "no evidence"]
     assert set(judged["kernel"]) == set(sweep["kernel"])
     assert judged[["id", "defined_in", "line"]].isna().all().all()
@@ -73,60 +81,62 @@ def test_winners_all_stay_and_the_loss_is_unknown(tuned):
     assert result.curve["wins_kept"].iloc[0] == pytest.approx(most / len(joined))
 
 
-def test_only_what_had_a_chance_is_removed(old):
-    able = supporters(old, layer())
-    winner = names(old, layer())[0]
-    result = ckx.prune(timings((layer(), winner, 1.0)), old)
+def test_only_what_had_a_chance_is_removed(convs):
+    able = supporters(convs, layer())
+    winner = names(convs, layer())[0]
+    result = ckx.prune(timings((layer(), winner, 1.0)), convs)
     generic = result.frame["id"][result.frame["reason"] == "generic fall-back"]
     losers = set(able.index[able["type_string"] != winner])
     assert set(decided(result, "remove")["id"]) == losers - set(generic)
     assert len(generic) < 0.1 * len(losers)
     assert set(decided(result, "remove")["reason"]) == {"never wins"}
-    idle = old.instances.loc[decided(result, "no evidence")["id"]]
+    idle = convs.instances.loc[decided(result, "no evidence")["id"]]
     assert {"wmma", "Filter1x1Pad0", "conv"} <= {
         *idle["instruction"], *idle["specialization"], *idle["family"]
     }  # fmt: skip
     assert set(result.frame["data_type"]) == {"fp16"}
 
 
-def test_a_sweep_judges_only_what_it_timed(old):
-    first, second, third = names(old, layer())[-3:]
+def test_a_sweep_judges_only_what_it_timed(convs):
+    first, second, third = [name for name in names(convs, layer()) if "V3" in name][:3]
     rows = [(layer(1), first, 1.0), (layer(1), second, 1.05), (layer(1), third, 2.0)]
     rows += [(layer(2), first, 2.0), (layer(2), second, 1.0)]
-    result = ckx.prune(timings(*rows), old)
+    result = ckx.prune(timings(*rows), convs)
     assert result.frame[["kernel", "decision", "reason"]].head(4).values.tolist()[:3] == [
         [second, "keep", "wins"],
         [first, "remove", "others are within tolerance"],
         [third, "remove", "never wins"],
     ]
     assert len(decided(result, "remove")) == 2
-    assert ckx.prune(timings(*rows), old, 0.049).kept == 2
+    assert ckx.prune(timings(*rows), convs, 0.049).kept == 2
 
 
-def test_two_databases_keep_both_their_winners(old):
-    first, second = names(old, layer())[:2]
+def test_two_databases_keep_both_their_winners(convs):
+    first, second = names(convs, layer())[:2]
     both = timings((layer(), first, 1.0), (layer(), second, 1.01), kind="winner")
-    assert set(decided(ckx.prune(both, old), "keep")["kernel"]) == {first, second}
+    assert set(decided(ckx.prune(both, convs), "keep")["kernel"]) == {first, second}
 
 
 @pytest.mark.parametrize("outcome", [("a kernel of our own", 1.0), ("a kernel that failed", None)])
-def test_every_problem_keeps_a_supporting_instance(old, outcome):
+def test_every_problem_keeps_a_supporting_instance(convs, outcome):
     stem = layer(channels=3)
-    able = supporters(old, stem).index
-    winner = next(name for name in names(old, layer()) if name not in names(old, stem))
-    catalog = old.filter(family="grouped_conv", specialization="Default")
+    able = supporters(convs, stem).index
+    winner = next(name for name in names(convs, layer()) if name not in names(convs, stem))
+    catalog = convs.filter(family="grouped_conv", specialization="Default")
     result = ckx.prune(timings((layer(), winner, 1.0), (stem, *outcome)), catalog)
     spared = result.frame[result.frame["reason"] == "last support"]
     assert len(spared) == 1
     assert spared["id"].isin(able).all()
 
 
-def test_a_name_that_fits_two_instances_keeps_both(old):
+def test_a_name_that_fits_two_instances_keeps_both(convs):
     problem = layer(direction="backward_weight", groups=64)
-    able = old.filter(direction="backward_weight", spatial_dim=2, data_type="fp16", layout="NHWGC")
+    able = convs.filter(
+        direction="backward_weight", spatial_dim=2, data_type="fp16", layout="NHWGC"
+    )
     able = able.filter(fused_op="PassThrough").instances["type_string"]
     vague = able[able.duplicated()].iloc[0]
-    result = ckx.prune(timings((problem, vague, 1.0)), old)
+    result = ckx.prune(timings((problem, vague, 1.0)), convs)
     assert set(decided(result, "keep")["id"]) == set(able.index[able == vague])
     assert result.kept == decided(result, "keep")["name_fits"].iloc[0] == 2
 
@@ -176,10 +186,10 @@ def test_savings_count_translation_units_and_what_is_never_offered(sweep, new):
     assert result.unoffered["file"].nunique() == 54
 
 
-def test_an_undecided_instance_may_be_a_problems_last(old):
+def test_an_undecided_instance_may_be_a_problems_last(convs):
     small = layer(direction="backward_data")
     vast = replace(small, batch=2**20, input=(2**6, 2**6))
-    own = old.filter(direction="backward_data", spatial_dim=2, data_type="fp16", layout="NHWGC")
+    own = convs.filter(direction="backward_data", spatial_dim=2, data_type="fp16", layout="NHWGC")
     verdicts = ckx.support(own, vast, "MI300X")
     undecided = set(verdicts.index[(verdicts["verdict"] == "unknown") & verdicts["available"]])
     assert undecided and "yes" not in set(verdicts["verdict"])
@@ -196,17 +206,17 @@ def test_a_catalogue_with_no_duplicates_or_no_instances(sweep, old, operation):
     assert (result.kept, len(result.duplicates)) == (5, 0)
 
 
-def test_a_hand_made_table_with_no_gpu(old):
+def test_a_hand_made_table_with_no_gpu(convs):
     rows = pd.DataFrame({"kernel": ["a", "b"], "time_ms": [1.0, 2.0]})
-    result = ckx.prune(rows, old)
+    result = ckx.prune(rows, convs)
     assert result.frame[["kernel", "decision"]].values.tolist() == [["a", "keep"], ["b", "remove"]]
     assert "only a measured time counts" in str(result)
 
 
-def test_running_out_of_time_is_said(old):
+def test_running_out_of_time_is_said(convs):
     random = np.random.default_rng(0)
     rows = [(layer(n), f"k{k}", 1 + random.random()) for n in range(1, 60) for k in range(30)]
-    result = ckx.prune(timings(*rows, gpu=None), old, 0.2, time_limit=0)
+    result = ckx.prune(timings(*rows, gpu=None), convs, 0.2, time_limit=0)
     assert (result.minimal, result.loss <= 0.2) == (False, True)
     assert "not proven minimal" in str(result)
 
@@ -224,19 +234,35 @@ def test_running_out_of_time_is_said(old):
         ({"timings": ckx.load_timings().head(0)}, "usable time"),
     ],
 )
-def test_bad_input(sweep, old, change, message):
+def test_bad_input(sweep, convs, change, message):
     with pytest.raises(ckx.InputError, match=message):
-        ckx.prune(**{"timings": sweep, "catalog": old, **change})
+        ckx.prune(**{"timings": sweep, "catalog": convs, **change})
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward_data", "backward_weight"])
-def test_what_stays_still_runs_the_odd_sizes_that_nobody_measured(old, direction):
+def test_what_stays_still_runs_the_odd_sizes_that_nobody_measured(convs, direction):
     usual = layer(direction=direction)
-    result = ckx.prune(timings((usual, names(old, usual)[-1], 1.0), kind="winner"), old)
-    first_row = supporters(old, usual).query("tile_m == 64 and tile_n == 64 and block_size == 64")
+    result = ckx.prune(timings((usual, names(convs, usual)[-1], 1.0), kind="winner"), convs)
+    first_row = supporters(convs, usual).query("tile_m == 64 and tile_n == 64 and block_size == 64")
     generic = (first_row["vector_a"] * first_row["vector_b"]).idxmin()
     removed = set(decided(result, "remove")["id"])
     assert generic not in removed
     assert not decided(result, "remove")["kernel"].str.contains("Large_Tensor").any()
     odd = replace(usual, in_channels=6, out_channels=10)
-    assert set(supporters(old, odd).query("instruction == 'xdl'").index) - removed
+    assert set(supporters(convs, odd).query("instruction == 'xdl'").index) - removed
+
+
+def test_a_scan_whose_source_judges_few_pairs_removes_no_more_than_one_that_judges_all(
+    tmp_path, monkeypatch
+):
+    toy = toy_checks.scan(tmp_path)
+    problems = [ckx.ConvProblem(batch, 16, 64, (9, 9), 3) for batch in (1, 2, 3)]
+    winner = supporters(toy, problems[0])["type_string"].iloc[0]
+    rows = timings(*((problem, winner, 1.0) for problem in problems), kind="winner")
+    exact = ckx.prune(rows, toy)
+    monkeypatch.setattr(evidence, "_FEW_PAIRS", 0)
+    lazy = ckx.prune(rows, toy)
+    assert lazy.kept == exact.kept
+    assert set(decided(lazy, "remove")["id"]) <= set(decided(exact, "remove")["id"])
+    assert (exact.frame["could_run"] == 3).sum() > (lazy.frame["could_run"] == 3).sum()
+    assert lazy.frame["could_run"].isna().any()

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from tests.analysis.synthetic import ROCM_63, ROCM_72, layer, names, timings
+from tests.analysis.synthetic import ROCM_63, ROCM_72, layer, names, supporters, timings
+from tests.rules.support.host import toy_checks
 
 DIRECTIONS = ("forward", "backward_data", "backward_weight")
 
@@ -47,6 +48,7 @@ def test_the_evidence_can_be_looked_up_and_is_no_measurement(bundled, old):
         assert row.command in found.summary
 
 
+@pytest.mark.slow
 def test_it_beats_the_most_frequent_winners_on_unseen_channels(bundled, old):
     system = bundled.query("source == 'MIOpen system database' and direction == 'backward_data'")
     problems = map(ckx.parse_problem, system["problem"])
@@ -219,3 +221,24 @@ def test_filters_narrow_the_list_and_choose_the_direction(bundled, old):
     found = ckx.recommend(command, rows, old, "MI300X", direction="backward_data", block_size=256)
     assert len(found)
     assert found["kernel"].str.match(r"\w+BwdData\w+<256,").all()
+
+
+def test_a_filter_that_leaves_nothing_is_named(bundled, old):
+    with pytest.raises(ckx.InputError, match="data_type='bf16' leaves no"):
+        ckx.recommend(layer(), bundled.head(5), old, "MI300X", block_size=256, data_type="bf16")
+
+
+def test_filters_apply_to_aiters_kernels_with_any_catalogue(bundled, old):
+    shape = ckx.GemmProblem(24, 2560, 7168, "fp8", variant="blockscale")
+    found = ckx.recommend(shape, bundled, old, "MI355X", tile_m=64)
+    assert set(found["tile"].str.partition("x")[0]) == {"64"}
+
+
+def test_a_scan_lists_what_its_own_source_accepts(tmp_path):
+    toy = toy_checks.scan(tmp_path)
+    timed = ckx.ConvProblem(2, 16, 64, (9, 9), 3)
+    kernels = supporters(toy, timed)["type_string"].tolist()
+    rows = timings(*((timed, name, 1.0 + at) for at, name in enumerate(kernels)))
+    stem = replace(timed, in_channels=3, out_channels=32)
+    found = ckx.recommend(stem, rows, toy, "MI300X")
+    assert set(found["kernel"]) == set(supporters(toy, stem)["type_string"]) < set(kernels)
