@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import overload
 
-import numpy as np
 import pandas as pd
 
 from ck_explorer.analysis.diff.changes import Changes, diff_catalogs
 from ck_explorer.api.inputs import CatalogInput, resolve_catalog, resolve_gpu
+from ck_explorer.catalog import selection
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, subset
 from ck_explorer.formats.problem_text import parse_problems
+from ck_explorer.io.columns import concat
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.pasted_text import names_file
 from ck_explorer.model.problems import Problem
@@ -153,18 +154,14 @@ def diff(
 
 
 def _filtered(old: Catalog, new: Catalog, filters: dict[str, object]) -> tuple[Catalog, Catalog]:
-    """Filter both sides. A value that only one of them has selects nothing of the other."""
-    sides, errors = [], []
-    for catalog in (old, new):
-        try:
-            sides.append(catalog.filter(**filters))
-        except InputError as error:
-            errors.append(error)
-            sides.append(subset(catalog, np.zeros(len(catalog), dtype=bool)))
-    if not any(len(side) for side in sides):
+    """Filter both sides as one table, so that a value which only one of them has is valid."""
+    ids = old.instances.index.append(new.instances.index)
+    keep = selection.mask(concat([old.instances, new.instances]).set_axis(ids), filters)
+    if not keep.any():
         listed = ", ".join(f"{column}={quoted(value)}" for column, value in filters.items())
-        raise errors[-1] if errors else InputError(f"Neither side has an instance with {listed}.")
-    return expect_catalog(sides[0]), expect_catalog(sides[1])
+        raise InputError(f"Neither side has an instance with {listed}.")
+    before, after = subset(old, keep[: len(old)]), subset(new, keep[len(old) :])
+    return expect_catalog(before), expect_catalog(after)
 
 
 def _distinct_problems(given: object) -> dict[str, Problem]:

@@ -126,5 +126,5 @@ def test_a_filter_may_select_a_class_that_only_one_side_has(old, new):
     result = ckx.diff(old, new, template="DeviceGroupedConvBwdWeight_Explicit")
     assert result.frame["status"].tolist() == ["added"] * 690
     for filters in ({"template": "Nothing"}, {"operation": "gemm", "spatial_dim": 2}):
-        with pytest.raises(ckx.InputError, match="Nothing|Neither"):
+        with pytest.raises(ckx.InputError, match=r"Nothing|Neither"):
             ckx.diff(old, new, **filters)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.gaps import proposals
+from ck_explorer.analysis.gaps import proposals, retiling
 from ck_explorer.analysis.gaps.retiling import retiled
 from ck_explorer.catalog.availability import available
 from ck_explorer.cli import main
@@ -133,7 +133,8 @@ def test_whether_a_build_has_the_tile_is_unknown_on_a_gpu_that_no_scan_asks_abou
 
 
 def test_classes_that_lint_has_no_rules_for_get_no_proposal_and_it_says_why(old, monkeypatch):
-    monkeypatch.setattr(proposals, "instance_group", lambda *_, **__: SimpleNamespace(bound=None))
+    for module in (proposals, retiling):
+        monkeypatch.setattr(module, "instance_group", lambda *_, **__: SimpleNamespace(bound=None))
     found = ckx.gaps(synthetic([LAYER], rival_tile="256x256x8"), old)
     assert found["proposal"].item() == ""
     assert "lint has no rules" in found["differences"].item()

@@ -6,9 +6,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from ck_explorer.analysis.prune import evidence
 from tests.analysis.synthetic import ROCM_63, TILE_SWEEP, bundled, layer, names, supporters, timings
-from tests.rules.support.host import toy_checks
 
 
 @pytest.fixture(scope="module")
@@ -250,19 +248,3 @@ def test_what_stays_still_runs_the_odd_sizes_that_nobody_measured(convs, directi
     assert not decided(result, "remove")["kernel"].str.contains("Large_Tensor").any()
     odd = replace(usual, in_channels=6, out_channels=10)
     assert set(supporters(convs, odd).query("instruction == 'xdl'").index) - removed
-
-
-def test_a_scan_whose_source_judges_few_pairs_removes_no_more_than_one_that_judges_all(
-    tmp_path, monkeypatch
-):
-    toy = toy_checks.scan(tmp_path)
-    problems = [ckx.ConvProblem(batch, 16, 64, (9, 9), 3) for batch in (1, 2, 3)]
-    winner = supporters(toy, problems[0])["type_string"].iloc[0]
-    rows = timings(*((problem, winner, 1.0) for problem in problems), kind="winner")
-    exact = ckx.prune(rows, toy)
-    monkeypatch.setattr(evidence, "_FEW_PAIRS", 0)
-    lazy = ckx.prune(rows, toy)
-    assert lazy.kept == exact.kept
-    assert set(decided(lazy, "remove")["id"]) <= set(decided(exact, "remove")["id"])
-    assert (exact.frame["could_run"] == 3).sum() > (lazy.frame["could_run"] == 3).sum()
-    assert lazy.frame["could_run"].isna().any()

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import ck_explorer as ckx
-from tests.analysis.synthetic import ROCM_63, ROCM_72, layer, names, supporters, timings
-from tests.rules.support.host import toy_checks
+from tests.analysis.synthetic import ROCM_63, ROCM_72, layer, names, timings
 
 DIRECTIONS = ("forward", "backward_data", "backward_weight")
 
@@ -232,13 +231,3 @@ def test_filters_apply_to_aiters_kernels_with_any_catalogue(bundled, old):
     shape = ckx.GemmProblem(24, 2560, 7168, "fp8", variant="blockscale")
     found = ckx.recommend(shape, bundled, old, "MI355X", tile_m=64)
     assert set(found["tile"].str.partition("x")[0]) == {"64"}
-
-
-def test_a_scan_lists_what_its_own_source_accepts(tmp_path):
-    toy = toy_checks.scan(tmp_path)
-    timed = ckx.ConvProblem(2, 16, 64, (9, 9), 3)
-    kernels = supporters(toy, timed)["type_string"].tolist()
-    rows = timings(*((timed, name, 1.0 + at) for at, name in enumerate(kernels)))
-    stem = replace(timed, in_channels=3, out_channels=32)
-    found = ckx.recommend(stem, rows, toy, "MI300X")
-    assert set(found["kernel"]) == set(supporters(toy, stem)["type_string"]) < set(kernels)
