@@ -27,6 +27,8 @@ class Comparison(Speedups):
     ----------
     frame, regressions : DataFrame
         The problems that both sides timed, the worst first, and those slower beyond `tolerance`.
+    failures : DataFrame
+        The problems that `a` ran, and that `b` tried and has no usable time for.
     only_a, only_b : DataFrame
         The problems that one side alone timed.
     speedup : float

@@ -7,7 +7,6 @@ import pandas as pd
 
 from ck_explorer.analysis.compare.comparison import (
     Change,
-    Speedups,
     TimingComparison,
     geometric_mean,
 )
@@ -36,6 +35,7 @@ _FIGURES = (
     Column("Faster", "number", " {} faster,"),
     Column("Slower", "number", " {} slower"),
 )
+_FAILURES = (Column("Problem", "prose", "  {},"), Column("a, ms", "number", " {} ms in a"))
 _REGRESSIONS = (
     Column("Speed", "number", "  {},"),
     Column("a, ms", "number", " {} ->"),
@@ -62,6 +62,8 @@ def comparison_answer(
         counts = result.changed_traits.most_common(_MOST_LISTED)
         listed = ", ".join(f"{trait} ({count:,})" for trait, count in counts)
         parts.append(f"Where another CK kernel won, these traits changed most often: {listed}.")
+    if len(speedups.failures):
+        parts.append(_failures(speedups.failures))
     if len(speedups.regressions):
         parts.append(_regressions(speedups.regressions))
     for name, side in (("a", result.a), ("b", result.b)):
@@ -79,12 +81,19 @@ def _conclusion(result: TimingComparison) -> str:
     speedups = result.speedups
     count = len(speedups.regressions)
     regressions = counted(count, "regression") if count else "no regressions"
-    sentence = (
-        f"b ({_described(result.b)}) runs at {speedups.speedup:.3f}x the speed of a "
-        f"({_described(result.a)}), with {regressions} among "
-        f"{counted(len(speedups.frame), 'problem')} in common."
+    sentence = "By CK's own times, b" if speedups.ck_only else "b"
+    sentence += f" ({_described(result.b)})"
+    if len(speedups.failures):
+        sentence += (
+            f" fails on {counted(len(speedups.failures), 'problem')} that a ran, and otherwise"
+        )
+    sentence += (
+        f" runs at {speedups.speedup:.3f}x the speed of a ({_described(result.a)}), with "
+        f"{regressions} among {counted(len(speedups.frame), 'problem')} in common"
     )
-    return f"By CK's own times, {sentence}" if speedups.ck_only else sentence
+    if absent := len(speedups.only_a) - len(speedups.failures):
+        sentence += f"; it has no time for {absent:,} more of a's"
+    return f"{sentence}."
 
 
 def _basis(result: TimingComparison) -> Iterator[str]:
@@ -174,6 +183,14 @@ def _regressions(regressions: pd.DataFrame) -> Table:
     return Table("Regressions, worst first", _REGRESSIONS, rows, remark)
 
 
+def _failures(failures: pd.DataFrame) -> Table:
+    first = failures.head(_MOST_LISTED)
+    labels = problem_labels(first["problem"].tolist())
+    rows = [(label, f"{time:.4g}") for label, time in zip(labels, first["time_ms"], strict=True)]
+    remark = first_of(len(rows), len(failures), "`failures`")
+    return Table("Failed, unsupported or flagged in b", _FAILURES, rows, remark)
+
+
 def _only_in(name: str, other: str, rows: pd.DataFrame) -> str:
     if rows.empty:
         return ""
@@ -184,7 +201,7 @@ def _only_in(name: str, other: str, rows: pd.DataFrame) -> str:
 
 
 def _left_out(result: TimingComparison) -> Iterator[Part]:
-    speedups: Speedups = result.speedups
+    speedups = result.speedups
     yield _only_in("a", "b", speedups.only_a)
     yield _only_in("b", "a", speedups.only_b)
     if neither := int((~result.a.timed & ~result.b.timed).sum()):

@@ -41,7 +41,9 @@ def test_prune_removes_what_it_would_with_every_pair_judged(scanned, measured, m
     exact = ckx.prune(some, scanned)
     assert lazy.frame["could_run"].isna().any()
     assert exact.frame["could_run"].notna().all()
-    assert removed(lazy) <= removed(exact)
+    # Any one of several instances can be the one that stays as a problem's last.
+    interchangeable = set(exact.frame["id"][exact.frame["reason"] == "last support"])
+    assert removed(lazy) <= removed(exact) | interchangeable
     assert len(removed(lazy)) > 0.9 * len(removed(exact))
 
 

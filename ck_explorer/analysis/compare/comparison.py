@@ -40,6 +40,7 @@ class Speedups:
 
     frame: pd.DataFrame
     regressions: pd.DataFrame
+    failures: pd.DataFrame
     only_a: pd.DataFrame
     only_b: pd.DataFrame
     speedup: float
@@ -61,10 +62,12 @@ def compare_timings(
 ) -> TimingComparison:
     first, second = pair(a, b, ck_only)
     frame, changed_traits = _common_problems(first, second)
+    only_a = _only_in(first, second)
     speedups = Speedups(
         frame=frame,
         regressions=frame[exceeds(1 / frame["speedup"], tolerance)],
-        only_a=_only_in(first, second),
+        failures=only_a[only_a["other_side"] != "absent"],
+        only_a=only_a,
         only_b=_only_in(second, first),
         speedup=geometric_mean(frame["speedup"]),
         tolerance=tolerance,

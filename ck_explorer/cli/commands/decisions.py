@@ -45,10 +45,12 @@ def run_compare(options: Namespace) -> Result:
         "speedup": found.speedup,
         "regressions": len(found.regressions),
         "problems": found.frame,
+        "failures": found.failures,
         "only_a": found.only_a,
         "only_b": found.only_b,
     }
-    return Result(found.summary, found.frame, not found.regressions.empty, data)
+    got_worse = len(found.regressions) > 0 or len(found.failures) > 0
+    return Result(found.summary, found.frame, got_worse, data)
 
 
 def run_prune(options: Namespace) -> Result:

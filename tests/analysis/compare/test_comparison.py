@@ -83,13 +83,18 @@ def test_joined_frames_add_the_traits_that_a_name_omits():
     assert full["changed_traits"].str.contains("ak1").any()
 
 
-def test_a_problem_that_now_fails_is_not_merely_absent():
+def test_a_problem_that_now_fails_is_not_merely_absent(tmp_path):
     a = timings((layer(1), "k", 1.0), (layer(2), "k", 1.0), (layer(3), "k", None))
     b = timings((layer(1), "k", 1.0), (layer(2), "k", None))
     result = ckx.compare(a, b)
     assert result.only_a["other_side"].tolist() == ["no usable time"]
     assert (len(result.frame), len(result.only_b)) == (1, 0)
-    assert "Neither side" in result.summary
+    assert result.failures["problem"].tolist() == [str(layer(2))]
+    assert "fails on 1 problem" in result.summary.splitlines()[0]
+    for name, rows in (("a", a), ("b", b)):
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    assert main(["compare", str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]) == 1
+    assert main(["compare", str(tmp_path / "b.csv"), str(tmp_path / "a.csv")]) == 0
 
 
 def test_sides_with_several_gpus_are_matched_by_gpu():
