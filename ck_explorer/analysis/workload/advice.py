@@ -227,7 +227,7 @@ def instance_findings(
         if layer.problem in runnable and layer.concerns_ck
     ]
     yield from _channel_counts([each for each in judged if each[0].is_served_by_ck], gpu)
-    too_large = [each for each in judged if each[1].passes_size_limit]
+    too_large = [each for each in judged if len(each[1].size_limited_rows)]
     size_limits = list(_size_limits(too_large[:_MOST_EXAMINED], gpu))
     yield from size_limits
     explained = {finding.layers[0] for finding in size_limits}
@@ -302,18 +302,16 @@ def _size_limit(
     gpu: Gpu,
 ) -> Iterator[Finding]:
     """Find into how many parts the layer must be cut for the refusing instances to run it."""
-    catalog = instances.catalog
-    rows = runnable_rows(catalog, layer.problem, gpu)
-    verdicts = judge(catalog, [layer.problem], 0, rows, gpu, reasons=True, enough=0)
-    is_refused = (verdicts["rule"] == SIZE_LIMIT).to_numpy()
     regained = {
-        count: np.isin(rows, of_parts[part].rows) & is_refused for count, part in parts.items()
+        count: np.intersect1d(instances.size_limited_rows, of_parts[part].rows)
+        for count, part in parts.items()
     }
     # Of the counts that regain the most, `max` takes the first and so the smallest.
-    count = max(regained, key=lambda each: regained[each].sum(), default=0)
-    if count and regained[count].any():
-        reason = str(verdicts["reason"][regained[count]].value_counts().index[0])
-        lost, left = int(regained[count].sum()), len(instances.rows)
+    count = max(regained, key=lambda each: len(regained[each]), default=0)
+    if count and len(rows := regained[count]):
+        verdicts = judge(instances.catalog, [layer.problem], 0, rows, gpu, reasons=True, enough=0)
+        reason = str(verdicts["reason"].value_counts().index[0])
+        lost, left = len(rows), len(instances.rows)
         yield findings.SizeLimit((layer,), layer.kernel_ms, lost, left, reason, parts[count], count)
 
 

@@ -30,8 +30,8 @@ class Runnable:
     unknown: int
     #: The source confirmed some rows, and the others are what the nearest known CK would run.
     is_estimate: bool
-    #: Some instance refuses the problem because a matrix passes 2 GB.
-    passes_size_limit: bool
+    #: The rows that refuse the problem because a matrix passes 2 GB.
+    size_limited_rows: NDArray[np.intp]
 
     @property
     def count(self) -> int | None:
@@ -62,8 +62,8 @@ def _of_one_kind(problems: list[Problem], catalog: Catalog, gpu: Gpu) -> Iterato
     runs = judged["runs"].to_numpy(dtype=bool, na_value=False).reshape(shape)
     likely = judged["likely"].to_numpy(dtype=bool).reshape(shape)
     unknown = judged["runs"].isna().to_numpy().reshape(shape).sum(axis=1).tolist()
-    size_refusals = (judged["rule"] == SIZE_LIMIT).to_numpy().reshape(shape).sum(axis=1).tolist()
+    size_refusals = (judged["rule"] == SIZE_LIMIT).to_numpy().reshape(shape)
     for at in range(len(problems)):
         is_estimate = uses_source and unknown[at] > 0 and bool(runs[at].any())
         kept = likely[at] if is_estimate else runs[at]
-        yield Runnable(catalog, rows[kept], unknown[at], is_estimate, size_refusals[at] > 0)
+        yield Runnable(catalog, rows[kept], unknown[at], is_estimate, rows[size_refusals[at]])
