@@ -87,7 +87,7 @@ def _judge_grid(
     rows: NDArray[np.int64],
     gpu: Gpu,
 ) -> tuple[NDArray[np.int8], NDArray[np.bool_], NDArray[np.bool_]]:
-    """For each problem and instance: the rules that it passes, whether it runs, and if unknown."""
+    """Return for each pair the rules passed, whether it runs, and whether that is unknown."""
     progress = np.zeros((len(problems), len(rows)), dtype=np.int8)
     runs, unknown = np.zeros((2, *progress.shape), dtype=bool)
     step = max(_PAIRS_AT_ONCE // max(len(rows), 1), 1)

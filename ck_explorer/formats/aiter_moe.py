@@ -13,8 +13,6 @@ KEY_COLUMNS = (
     *SIZE_COLUMNS,
     *("act_type", "dtype", "q_dtype_a", "q_dtype_w", "q_type", "use_g1u1", "doweight_stage1"),
 )
-#: The names of classic CK's MoE kernels start so, and go on with their stage.
-CLASSIC_PREFIX = "moe_ck2stages_gemm"
 
 _TORCH_NAMES = {
     "bf16": "bfloat16",

@@ -159,7 +159,7 @@ def _column_names(source: Source, header: list[str], line: int) -> list[str]:
 
 
 def _is_comment(row: list[str], width: int) -> bool:
-    """A line that starts with `#` is still a row if it fills over half of the columns."""
+    """Tell a comment from a row that starts with `#`, which has over half of the columns."""
     if row[0].startswith("```"):
         return True
     filled = sum(1 for cell in row if cell.strip())

@@ -137,7 +137,7 @@ _ALWAYS_MODELLED = (
 
 
 def architectures_of(target: str) -> tuple[str, ...]:
-    """The architectures that load the code of an LLVM target. An unknown target has none.
+    """List the architectures that load the code of an LLVM target. An unknown target has none.
 
     >>> architectures_of("gfx12-generic"), architectures_of("gfx90a")
     (('gfx1200', 'gfx1201'), ('gfx90a',))
@@ -148,7 +148,7 @@ def architectures_of(target: str) -> tuple[str, ...]:
 
 
 def knows(class_facts: Iterable[Mapping[str, object]], arch: str) -> bool:
-    """Whether a CK has any answer for the architecture, by the facts of its kernel classes.
+    """Tell whether a CK has any answer for the architecture, by the facts of its kernel classes.
 
     >>> [knows([{"xdl_archs": "gfx942,gfx1151"}], arch) for arch in ("gfx1151", "gfx1153")]
     [True, False]
@@ -186,7 +186,7 @@ class Gpu:
         return ARCHITECTURES[self.arch].lds_bytes
 
     def peak(self, data_type: str) -> float | None:
-        """The dense matrix rate in TFLOP/s, or None where no figure is published.
+        """Return the dense matrix rate in TFLOP/s, or None where no figure is published.
 
         >>> find_gpu("MI300X").peak("half")
         1307.4
@@ -293,7 +293,7 @@ _SHARED_NAMES = {"mi250x/mi250": ("MI250X", "MI250"), "mi50/mi60": ("MI50", "MI6
 
 
 def _normalized(name: str) -> str:
-    """The name in lower case, without spaces or words that do not tell products apart."""
+    """Write the name in lower case, without spaces or words that do not tell products apart."""
     return _NOISE.sub("", re.sub("[_-]", " ", name.lower()))
 
 
@@ -326,7 +326,7 @@ def _look_up(text: str) -> Gpu | None:
 
 
 def _partition(name: str) -> Gpu | None:
-    """The GPU that a normalized name such as `mi300xcpx` stands for."""
+    """Return the GPU that a normalized name such as `mi300xcpx` stands for."""
     whole, mode = _PRODUCTS.get(name[:-3]), name[-3:]
     if whole is None or whole.cus is None or whole.name not in _XCDS:
         return None
@@ -338,7 +338,7 @@ def _partition(name: str) -> Gpu | None:
 
 
 def _same_model_number(text: str) -> list[str]:
-    """The products to suggest for an unknown name. One a digit away is another generation."""
+    """List the products to suggest for an unknown name. One a digit away is another generation."""
     model = re.match(r"\D*\d+", _normalized(text))
     if model is None:
         return []
@@ -347,7 +347,7 @@ def _same_model_number(text: str) -> list[str]:
 
 
 def find_gpu(text: "str | Gpu") -> Gpu:
-    """The product or partition of that name, or the usual product of that architecture.
+    """Find the product or partition of that name, or the usual product of that architecture.
 
     >>> find_gpu("gfx942").name, find_gpu("AMD Instinct MI355X").cus, find_gpu("MI300X CPX").name
     ('MI300X', 256, 'gfx942 (38 CUs)')
@@ -367,7 +367,7 @@ def find_gpu(text: "str | Gpu") -> Gpu:
 
 
 def products_called(text: str) -> list[Gpu]:
-    """Every product for which HIP reports this name. Their CU counts tell them apart.
+    """List every product for which HIP reports this name. Their CU counts tell them apart.
 
     >>> [(gpu.name, gpu.cus) for gpu in products_called("AMD Instinct MI250X/MI250")]
     [('MI250X', 110), ('MI250', 104)]
@@ -378,7 +378,7 @@ def products_called(text: str) -> list[Gpu]:
 
 
 def names_product(text: "str | Gpu") -> bool:
-    """Whether the caller chose a product or a CU count, and not only an architecture."""
+    """Tell whether the caller chose a product or a CU count, and not only an architecture."""
     if isinstance(text, Gpu):
         return True
     arch, name = find_gpu(text).arch, _normalized(text)
@@ -386,7 +386,7 @@ def names_product(text: "str | Gpu") -> bool:
 
 
 def usual_gpu(arch: str, cus: int | None) -> Gpu | None:
-    """The product to assume for a file that states an architecture and perhaps a CU count.
+    """Choose the product to assume for a file that states an architecture and perhaps a CU count.
 
     >>> usual_gpu("gfx942", 228).name
     'MI300A'

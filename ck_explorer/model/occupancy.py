@@ -42,7 +42,7 @@ def waves_per_simd(
     workgroup_size: int | None = None,
     wave_size: int | None = None,
 ) -> int | None:
-    """The occupancy that clang reports, or None for a target whose registers are not known.
+    """Return the occupancy that clang reports, or None if the target's registers are not known.
 
     `vgprs` includes the accumulation registers, as a code object's `.vgpr_count` does. Without a
     `workgroup_size`, only the registers count.
@@ -77,7 +77,7 @@ def occupancy_of(
     vgprs: int | None = None,
     sgprs: int | None = None,
 ) -> Occupancy:
-    """The workgroups that one CU holds, by the resources that are known. `lds_bytes` is not 0.
+    """Count the workgroups that one CU holds, by the known resources. `lds_bytes` is not 0.
 
     >>> occupancy_of("gfx942", lds_bytes=16384, workgroup_size=256, vgprs=168)
     Occupancy(workgroups_per_cu=3, limited_by=<Limit.REGISTERS: 'registers'>)
@@ -100,14 +100,17 @@ def occupancy_of(
 
 
 def _compiled_as(target: str) -> Architecture | None:
-    """The architecture whose figures the compiler assumes for an LLVM target."""
+    """Return the architecture whose figures the compiler assumes for an LLVM target."""
     if target in GENERIC_TARGETS:
         return ARCHITECTURES[GENERIC_TARGETS[target].least]
     return ARCHITECTURES.get(target)
 
 
 def _waves_by_registers(simd: Simd, vgprs: int, sgprs: int, widening: int = 1) -> int:
-    """`widening` is 2 for a wave of 64 on RDNA, each of whose registers takes two of the SIMD's."""
+    """Count the waves whose registers fit in a SIMD.
+
+    `widening` is 2 for a wave of 64 on RDNA, each of whose registers takes two of the SIMD's.
+    """
     allocated = ceil_div(max(vgprs, 1) * widening, simd.vgpr_granule) * simd.vgpr_granule
     waves = min(simd.vgprs // allocated, simd.max_waves)
     if simd.shares_sgprs:
@@ -117,7 +120,7 @@ def _waves_by_registers(simd: Simd, vgprs: int, sgprs: int, widening: int = 1) -
 
 
 def _workgroups_by_wave_slots(simd: Simd, workgroup_waves: int, cus: int) -> int:
-    """A workgroup of several waves also takes one of the CU's barriers."""
+    """Count the workgroups that fit the wave slots. One of several waves also takes a barrier."""
     slots = simd.max_waves * simd.per_cu * cus
     if workgroup_waves == 1:
         return slots

@@ -59,7 +59,7 @@ _LAYERS = {
     "roofline_share": Shown("Of roofline", format=".0%"),
     "padding_waste": Shown("Padding", format=".0%"),
     "workgroups": Shown("Workgroups", format=","),
-    "runnable": Shown("CK instances", format=","),
+    "runnable": Shown("Runnable in CK", format=","),
     "tuned": Shown("Tuned", "word"),
 }
 _ADVICE = (

@@ -18,6 +18,8 @@ from ck_explorer.model.problems import (
 )
 
 MOST_ELEMENTS = 2**31
+#: CK splits a batch into parts of at most 2 GB, and a part has at least one image.
+_PART_BYTES = 2**31
 
 
 def most_elements(problems: ProblemArray) -> NDArray[np.float64]:
@@ -52,14 +54,16 @@ def cautions(problem: Problem) -> list[Caution]:
 
 
 def unsafe(
-    catalog: Catalog, problems: ProblemArray, which: ArrayLike, rows: ArrayLike
+    catalog: Catalog, problems: ProblemArray, problem_numbers: ArrayLike, rows: ArrayLike
 ) -> NDArray[np.bool_]:
-    """Tell for each pair of a problem and a row of the catalogue whether never to propose it.
+    """Tell for each pair of a problem and a catalogue's row whether the result may be wrong.
 
     Above 2^31 elements a kernel must split the batch to fit, or cut the image. And a kernel that is
     compiled for stride 1 reads the wrong pixels where MIOpen drops the stride of a larger input.
     """
-    numbers, rows = np.broadcast_arrays(np.asarray(which, np.intp), np.asarray(rows, np.intp))
+    numbers, rows = np.broadcast_arrays(
+        np.asarray(problem_numbers, np.intp), np.asarray(rows, np.intp)
+    )
 
     def for_pairs(of_problems: ArrayLike) -> NDArray[np.bool_]:
         return np.broadcast_to(np.asarray(of_problems, dtype=bool), len(problems)).take(numbers)
@@ -71,21 +75,21 @@ def unsafe(
         classes = library_of(catalog).classes
         splitting = [each.name for each in classes if each.facts.get("splits_batch")]
         cutting = [name for name in splitting if name.endswith("Large_Tensor")]
-        splits_batch = _among(catalog, "template", splitting)[rows]
-        cuts_image = _among(catalog, "template", cutting)[rows]
+        splits_batch = _isin(catalog, "template", splitting)[rows]
+        cuts_image = _isin(catalog, "template", cutting)[rows]
         inputs, weights, outputs = problems.elements
         image = np.maximum(inputs, outputs) / problems["batch"]
-        image_fits = for_pairs(image * ELEMENT_BYTES[problems.like.data_type] <= MOST_ELEMENTS)
+        image_fits = for_pairs(image * ELEMENT_BYTES[problems.like.data_type] <= _PART_BYTES)
         is_safe = (cuts_image | (splits_batch & image_fits)) & for_pairs(weights <= MOST_ELEMENTS)
         found = found & ~is_safe
     is_cropped = np.any([np.asarray(axis.cropped) for axis in problems.axes], axis=0)
     if is_cropped.any():
-        is_pointwise = _among(catalog, "specialization", ["Filter1x1Stride1Pad0"])
+        is_pointwise = _isin(catalog, "specialization", ["Filter1x1Stride1Pad0"])
         found = found | (for_pairs(is_cropped) & is_pointwise[rows])
     return found
 
 
-def _among(catalog: Catalog, name: str, values: list[str]) -> NDArray[np.bool_]:
+def _isin(catalog: Catalog, name: str, values: list[str]) -> NDArray[np.bool_]:
     """Do what `Series.isin` does for a categorical column, in a fraction of its time."""
     column = pd.Categorical(catalog.instances[name])
     is_wanted = [each in values for each in column.categories.tolist()]

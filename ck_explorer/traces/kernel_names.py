@@ -173,6 +173,6 @@ def moe_gemm_positions(names: list[str]) -> list[int]:
 
 
 def _without_ck_arguments(name: str) -> str:
-    """A CK symbol's template arguments can name either direction."""
+    """Strip a CK symbol's template arguments, which can name either direction."""
     read = read_kernel_name(name)
     return read.label if read.library in CK else name

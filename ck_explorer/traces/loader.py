@@ -82,7 +82,7 @@ class _Content:
         return digest.digest()
 
     def equals(self, other: "_Content") -> bool:
-        """Files that start differently are not read further."""
+        """Compare the contents. Files that start differently are not read further."""
         shorter, longer = sorted((self.start, other.start), key=len)
         return longer.startswith(shorter) and self.digest == other.digest
 
@@ -202,7 +202,7 @@ def read_traces(paths: Iterable[object]) -> Trace:
 
 
 def _without_by_products(read: list[_Read]) -> tuple[list[_Read], list[_Read]]:
-    """A graph's capture and a tuning script count only where nothing else is given."""
+    """Set graph captures and tuning scripts apart, unless nothing else is given."""
     main = [each for each in read if not each.trace.is_by_product]
     if not main:
         return read, []

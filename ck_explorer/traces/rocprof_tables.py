@@ -76,7 +76,7 @@ def _integers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _skip_filler(row: arrow_csv.InvalidRow) -> str:
-    """A line of spaces, or the fence of a pasted block, is no dispatch that was cut short."""
+    """Skip a line of spaces or the fence of a pasted block. Any other short row is an error."""
     return "error" if row.text.strip().removeprefix("```").removeprefix("csv") else "skip"
 
 

@@ -25,7 +25,7 @@ _WEIGHT_STEP = 16
 
 
 def recognises(head: bytes) -> bool:
-    """A table that also spells its problems out is not one of these, and is read as text."""
+    """Tell an untuned table by its header. One that spells its problems out is read as text."""
     if find_header(head, aiter_moe.SIZE_COLUMNS):
         return True
     has_sizes = find_header(head, GEMM_HEADER) is not None

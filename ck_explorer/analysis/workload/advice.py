@@ -14,7 +14,7 @@ from ck_explorer.analysis.aiter import backend_wins
 from ck_explorer.analysis.workload import findings
 from ck_explorer.analysis.workload.findings import BestTime, Finding
 from ck_explorer.analysis.workload.layers import Layer
-from ck_explorer.analysis.workload.runnable import SIZE_LIMIT, Runnable, find_runnable
+from ck_explorer.analysis.workload.runnable import Runnable, find_runnable
 from ck_explorer.analysis.workload.tuning import Tuning, same_gpu
 from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.io.errors import InputError

@@ -163,7 +163,7 @@ def _find_matching(catalog: Catalog, kind: Kind) -> MatchingInstances:
 def _split_by_rules(
     kernel_class: KernelClass, arguments: NDArray[np.object_], rows: Ints, of_aiter: bool
 ) -> Iterator[ClassInstances]:
-    """A class that wraps a GEMM has that GEMM's rules, so it is split by the GEMM's class."""
+    """Group a class's instances by their rules. One that wraps a GEMM has that GEMM's rules."""
     wrapped = (
         [kernel_class.wrapped(last) for last in arguments[:, -1]] if kernel_class.inner else []
     )

@@ -1,4 +1,10 @@
-"""Verdicts from running the catalogue's own source, in the words of the rules where they agree."""
+"""Verdicts from running the catalogue's own source, in the words of the rules where they agree.
+
+CK's source decides each verdict. The hand-written rules of the nearest known revision only lend a
+refusal its sentence: where the source fails on `C % 8 == 0` and a rule refuses for the same
+numbers, the reason is "C is 3, which is not a multiple of the A vector width 8". Otherwise it is
+the failed condition itself.
+"""
 
 import re
 from collections.abc import Sequence
@@ -70,7 +76,7 @@ class SourceVerdict:
         return RULES.index(self.rule) if self.rule else PASSES
 
 
-class _Objection(NamedTuple):
+class _RuleRefusal(NamedTuple):
     """A rule of the nearest known revision that refuses one instance, with the values it names."""
 
     rule: str
@@ -87,7 +93,9 @@ def source_of(library: Library) -> StoredSource | None:
     return _SOURCES.get(library)
 
 
-def can_run(source: StoredSource | None, instances: ClassInstances) -> TypeGuard[StoredSource]:
+def has_runnable_checks(
+    source: StoredSource | None, instances: ClassInstances
+) -> TypeGuard[StoredSource]:
     """Tell whether the class's checks can be run. An install may have only some of the headers."""
     kernel_class = instances.kernel_class
     if source is None or NO_HEADERS in kernel_class.changed or is_moe(kernel_class):
@@ -106,7 +114,7 @@ def source_verdicts(
     _, first = asked[0]
     found = iter(run_checks(source, first.gpu, first.shape, runs, explain))
     return [
-        _word_outcomes(instances, question, [next(found) for _ in range(len(question))])
+        _verdicts_of(instances, question, [next(found) for _ in range(len(question))])
         for instances, question in asked
     ]
 
@@ -179,27 +187,27 @@ def topic_of(refusal: Refusal) -> str:
     return "other"
 
 
-def _word_outcomes(
+def _verdicts_of(
     instances: ClassInstances, question: AnyQuestion, found: list[Outcome]
 ) -> list[SourceVerdict]:
-    objections: list[list[_Objection]] = [[] for _ in found]
+    rule_refusals: list[list[_RuleRefusal]] = [[] for _ in found]
     if any(outcome.refusal for outcome in found):
         question = replace(question, facts={**question.facts, OTHER_REVISION: True})
         for check in failures(instances.rules, question):
             if check.rule in REFUSING:
-                _add_objections(objections, check)
-    return [_word_outcome(outcome, own) for outcome, own in zip(found, objections, strict=True)]
+                _add_rule_refusals(rule_refusals, check)
+    return [_verdict_of(outcome, own) for outcome, own in zip(found, rule_refusals, strict=True)]
 
 
-def _add_objections(objections: list[list[_Objection]], check: Check) -> None:
+def _add_rule_refusals(rule_refusals: list[list[_RuleRefusal]], check: Check) -> None:
     rows = np.flatnonzero(check.failed)
-    columns = [np.broadcast_to(each, len(objections)).tolist() for each in check.values]
+    columns = [np.broadcast_to(each, len(rule_refusals)).tolist() for each in check.values]
     for row, reason in zip(rows.tolist(), sentences(check, rows), strict=True):
         values = tuple(column[row] for column in columns)
-        objections[row].append(_Objection(check.rule, reason, values))
+        rule_refusals[row].append(_RuleRefusal(check.rule, reason, values))
 
 
-def _word_outcome(outcome: Outcome, objections: list[_Objection]) -> SourceVerdict:
+def _verdict_of(outcome: Outcome, rule_refusals: list[_RuleRefusal]) -> SourceVerdict:
     refusal, place = outcome.refusal, outcome.place
     if refusal and outcome.earlier and topic_of(refusal) == "other":
         # The last test only sees that the argument was left incomplete. The earlier one says why.
@@ -212,17 +220,17 @@ def _word_outcome(outcome: Outcome, objections: list[_Objection]) -> SourceVerdi
         return SourceVerdict("not_modelled", f"its checks cannot be run: {outcome.reason}", place)
     if refusal is None or not refusal.conditions:
         return SourceVerdict("other", "CK's check returns false", place)
-    if same := _same_cause(refusal, objections):
+    if same := _same_cause(refusal, rule_refusals):
         return SourceVerdict(same.rule, same.reason, place, refusal, rule_agrees=True)
     return SourceVerdict(topic_of(refusal), f"CK needs {refusal}", place, refusal)
 
 
-def _same_cause(refusal: Refusal, objections: list[_Objection]) -> _Objection | None:
-    """Find the objection that divides the same numbers as the refusal, or else has its topic."""
+def _same_cause(refusal: Refusal, rule_refusals: list[_RuleRefusal]) -> _RuleRefusal | None:
+    """Find the rule that divides the same numbers as the refusal, or else has its topic."""
     divisions = [condition.division for condition in refusal.conditions if condition.division]
-    same_numbers = [each for each in objections if each.values[:2] in divisions]
+    same_numbers = [each for each in rule_refusals if each.values[:2] in divisions]
     topic = topic_of(refusal)
-    on_topic = [each for each in same_numbers or objections if each.rule == topic]
+    on_topic = [each for each in same_numbers or rule_refusals if each.rule == topic]
     alike = on_topic or same_numbers
     if not alike:
         return None

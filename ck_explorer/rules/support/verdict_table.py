@@ -31,7 +31,7 @@ from ck_explorer.rules.support.evaluation import (
 from ck_explorer.rules.support.fixes import fixes
 from ck_explorer.rules.support.host.batch import StoredSource
 from ck_explorer.rules.support.mismatches import mismatches
-from ck_explorer.rules.support.source import can_run, source_of, source_verdicts
+from ck_explorer.rules.support.source import has_runnable_checks, source_of, source_verdicts
 from ck_explorer.rules.support.source_fixes import confirmed_fixes
 from ck_explorer.rules.support.status import Status
 from ck_explorer.rules.support.usability import build_of, decide_runs, decide_statuses
@@ -77,7 +77,7 @@ def _judge_class(
     found_fixes = fixes(instances.rules, question, checks, problem)
     verdicts = list(map(_Verdict, codes.tolist(), findings(checks, count), found_fixes))
 
-    if can_run(source, instances):
+    if has_runnable_checks(source, instances):
         rows = np.flatnonzero(codes == NOT_MODELLED)
         from_source = _run_source(instances, question.take(rows), problem, source)
         for row, verdict in zip(rows.tolist(), from_source, strict=True):

@@ -32,7 +32,7 @@ from ck_explorer.rules.support.evaluation import (
     verdict_column,
 )
 from ck_explorer.rules.support.mismatches import mismatches
-from ck_explorer.rules.support.source import can_run, source_of, source_verdicts
+from ck_explorer.rules.support.source import has_runnable_checks, source_of, source_verdicts
 from ck_explorer.rules.support.usability import build_of, decide_runs
 
 #: This bounds the memory that a rule's temporary arrays take.
@@ -56,7 +56,7 @@ def runnable_rows(catalog: Catalog, problem: Problem, gpu: str | Gpu) -> Ints:
 def source_run(catalog: Catalog, problem: Problem) -> Mask:
     """Tell for each instance whether it has the signature, and only its source can judge it."""
     source, found = source_of(library_of(catalog)), candidates(catalog, Kind.of(problem))
-    is_slow = [not each.is_known and can_run(source, each) for each in found.classes]
+    is_slow = [not each.is_known and has_runnable_checks(source, each) for each in found.classes]
     return np.array([*is_slow, False])[found.class_number]
 
 
@@ -254,7 +254,7 @@ class _Judge:
         if instances.has_rules and not instances.is_known:
             estimates = first_rules(failures(instances.rules, question), places.shape)
         found.codes[places], found.estimates[places] = codes, estimates
-        if can_run(self._source, instances):
+        if has_runnable_checks(self._source, instances):
             self._pending[places] = codes == NOT_MODELLED
         if found.reasons is not None:
             for check in checks:

@@ -75,7 +75,7 @@ def outcomes(
     known = runner.remembered(like)
 
     def is_open(run: Run) -> bool:
-        """A refusal that was not traced is run again if its cause is wanted now."""
+        """Tell whether to run it: it is new, or the cause of its refusal is wanted now."""
         return run not in known or (explain and known[run] == UNEXPLAINED_REFUSAL)
 
     questions = {run: _question(gpu, like, run) for run in dict.fromkeys(runs) if is_open(run)}
