@@ -1,9 +1,9 @@
 """Draws heat maps of tile M by tile N."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -46,17 +46,25 @@ _TILE = ["tile_m", "tile_n"]
 #: From this share of the colour scale up, black contrasts more than white. Both exceed 4.5 to 1.
 _LIGHT_FROM = 0.431
 
-#: The columns of one row of `_tile_scores`.
-Score = Mapping[Any, Any]
+
+class _Score(NamedTuple):
+    """How one tile did. On each problem, the tile's fastest instance stands for it."""
+
+    tile_m: int
+    tile_n: int
+    wins: int
+    #: The problems that the tile ran, and its highest rate on any.
+    problems: int
+    tflops: float
+    #: The geometric mean of its speed over each problem's best.
+    relative: float
+    #: The instances that stand for it, those of them that win, and their commonest name.
+    ids: list[str]
+    winner_ids: list[str]
+    kernel: str
 
 
-def _tile_scores(group: TimingGroup) -> pd.DataFrame:
-    """Score each tile. On each problem, the tile's fastest instance stands for it.
-
-    `wins` counts problems, and `tflops` is the tile's highest rate. `relative` is the geometric
-    mean of its speed over each problem's best, on the `problems` that it ran. `ids` lists the
-    instances that stand for it, `winner_ids` those that win, and `kernel` is its commonest name.
-    """
+def _tile_scores(group: TimingGroup) -> list[_Score]:
     rows = group.rows.sort_values(["wins", "relative"], ascending=False, kind="stable")
     rows = rows.drop_duplicates([*_TILE, "problem_number"])
     tiles = rows.assign(log_relative=np.log(rows["relative"])).groupby(_TILE)
@@ -70,12 +78,13 @@ def _tile_scores(group: TimingGroup) -> pd.DataFrame:
     won = rows["wins"].to_numpy()
     name_counts = rows.groupby([*_TILE, "kernel"], observed=True).size().sort_values(kind="stable")
     commonest = name_counts.reset_index().drop_duplicates(_TILE, keep="last").set_index(_TILE)
-    return scores.assign(
+    scores = scores.assign(
         relative=np.exp(scores["relative"]),
         ids=ids_by_group(rows, tile_numbers, scores.index),
         winner_ids=ids_by_group(rows[won], tile_numbers[won], scores.index),
         kernel=commonest["kernel"],
     ).reset_index()
+    return [_Score(*row) for row in scores[list(_Score._fields)].itertuples(index=False)]
 
 
 def _cell_text(value: float, metric: str, low: float, high: float) -> str:
@@ -91,32 +100,33 @@ def _cell_text(value: float, metric: str, low: float, high: float) -> str:
     return f'<span style="color:{ink}">{text}</span>'
 
 
-def _summary(scores: pd.DataFrame, metric: str, group: TimingGroup) -> str:
-    best = scores.iloc[scores[metric].argmax()]
-    tile = f"{best['tile_m']}x{best['tile_n']}"
-    ties = int((scores[metric] == best[metric]).sum()) - 1
+def _summary(scores: list[_Score], metric: str, group: TimingGroup) -> str:
+    values = [getattr(score, metric) for score in scores]
+    best = scores[values.index(max(values))]
+    tile = f"{best.tile_m}x{best.tile_n}"
+    ties = values.count(max(values)) - 1
     if ties:
         tile += f", level with {ties:,} more,"
     if metric == "wins":
-        among = f"{best['wins']:,} of {counted(group.problems, 'problem')}"
+        among = f"{best.wins:,} of {counted(group.problems, 'problem')}"
         return f"Of CK's tiles, {tile} wins most: {among}."
     if metric == "tflops":
-        return f"{tile} reaches {best['tflops']:,.4g} TFLOP/s. Rates do not rank tiles."
-    ran = counted(best["problems"], "problem")
-    return f"{tile} leads, at {best['relative']:.0%} of CK's best speed on the {ran} that it ran."
+        return f"{tile} reaches {best.tflops:,.4g} TFLOP/s. Rates do not rank tiles."
+    ran = counted(best.problems, "problem")
+    return f"{tile} leads, at {best.relative:.0%} of CK's best speed on the {ran} that it ran."
 
 
-def _hover(score: Score, kind: str, problems: int) -> str:
+def _hover(score: _Score, kind: str, problems: int) -> str:
     lines = [
-        f"<b>Tile {score['tile_m']}x{score['tile_n']}</b>",
-        f"wins {score['wins']:,} of {counted(problems, 'problem')}",
+        f"<b>Tile {score.tile_m}x{score.tile_n}</b>",
+        f"wins {score.wins:,} of {counted(problems, 'problem')}",
     ]
-    if pd.notna(score["tflops"]):
-        lines.append(f"at most {score['tflops']:.4g} TFLOP/s")
+    if pd.notna(score.tflops):
+        lines.append(f"at most {score.tflops:.4g} TFLOP/s")
     if kind == "sweep":
-        ran = counted(score["problems"], "problem")
-        lines.append(f"{score['relative']:.0%} of the best speed on the {ran} that it ran")
-    return "<br>".join([*lines, "most often as:", kernel_text(str(score["kernel"]))])
+        ran = counted(score.problems, "problem")
+        lines.append(f"{score.relative:.0%} of the best speed on the {ran} that it ran")
+    return "<br>".join([*lines, "most often as:", kernel_text(str(score.kernel))])
 
 
 def _view(group: TimingGroup, metric: str) -> View:
@@ -124,19 +134,20 @@ def _view(group: TimingGroup, metric: str) -> View:
     # In a database of winners, a problem's second row is another solver's winner, and no runner-up.
     scored = group if group.kind == "sweep" else replace(group, rows=group.winners)
     scores = _tile_scores(scored)
-    if scores.empty:
+    if not scores:
         return View(title, "No winner has a known tile.", [])
+    values = [float(getattr(score, metric)) for score in scores]
     if metric == "relative":
-        low, high = min(0.5, float(scores[metric].min())), 1.0
+        low, high = min(0.5, *values), 1.0
     else:
-        low, high = 0.0, float(scores[metric].max()) or 1.0
+        low, high = 0.0, max(values) or 1.0
     id_column = "winner_ids" if metric == "wins" else "ids"
     problems = group.problems
-    cells = {(score["tile_m"], score["tile_n"]): score for score in scores.to_dict("records")}
+    cells = {(score.tile_m, score.tile_n): score for score in scores}
     ms = sorted({int(m) for m, _ in cells})
     ns = sorted({int(n) for _, n in cells})
 
-    def grid(value_of: Callable[[Score], object], blank: object) -> list[list[object]]:
+    def grid(value_of: Callable[[_Score], object], blank: object) -> list[list[object]]:
         return [[value_of(cells[m, n]) if (m, n) in cells else blank for n in ns] for m in ms]
 
     colorbar = {"title": {"text": unit, "side": "right"}, "thickness": 14}
@@ -148,13 +159,13 @@ def _view(group: TimingGroup, metric: str) -> View:
         "name": "",
         "x": list(map(str, ns)),
         "y": list(map(str, ms)),
-        "z": grid(lambda score: float(score[metric]), None),
+        "z": grid(lambda score: float(getattr(score, metric)), None),
         "zmin": low,
         "zmax": high,
-        "text": grid(lambda score: _cell_text(score[metric], metric, low, high), ""),
+        "text": grid(lambda score: _cell_text(getattr(score, metric), metric, low, high), ""),
         "hovertext": grid(lambda score: _hover(score, group.kind, problems), ""),
         "customdata": [[[m, n] for n in ns] for m in ms],
-        "meta": grid(lambda score: score[id_column], []),
+        "meta": grid(lambda score: getattr(score, id_column), []),
         "hoverinfo": "text",
         "hoverongaps": False,
         "texttemplate": "%{text}",

@@ -325,4 +325,5 @@ def parallel_coordinates(frame: pd.DataFrame, traits: Sequence[str] | None = Non
     for name in names:
         if not isinstance(name, str) or name not in columns:
             raise unknown("trait", name, TRAITS)
-    return parallel_chart(None if traits is None else names).figure(frame)
+    chosen = None if traits is None else [str(name) for name in names]
+    return parallel_chart(chosen).figure(frame)

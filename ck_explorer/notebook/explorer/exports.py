@@ -21,9 +21,9 @@ from ck_explorer.notebook.explorer.table import cell_texts, is_numeric, shown_co
 
 MOST_DECLARATIONS = 5_000
 MOST_ROWS = 2_000
-#: Exported notebooks and C++ begin with these words. Such a file without them is someone's work.
+#: Exported notebooks and C++ begin with these words, so that a later export knows them.
 _SIGNATURE = "Exported by ck_explorer"
-_HANDWRITTEN_SUFFIXES = (".hpp", ".cpp", ".ipynb")
+_REPORT_TITLE = "CK instances"
 _DOWNLOAD_STEM = "ck-instances"
 
 
@@ -94,7 +94,7 @@ def _report(result: QueryResult) -> bytes:
         texts = [chart.get(key, "") for key in ("summary", "caption", "absence")]
         parts.append(section(chart["title"], texts, figure=chart.get("figure")))
     parts += [paragraphs([charts["note"]]), *_instance_sections(result), _table_section(result)]
-    return page("CK instances", parts).encode()
+    return page(_REPORT_TITLE, parts).encode()
 
 
 # The other formats
@@ -162,17 +162,32 @@ def _input_files(result: QueryResult) -> list[Path]:
     return files
 
 
+def _is_earlier_export(path: Path) -> bool:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        head = file.read(1024)
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        return head.startswith(b"id,template,")
+    if suffix == ".html":
+        return f"<title>{_REPORT_TITLE}</title>".encode() in head
+    if suffix == ".parquet":
+        try:
+            return {"template", "measured"} <= set(pq.read_schema(path).names)
+        except pa.ArrowException:
+            return False
+    return _SIGNATURE.encode() in head
+
+
 def _refuse_to_replace_work(result: QueryResult, path: Path) -> None:
-    """Refuse to replace an input, or a notebook or C++ that the explorer did not write."""
-    if not path.is_file():
+    """Refuse to replace an input, or any other file that is neither empty nor an earlier export."""
+    if not path.is_file() or not path.stat().st_size:
         return
     if any(file.exists() and path.samefile(file) for file in _input_files(result)):
         raise InputError(f"Cannot write {path}: the explorer reads it. Choose another name.")
-    if path.suffix.lower() not in _HANDWRITTEN_SUFFIXES:
-        return
-    with path.open("rb") as file:
-        head = file.read(1024)
-    if head and _SIGNATURE.encode() not in head:
+    if not _is_earlier_export(path):
         raise InputError(
             f"{path} exists, and the explorer did not export it. Choose another name, or delete it."
         )

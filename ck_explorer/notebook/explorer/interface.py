@@ -310,7 +310,7 @@ class Explorer(anywidget.AnyWidget):
             self._show(replace(result.state, edit=edit))
 
     def export(self, path: PathLike) -> None:
-        """Write the view to a file. It never replaces one of the explorer's inputs.
+        """Write the view to a file. It replaces no file but an earlier export.
 
         Parameters
         ----------

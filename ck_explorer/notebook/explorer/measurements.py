@@ -72,7 +72,7 @@ class Measurements:
         self.statistics = CodedFrame(self._all_statistics(joined))
 
     def _all_statistics(self, joined: pd.DataFrame) -> pd.DataFrame:
-        """Times with and without transposes do not compare, so the former are counted apart."""
+        """Sum up each instance's timings. Those with transposes are slower, and counted apart."""
 
         def of(rows: Mask) -> pd.DataFrame:
             return _statistics(

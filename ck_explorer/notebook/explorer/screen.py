@@ -147,7 +147,7 @@ def _answer(result: QueryResult) -> dict[str, Any] | None:
 
 
 def _counts(result: QueryResult, column: str) -> Rows:
-    """A facet ignores its own filter, so that a count says what ticking that value would add."""
+    """Count each value under all filters but the column's own, which is what a tick would add."""
     if column == "status" and result.verdicts and PROBLEM in result.conditions:
         # This facet also offers the instances that a build leaves out.
         passing = result.passing(column, PROBLEM) & result.verdicts.has_signature

@@ -25,7 +25,7 @@ def _call(method: str, arguments: Mapping[str, object], *positional: object) -> 
 
 
 def _filter_arguments(result: QueryResult) -> dict[str, object]:
-    """A value that stayed ticked from another catalogue is left out, as it would be refused."""
+    """Return the arguments of `set_filter`, less any value that only another catalogue has."""
     arguments: dict[str, object] = {}
     for column, allowed in result.state.filters.items():
         if isinstance(allowed, range):
@@ -49,9 +49,9 @@ def _changed_settings(state: ViewState, *names: str) -> dict[str, object]:
 
 
 def _opening_lines(state: ViewState) -> list[str]:
-    lines = [f"catalog = {state.catalog.code}", f"timings = {state.timings.code}"]
+    lines = [f"catalog = {state.catalog.code()}", f"timings = {state.timings.code()}"]
     if state.workload:
-        lines.append(f"workload = {state.workload.code}")
+        lines.append(f"workload = {state.workload.code()}")
         lines.append("explorer = ckx.explore(catalog, timings, workload=workload)")
     else:
         lines.append("explorer = ckx.explore(catalog, timings)")

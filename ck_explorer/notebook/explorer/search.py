@@ -8,7 +8,7 @@ import numpy as np
 
 from ck_explorer.catalog.catalog import Catalog, name_index_of
 from ck_explorer.catalog.resolve import Resolution, TextKind, resolve
-from ck_explorer.io.errors import InputError
+from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.wording import counted
 from ck_explorer.model.enums import fold
 from ck_explorer.notebook.explorer.coded import CodedFrame, Mask
@@ -89,20 +89,8 @@ def _search_words(catalog: Catalog, columns: CodedFrame, text: str) -> SearchRes
     return SearchResult(mask, note, quality=2 if mask.any() else 0)
 
 
-def _search_kernel(catalog: Catalog, columns: CodedFrame, found: Resolution) -> SearchResult:
-    """Take what `resolve` has found. Traits beside a name, such as bf16, narrow it further."""
-    mask = found.mask
-    note = resolution_note(found, catalog.name)
-    traits = []
-    if not found.narrowed_by_problem:
-        for word in _words(found.rest)[:_MOST_WORDS]:
-            trait = _trait_mask(columns, word)
-            if trait is not None:
-                mask = mask & trait
-                traits.append(word)
-    if traits:
-        note += f" With {' and '.join(traits)}, the search finds {int(mask.sum()):,}."
-
+def _search_kernel(catalog: Catalog, found: Resolution) -> SearchResult:
+    """Describe what `resolve` has found, with the nearest names where that is nothing."""
     name = ""
     nearest: tuple[str, ...] = ()
     if found.symbol:
@@ -111,14 +99,17 @@ def _search_kernel(catalog: Catalog, columns: CodedFrame, found: Resolution) -> 
         name = found.names[0].text
         if not len(found.rows) and not found.names[0].tile_kernel:
             nearest = tuple(name_index_of(catalog).nearest(name, most=3))
-    return SearchResult(mask, note, found.quality if mask.any() else 0, name, nearest)
+    note = resolution_note(found, catalog.name)
+    if found.unused_words:
+        note += f" The search ignores {quoted(' '.join(found.unused_words))}."
+    return SearchResult(found.mask, note, found.quality, name, nearest)
 
 
 def search(catalog: Catalog, columns: CodedFrame, text: str) -> SearchResult:
     found = resolve(text, name_index_of(catalog))
     if found.kind is TextKind.NONE:
         return _search_words(catalog, columns, text)
-    return _search_kernel(catalog, columns, found)
+    return _search_kernel(catalog, found)
 
 
 def search_and_look_elsewhere(

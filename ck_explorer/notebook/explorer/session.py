@@ -142,7 +142,7 @@ class Session:
     ) -> None:
         # JupyterLab may deliver a click on another thread while a cell runs.
         self.lock = RLock()
-        self.bundled_catalogs = sources.bundled_catalogs()
+        self.bundled_catalogs = sources.bundled_catalog_sources()
         #: The toolbar offers these: the bundled data, and then all that the user has loaded.
         self.catalogs = list(self.bundled_catalogs.values())
         self.timings = list(sources.bundled_timings())

@@ -102,13 +102,13 @@ class CatalogSource:
             return f"{self.label} (ROCm {release.rocm})"
         return self.label
 
-    @property
     def code(self) -> str:
+        """Return the Python that loads the catalogue. With no expression, this saves a copy."""
         return self.expression or _code_of_copy("load_catalog", self.catalog.save, SUFFIX)
 
 
 @cache
-def bundled_catalogs() -> Mapping[str, CatalogSource]:
+def bundled_catalog_sources() -> Mapping[str, CatalogSource]:
     return {
         name: CatalogSource(
             name, partial(load_catalog, name), f"ckx.load_catalog({name!r})", is_bundled=True
@@ -130,8 +130,8 @@ def _catalog_at(path: PathLike) -> CatalogSource:
     return CatalogSource(_short_name(path), lambda: catalog, expression)
 
 
-def _filter_arguments(whole: pd.DataFrame, part: pd.DataFrame) -> str:
-    """Find few arguments with which `Catalog.filter` leaves just `part`, or else return ""."""
+def _filter_that_selects(whole: pd.DataFrame, part: pd.DataFrame) -> str:
+    """Write short arguments for `Catalog.filter` that leave just `part`, or "" if none can."""
     in_part = whole.index.isin(part.index)
     if not whole[in_part].equals(part):
         return ""  # The user has edited or reordered the rows.
@@ -164,7 +164,7 @@ def catalog_source(given: CatalogInput, bundled: Mapping[str, CatalogSource]) ->
         return CatalogSource(f"{catalog.name} (given)", lambda: catalog)
     if origin.catalog.instances.equals(catalog.instances):
         return origin
-    arguments = _filter_arguments(origin.catalog.instances, catalog.instances)
+    arguments = _filter_that_selects(origin.catalog.instances, catalog.instances)
     expression = f"{origin.expression}.filter({arguments})" if arguments else ""
     return CatalogSource(f"{catalog.name} ({len(catalog):,} given)", lambda: catalog, expression)
 
@@ -196,8 +196,8 @@ class TimingSource:
         counts = self.frame["gpu"].value_counts()
         return [str(gpu) for gpu, rows in counts.items() if rows and gpu]
 
-    @property
     def code(self) -> str:
+        """Return the Python that loads the timings. With no expression, this saves a copy."""
         if self.expression:
             return self.expression
         if self.frame.empty:
@@ -209,7 +209,8 @@ class TimingSource:
 def bundled_timings() -> Sequence[TimingSource]:
     """List the bundled timings: a set for each bundled catalogue, and then each source alone.
 
-    The first set is the whole frame, of which only the newest release is ever shown.
+    `Measurements` keeps only the newest release of any set. So the set of a ROCm is the whole frame
+    less the system databases of newer ones.
     """
     frame = resolve_timings(None)
 
@@ -227,11 +228,11 @@ def bundled_timings() -> Sequence[TimingSource]:
 
     catalog_of_rocm = {f"ROCm {each.rocm}": name for name, each in BUNDLED_RELEASES.items()}
     sources = []
-    newer: list[str] = []
+    newer_databases: list[str] = []
     for name, release in reversed(SYSTEM_DATABASES.items()):
-        query = f"source not in {newer!r}" if newer else ""
+        query = f"source not in {newer_databases!r}" if newer_databases else ""
         sources.append(subset(release.rocm, query, catalog_of_rocm[release.rocm]))
-        newer.append(name)
+        newer_databases.append(name)
     sources.append(subset("aiter", "source.str.startswith('aiter')", AITER))
     return sources + [subset(name, f"source == {name!r}") for name in frame["source"].unique()]
 
@@ -279,7 +280,6 @@ class WorkloadSource:
 
     workload: "Workload"
 
-    @property
     def code(self) -> str:
         from ck_explorer.api.workload import code_of
 

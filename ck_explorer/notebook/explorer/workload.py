@@ -101,7 +101,7 @@ def _layer_table(layers: pd.DataFrame) -> dict[str, Any]:
 
 
 def workload_content(result: QueryResult, workload: Workload) -> dict[str, Any]:
-    """`key` tells one workload from the next, so that the browser knows when to start afresh."""
+    """Describe the whole panel. By `key` the browser tells one workload from the next."""
     return {
         "key": id(result.state.workload),
         "conclusion": workload.conclusion,

@@ -3,8 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+import ck_explorer as ckx
 from ck_explorer.io.bundled import NOTEBOOKS
 from tests.notebook.explorer.page import show
+from tests.notebook.explorer.questions import NAMED_WINNERS
 from tests.notebook.lab import chromium, jupyterlab
 
 
@@ -31,3 +33,9 @@ def lab(server):
 @pytest.fixture
 def screen(lab):
     return show(lab, "explorer.set_view(charts=[])")
+
+
+@pytest.fixture(scope="package")
+def winners():
+    """The timings of the explorer that `show_winners` opens."""
+    return eval(NAMED_WINNERS, {"ckx": ckx})

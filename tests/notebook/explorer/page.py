@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.notebook.explorer.questions import NAMED_WINNERS
 from tests.notebook.lab import PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 1000 / 2)
@@ -80,6 +81,11 @@ def show(lab, *lines, catalog="2024-10"):
     screen = Screen(lab.run("\n".join(lines)).locator(".ckx-explorer").last)
     screen.settle()
     return screen
+
+
+def show_winners(lab, *lines):
+    """Open an explorer in which every mark stands for rows of the table."""
+    return show(lab, f"explorer = ckx.explore('2024-10', {NAMED_WINNERS})", *lines)
 
 
 def selected(lab):

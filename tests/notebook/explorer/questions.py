@@ -16,3 +16,9 @@ MOE_MISS = (
     "'ActivationType.Swiglu', 'torch.bfloat16', 'torch.float8_e4m3fnuz', 'torch.float8_e4m3fnuz', "
     "'QuantType.per_Token', True, False)"
 )
+#: This is Python for the fastest fp16 row of each problem of ROCm 6.3, where it names one instance.
+NAMED_WINNERS = (
+    "ckx.join(ckx.load_timings().query(\"source == 'MIOpen system database' and data_type == "
+    "'fp16'\"), '2024-10').sort_values('time_ms', kind='stable').drop_duplicates('problem')"
+    ".dropna(subset='id')"
+)

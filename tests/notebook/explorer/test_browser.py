@@ -5,19 +5,13 @@ import pytest
 from playwright.sync_api import expect
 
 import ck_explorer as ckx
-from tests.notebook.explorer.page import Screen, selected, show
+from tests.notebook.explorer.page import Screen, selected, show, show_winners
 from tests.notebook.explorer.questions import FORWARD, INTERWAVE, MARKUP, NAME, STEM
 from tests.outside import shared
 
 pytestmark = pytest.mark.slow
 
 TWO_CHARTS = "explorer.set_view(charts=['wins', 'throughput'])"
-
-
-def wins(rows):
-    """Count the problems whose fastest row has a known tile."""
-    drawn = rows.query("data_type == 'fp16' and layout == 'NHWGC'").sort_values("time_ms")
-    return drawn.drop_duplicates("problem")["tile_m"].count()
 
 
 @pytest.mark.parametrize("problem", ["", STEM], ids=["first screen", "checked problem"])
@@ -37,14 +31,14 @@ def test_filters_table_chart_and_kernel_are_in_sight_without_scrolling(lab, prob
         assert scroller.evaluate("(table) => table.scrollWidth <= table.clientWidth")
 
 
-def test_filters_change_table_and_chart_and_a_row_opens_as_a_tree(lab, old, joined):
-    screen = show(lab, TWO_CHARTS)
+def test_filters_change_table_and_chart_and_a_row_opens_as_a_tree(lab, old, winners):
+    screen = show_winners(lab, TWO_CHARTS)
     drawn = "plot.data[0].z.flat().reduce((a, b) => a + b, 0)"
-    screen.until(0, f"{drawn} === {wins(joined)}")
+    screen.until(0, f"{drawn} === {len(winners)}")
 
     screen.box("Specialization", "Filter1x1Stride1Pad0").click()
-    one_by_one = joined.query("specialization == 'Filter1x1Stride1Pad0'")
-    screen.until(0, f"{drawn} === {wins(one_by_one)}")
+    one_by_one = winners.query("specialization == 'Filter1x1Stride1Pad0'")
+    screen.until(0, f"{drawn} === {len(one_by_one)}")
     both = old.filter(**INTERWAVE)
     expect(screen.box("Scheduler", "Interwave").locator(".ckx-tally")).to_have_text(
         f"{len(both):,}"
@@ -52,7 +46,7 @@ def test_filters_change_table_and_chart_and_a_row_opens_as_a_tree(lab, old, join
     screen.box("Scheduler", "Interwave").click()
     screen.expect_count(len(both))
     expect(screen.cells("scheduler")).to_have_text(["Interwave"] * 10)
-    screen.until(0, f"{drawn} === {wins(joined[joined['id'].isin(both.instances.index)])}")
+    screen.until(0, f"{drawn} === {winners['id'].isin(both.instances.index).sum()}")
 
     screen.rows.first.click()
     expect(screen.details).to_contain_text("Interwave")

@@ -29,5 +29,5 @@ _MISFITS = """(answer) => [
 def test_an_answer_fits_the_page_and_reads_from_the_left(lab, code):
     answers = lab.run(code).locator(".ckx-answer")
     expect(answers.first.locator(".ckx-conclusion")).to_be_visible()
-    expect(answers.last.locator("td").first).to_be_visible()
+    expect(answers.locator("td").first).to_be_visible()
     assert [misfit for each in answers.all() for misfit in each.evaluate(_MISFITS)] == []

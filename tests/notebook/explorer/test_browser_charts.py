@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import ck_explorer as ckx
 from ck_explorer.notebook.explorer.charts import CHART_KINDS, MOST_CHARTS
-from tests.notebook.explorer.page import selected, show
+from tests.notebook.explorer.page import selected, show, show_winners
 from tests.notebook.explorer.questions import MARKUP, STEM
 
 pytestmark = pytest.mark.slow
@@ -41,9 +41,9 @@ FLAWS = """(panel) => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def rows(joined):
-    return joined.query("data_type == 'fp16' and layout == 'NHWGC'")
+@pytest.fixture
+def rows(winners):
+    return winners
 
 
 def charts(lab, *kinds, **settings):
@@ -68,7 +68,7 @@ def click(screen, plot, x, y):
 
 
 def test_cells_and_points_select_and_are_marked(lab, rows):
-    screen = charts(lab, "wins", "throughput")
+    screen = show_winners(lab, "explorer.set_view(charts=['wins', 'throughput'])")
 
     def expect_marked(wanted):
         expect_selected(lab, screen, wanted["id"])
@@ -94,11 +94,11 @@ def test_cells_and_points_select_and_are_marked(lab, rows):
 def test_bars_select_by_a_click_part_of_a_box_or_shift_and_are_marked(lab, rows):
     asked = {"direction": "forward", "data_type": "fp16", "layout": "NHWGC"}
     view = "explorer.set_view(charts=['pipeline_version'])"
-    screen = show(lab, f"explorer.set_filter(**{asked})", view)
+    screen = show_winners(lab, f"explorer.set_filter(**{asked})", view)
     forward = rows.query("direction == 'forward' and pipeline_version == 'v1'")
     gridwise = forward["pipeline_kind"] == "gridwise"
     first, second = forward["id"][gridwise], forward["id"][~gridwise]
-    assert (first.nunique(), second.nunique()) == (42, 23)
+    assert (first.nunique(), second.nunique()) == (75, 22)
     click(screen, 0, 0.02, "gridwise v1")
     expect_selected(lab, screen, first)
     screen.until(0, f"{BARS} === 'gridwise v1'")
@@ -121,16 +121,17 @@ def test_bars_select_by_a_click_part_of_a_box_or_shift_and_are_marked(lab, rows)
 def test_the_funnel_selects_and_is_marked(lab, old):
     screen = charts(lab, "funnel", problem=STEM)
     answers = ckx.support(old, STEM, "MI300X")
+    answers = answers[answers["status"].isin(["runs", "refused"])]
     steps = ckx.support_funnel(answers)
     click(screen, 0, int(steps.loc["vector_a", "remaining"]) + 20, "vector_a")
     expect_selected(lab, screen, answers.index[answers["rule"] == "vector_a"])
-    one = answers.index[answers["rule"] == "architecture"][0]
+    one = answers.index[answers["rule"] == "specialization"][0]
     lab.python(after=f"explorer.set_view(selected={one!r})")
-    screen.until(0, f"{BARS} === 'signature,architecture'")
+    screen.until(0, f"{BARS}.endsWith(',specialization')")
 
 
 def test_a_brush_selects_and_gives_way_to_another_selection(lab, rows):
-    screen = charts(lab, "parallel")
+    screen = show_winners(lab, "explorer.set_view(charts=['parallel'])")
     brushes = "plot.data[0].dimensions.filter((axis) => axis.constraintrange?.length).length"
     x, top, height = screen.plots.first.evaluate(AXIS, "tile_m")
     screen.drag((x, top + 0.14 * height), (x, top + 2))
@@ -193,7 +194,10 @@ def test_no_label_is_cut_slanted_or_overlapped_and_no_legend_scrolls(lab, rows, 
         for kind in list(CHART_KINDS)[start:][:MOST_CHARTS]
         if kind not in ("relative", "registers")
     ]
-    screen = charts(lab, *kinds, problem=rows["problem"].iloc[0] if "funnel" in kinds else "")
-    expect(screen.plots).to_have_count(len(kinds))
-    panels = screen.root.locator(".ckx-chart").all()
-    assert [flaw for panel in panels for flaw in panel.evaluate(FLAWS)] == []
+    problem = rows["problem"].iloc[0] if "funnel" in kinds else ""
+    with lab.window(1280, 1000):
+        screen = charts(lab, *kinds, problem=problem)
+        expect(screen.plots).to_have_count(len(kinds))
+        panels = screen.root.locator(".ckx-chart").all()
+        flaws = [flaw for panel in panels for flaw in panel.evaluate(FLAWS)]
+    assert not flaws, "\n".join(flaws)

@@ -96,7 +96,7 @@ def test_a_tile_is_edited_and_fixed_and_its_copied_cpp_lints_clean(lab):
     expect(findings).to_contain_text("no error")
     expect(editor.locator("svg").first).to_be_visible()
     tile_m = editor.get_by_role("textbox", name="MPerBlock", exact=True)
-    tile_m.fill("128")
+    tile_m.fill("256")
     tile_m.press("Enter")
     expect(findings.locator("[data-verdict=error]").first).to_be_visible()
     screen.press("Apply fix")
@@ -105,7 +105,7 @@ def test_a_tile_is_edited_and_fixed_and_its_copied_cpp_lints_clean(lab):
     screen.press("Copy C++")
     cpp = lab.page.evaluate("navigator.clipboard.readText()")
     assert "error" not in lab.python(f"ckx.lint({cpp!r}, 'MI300X')['severity'].tolist()")
-    assert lab.python(f"ckx.describe({cpp!r}).instance.params['MPerBlock']") == 128
+    assert lab.python(f"ckx.describe({cpp!r}).instance.params['MPerBlock']") == 256
     screen.press("Back to the table")
     expect(screen.rows).to_have_count(1)
 

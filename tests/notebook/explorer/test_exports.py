@@ -92,9 +92,10 @@ def test_an_export_never_replaces_an_input(tmp_path, monkeypatch, given):
     assert (tmp_path / "mine.csv").read_bytes() == before
 
 
-@pytest.mark.parametrize("name", ["work.ipynb", "kernels.hpp"])
-def test_an_export_replaces_its_own_notebook_or_cpp_but_nobody_elses(explorer, tmp_path, name):
+@pytest.mark.parametrize("name", ["a.ipynb", "a.hpp", "a.csv", "a.parquet", "a.html"])
+def test_an_export_replaces_its_own_file_but_nobody_elses(explorer, tmp_path, name):
     explorer.set_filter(**FORWARD, **INTERWAVE)
+    explorer.set_view(charts=[])
     path = tmp_path / name
     explorer.export(path)
     explorer.export(path)

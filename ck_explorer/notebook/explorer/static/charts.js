@@ -4,6 +4,8 @@ import { button, h, hasChanged, linkButton, setOptions } from "./dom.js";
 import { createPlot, loadPlotly } from "./plot.js";
 
 const MOST_CHARTS = 8;
+/** These charts are legible even in a third of the screen, where the others take a row. */
+const COMPACT_CHARTS = ["rival_by_tile", "wins", "relative", "registers"];
 const WIDE_CHARTS = ["parallel", "candidates", "funnel"];
 /** Quick clicks on filters reach the kernel before it starts on charts that nobody would see. */
 const SETTLE_MS = 200;
@@ -136,6 +138,7 @@ export function chartPanels(kernel, grid) {
     }
     panels.forEach((panel, index) => {
       setOptions(panel.kind, kinds, names[index]);
+      panel.element.classList.toggle("ckx-compact", COMPACT_CHARTS.includes(names[index]));
       panel.element.classList.toggle("ckx-wide", WIDE_CHARTS.includes(names[index]));
     });
     add.disabled = names.length >= MOST_CHARTS;
