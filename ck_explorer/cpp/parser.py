@@ -370,7 +370,8 @@ class Parser(Cursor):
                 is_decimal = digits[0] != "0"
                 is_octal = digits.isdigit() and not is_decimal
                 value = int(digits, 8 if is_octal else 0)
-                literal = Literal(value, arithmetic.integer_literal(value, suffix, is_decimal))
+                number = arithmetic.integer_literal(value, suffix, is_decimal)
+                literal = Literal(value, number, suffix)
         except (ValueError, OverflowError, CppError):
             self.fail("a number")
         self.take()

@@ -238,7 +238,10 @@ class Preprocessor:
 def _condition(node: Node) -> arithmetic.Number:
     """Evaluate an `#if` expression. Integers have 64 bits here, and a name that is left is 0."""
     if isinstance(node, Literal):
-        return _widened(1 if isinstance(node.typed, str) else node.typed)
+        value = 1 if isinstance(node.typed, str) else int(node.typed)
+        if "u" in node.suffix or value > arithmetic.LONG.most:
+            return arithmetic.UNSIGNED_LONG.convert(value)
+        return arithmetic.LONG.convert(value)
     if isinstance(node, Name):
         return _widened(0)
     if not isinstance(node, Operation):

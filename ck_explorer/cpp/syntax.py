@@ -16,6 +16,8 @@ class Literal:
 
     value: int | float | str
     number: Number | None = None
+    #: The suffix of an integer, in lower case.
+    suffix: str = ""
 
     @property
     def typed(self) -> Number | str:

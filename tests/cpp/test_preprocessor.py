@@ -68,3 +68,11 @@ def test_the_library_gives_the_tokens_that_a_real_preprocessor_does(tmp_path):
     theirs = subprocess.run(command, input=whole, capture_output=True, text=True, check=True).stdout
     same = tokens(ours(tmp_path, whole)) == tokens(theirs)
     assert same
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [("0xFFFFFFFF > -1", True), ("1u > -1", False), ("1 << 40 > 65536 * 65536", True)],
+)
+def test_a_condition_calculates_in_64_bits(tmp_path, condition, holds):
+    assert ("yes" in ours(tmp_path, f"#if {condition}\nyes\n#endif\n")) is holds

@@ -151,5 +151,7 @@ def used_line_bytes(copy: BlockCopy, arch: str) -> float | None:
     across, start = np.broadcast_arrays(across, start)
     first, last = start // per_line, (start + run - 1) // per_line
     lines = np.minimum(first[..., None] + np.arange(run // per_line + 2), last[..., None])
-    touched = len(np.unique(across[..., None] * (extent // per_line + 1) + lines))
+    # Each position across the contiguous axis has lines of its own.
+    lines_along = extent // per_line + 1
+    touched = len(np.unique(across[..., None] * lines_along + lines))
     return start.size * run * copy.bits / 8 / touched
