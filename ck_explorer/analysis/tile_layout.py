@@ -10,7 +10,7 @@ from ck_explorer.catalog.catalog import Catalog
 from ck_explorer.catalog.resources import resources_on
 from ck_explorer.description.layout.block_copy import used_line_bytes
 from ck_explorer.description.layout.costs import instance_registers
-from ck_explorer.description.layout.from_formulas import Gap, layout_of
+from ck_explorer.description.layout.from_formulas import WhyUnknown, layout_of
 from ck_explorer.description.layout.tile import WorkgroupLayout
 from ck_explorer.model.gpus import Gpu
 from ck_explorer.model.occupancy import occupancy_of, waves_per_simd
@@ -49,7 +49,7 @@ class LayoutFindings:
     instance: Instance
     gpu: Gpu
     #: The layout, or the reason that it is unknown. It is None where lint finds an error.
-    layout: WorkgroupLayout | Gap | None
+    layout: WorkgroupLayout | WhyUnknown | None
     #: Lint's error, or else its finding that the kernel can never run on this GPU.
     blocker: Finding | None
     metrics: tuple[Metric, ...] = ()
@@ -70,7 +70,7 @@ def examine_layout(
     if blocker is not None and blocker.severity == ERROR:
         return LayoutFindings(instance, gpu, None, blocker)
     layout = layout_of(instance, gpu.arch)
-    if blocker is not None or layout in (Gap.FAMILY, Gap.ARCHITECTURE):
+    if blocker is not None or layout in (WhyUnknown.FAMILY, WhyUnknown.ARCHITECTURE):
         return LayoutFindings(instance, gpu, layout, blocker)
     compiled = None if catalog is None else _compiled(instance, gpu, catalog)
     metrics = [*_resource_metrics(instance, gpu, compiled.figures if compiled else {})]
@@ -121,7 +121,7 @@ def _resource_metrics(instance: Instance, gpu: Gpu, compiled: dict[str, int]) ->
     yield Metric("max_workgroups_per_cu", workgroups, "workgroups")
 
 
-def _operand_metrics(layout: WorkgroupLayout | Gap, gpu: Gpu) -> Iterator[Metric]:
+def _operand_metrics(layout: WorkgroupLayout | WhyUnknown, gpu: Gpu) -> Iterator[Metric]:
     for position, operand in enumerate("AB"):
         line_bytes = idle = write_ways = read_ways = None
         if isinstance(layout, WorkgroupLayout):
@@ -138,7 +138,11 @@ def _operand_metrics(layout: WorkgroupLayout | Gap, gpu: Gpu) -> Iterator[Metric
 
 
 def _problem_metrics(
-    instance: Instance, gpu: Gpu, problem: Problem, split_k: int, layout: WorkgroupLayout | Gap
+    instance: Instance,
+    gpu: Gpu,
+    problem: Problem,
+    split_k: int,
+    layout: WorkgroupLayout | WhyUnknown,
 ) -> Iterator[Metric]:
     """Work out how the tile fits a problem, as `join` does for a timing."""
     tile_k = _role(instance, "tile_k")

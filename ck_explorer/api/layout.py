@@ -15,7 +15,7 @@ from ck_explorer.api.inputs import (
     resolve_gpu,
     resolve_problem,
 )
-from ck_explorer.catalog.catalog import Catalog, bundled_catalogs, library_of, name_index_of
+from ck_explorer.catalog.catalog import Catalog, catalog_of_class, name_index_of
 from ck_explorer.catalog.resolve import resolve
 from ck_explorer.description.layout.tile import OperandTile, WorkgroupLayout
 from ck_explorer.io.errors import InputError, quoted
@@ -55,13 +55,13 @@ def tile_layout(
     if problem is None and split_k is not None:
         raise InputError("split_k needs a problem to apply to.")
     question = None if problem is None else resolve_problem(problem, split_k)
-    instance, home = _one_instance(instance_or_text, catalog)
+    instance, source = _one_instance(instance_or_text, catalog)
     findings = examine_layout(
         instance,
         device,
         problem=question.problem if question else None,
         split_k=question.split_k if question else 1,
-        catalog=home,
+        catalog=source,
     )
     if findings.layout is None:
         raise InputError(obstacle(findings))
@@ -75,26 +75,25 @@ def _one_instance(
     if isinstance(given, Instance):
         if catalog is not None:
             return given, resolve_catalog(catalog)
-        own = (one for one in bundled_catalogs() if class_of(given) in library_of(one).classes)
-        return given, next(own, None)
+        return given, catalog_of_class(class_of(given))
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             f"tile_layout takes one Instance, or its id, name or C++, not {type(given).__name__}."
         )
     text = resolve_text(given)
-    home = resolve_catalog(catalog, fits=text)
-    resolution = resolve(text, name_index_of(home))
+    source = resolve_catalog(catalog, fits=text)
+    resolution = resolve(text, name_index_of(source))
     instances = list(dict.fromkeys(resolution.instances))
     if not instances:
-        note = resolution_note(resolution, home.name)
+        note = resolution_note(resolution, source.name)
         raise InputError(f"No instance fits {quoted(text)}. {note}")
     if len(instances) > 1:
         ids = ", ".join(one.id for one in instances[:_MOST_IDS_LISTED])
         raise InputError(
-            f"The text fits {len(instances):,} instances of {home.name}, such as {ids}. "
+            f"The text fits {len(instances):,} instances of {source.name}, such as {ids}. "
             "Give the id of one; ckx.describe shows how they differ."
         )
-    return instances[0], home
+    return instances[0], source
 
 
 class TileLayout:

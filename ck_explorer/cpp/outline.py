@@ -21,12 +21,12 @@ _PARENTHESIS = re.compile(rf"{QUOTED}|[()]")
 
 
 @dataclass(frozen=True, eq=False)
-class Local:
+class LocalConstant:
     """An alias or a constant, whose value starts at `position`. `earlier` is the one before it."""
 
     name: str
     position: int
-    earlier: "Local | None"
+    earlier: "LocalConstant | None"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Condition:
     start: int
     end: int
     is_constexpr: bool
-    local: Local | None = field(compare=False)
+    local: LocalConstant | None = field(compare=False)
 
 
 #: The conditions around a statement, from the outermost, each with whether it holds there.
@@ -51,7 +51,7 @@ class Use:
     position: int
     path: Path
     #: The last local name that is in scope.
-    local: Local | None
+    local: LocalConstant | None
 
 
 def uses(function: Declaration, names: Collection[str]) -> list[Use]:
@@ -78,8 +78,8 @@ class _Outline:
         self._text, self._stop, self._pending = text, stop, pending
 
     def statement(
-        self, position: int, path: Path, local: Local | None, depth: int
-    ) -> tuple[int, Local | None]:
+        self, position: int, path: Path, local: LocalConstant | None, depth: int
+    ) -> tuple[int, LocalConstant | None]:
         """Walk one statement. Return its end, and the last local name that is in scope there."""
         if depth > MAX_NESTING:
             raise LimitError(f"nested more than {MAX_NESTING} deep", position)
@@ -98,7 +98,7 @@ class _Outline:
             at, name = self._pending.pop()
             self.uses.append(Use(name, at, path, local))
         if declared := _LOCAL.match(text, position, end.end()):
-            local = Local(declared[1], declared.end(), local)
+            local = LocalConstant(declared[1], declared.end(), local)
         if end[1] == "}":
             return end.start(1), local
         position, inner = end.end(), local

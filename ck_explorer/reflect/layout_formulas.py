@@ -29,7 +29,7 @@ FIELDS = (
 )
 
 
-class Reader(StrEnum):
+class BlockwiseGemm(StrEnum):
     """The blockwise GEMM that reads the tiles from LDS."""
 
     XDL = "xdl"
@@ -60,7 +60,7 @@ class LayoutFormulas:
 
     copies: tuple[CopyFormula, CopyFormula]
     #: This is None where the source reads the tiles in a way that no known revision does.
-    reader: Reader | None
+    reader: BlockwiseGemm | None
 
 
 def with_layouts(launched: str, layouts: Sequence[LayoutFormulas | None]) -> str:
@@ -84,5 +84,7 @@ def layouts_of(kernel_class: KernelClass) -> tuple[LayoutFormulas | None, ...] |
             layouts.append(None)
             continue
         a, b = (CopyFormula(formula_of(steps)) for steps in one["copies"])
-        layouts.append(LayoutFormulas((a, b), Reader(one["reader"]) if one["reader"] else None))
+        layouts.append(
+            LayoutFormulas((a, b), BlockwiseGemm(one["reader"]) if one["reader"] else None)
+        )
     return tuple(layouts)

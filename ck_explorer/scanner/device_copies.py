@@ -21,8 +21,14 @@ from ck_explorer.cpp.evaluator.symbols import UNKNOWN, attempt, choose, map_bran
 from ck_explorer.cpp.evaluator.values import Frame, Symbol, Type, Value, force
 from ck_explorer.cpp.outline import Use, uses
 from ck_explorer.cpp.syntax import Name, Node, is_operation, word_of
-from ck_explorer.reflect.layout_formulas import FIELDS, INDEX, CopyFormula, LayoutFormulas, Reader
-from ck_explorer.scanner.device_descriptors import Descriptor, offset_of
+from ck_explorer.reflect.layout_formulas import (
+    FIELDS,
+    INDEX,
+    BlockwiseGemm,
+    CopyFormula,
+    LayoutFormulas,
+)
+from ck_explorer.scanner.device_descriptors import SymbolicDescriptor, offset_of
 from ck_explorer.scanner.device_evaluator import DeviceEvaluator
 from ck_explorer.scanner.formulas import Spellings
 from ck_explorer.scanner.launches import FunctionCall
@@ -56,9 +62,13 @@ _PARAMETERS = {
 }
 #: The blockwise GEMMs whose reads `description/layout` restates, by a name that makes one.
 _READERS = (
-    ("BlockwiseGemmXdlops_k0mk1_k0nk1_m0n0m1n1m2m3m4n2_", Reader.XDL, "blockwise_gemm_xdlops"),
-    ("BlockGemmPipeline_Selector<", Reader.XDL, "blockwise_gemm_pipeline_xdlops_base"),
-    ("BlockwiseGemmWMMA<", Reader.WMMA, "blockwise_gemm_wmma"),
+    (
+        "BlockwiseGemmXdlops_k0mk1_k0nk1_m0n0m1n1m2m3m4n2_",
+        BlockwiseGemm.XDL,
+        "blockwise_gemm_xdlops",
+    ),
+    ("BlockGemmPipeline_Selector<", BlockwiseGemm.XDL, "blockwise_gemm_pipeline_xdlops_base"),
+    ("BlockwiseGemmWMMA<", BlockwiseGemm.WMMA, "blockwise_gemm_wmma"),
 )
 #: The WMMA pipelines leave their copies to a helper, of which this kind uses a thread cluster.
 _THREAD_TILES = "ABTransferThreadTiles"
@@ -92,7 +102,7 @@ class CopyReader:
             if "ATransfer" in body.declaration.members:
                 copies = [self._helper_copy(body, operand) for operand in "AB"]
                 is_known = all(map(self._is_known, _WMMA_PIPELINE_HEADERS))
-                return self._formulas(copies, Reader.WMMA_PIPELINE if is_known else None)
+                return self._formulas(copies, BlockwiseGemm.WMMA_PIPELINE if is_known else None)
             for run in body.declaration.members.get("Run", ()):
                 by_operand = self._copies_in(Frame(run, {}, body))
                 if by_operand.keys() == {"A", "B"}:
@@ -109,14 +119,14 @@ class CopyReader:
             if isinstance(base, Type) and base.declaration:
                 yield from self._with_bases(replace(base, bodies=None))
 
-    def _reader(self, gridwise: Declaration) -> Reader | None:
+    def _reader(self, gridwise: Declaration) -> BlockwiseGemm | None:
         text = gridwise.source.text[gridwise.start : gridwise.end]
         for name, reader, header in _READERS:
             if name in text and self._is_known(f"{_GPU}/block/{header}.hpp"):
                 return reader
         return None
 
-    def _formulas(self, copies: list[_Fields], reader: Reader | None) -> LayoutFormulas:
+    def _formulas(self, copies: list[_Fields], reader: BlockwiseGemm | None) -> LayoutFormulas:
         results = (symbol("fields", *(copy.get(f, UNKNOWN) for f in FIELDS)) for copy in copies)
         a, b = (CopyFormula(self._spellings.formula(result)) for result in results)
         return LayoutFormulas((a, b), reader)
@@ -200,7 +210,7 @@ class CopyReader:
 
     def _if_restated(self, descriptor: Value) -> Value:
         """Drop a transformed descriptor if this revision's transforms are not the known ones."""
-        is_transformed = isinstance(descriptor, Descriptor) and descriptor.is_transformed
+        is_transformed = isinstance(descriptor, SymbolicDescriptor) and descriptor.is_transformed
         if is_transformed and not all(map(self._is_known, _TRANSFORM_HEADERS)):
             return UNKNOWN
         return descriptor

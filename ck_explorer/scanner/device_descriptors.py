@@ -27,14 +27,14 @@ DESCRIPTOR_HEADERS = (
 
 
 @dataclass(eq=False, slots=True)
-class Transform(Type):
+class SymbolicTransform(Type):
     """A map from an upper index, whose lengths are the `arguments`, to a lower index."""
 
     lower: Callable[..., Values] = field(kw_only=True)
 
 
 @dataclass(eq=False, slots=True)
-class Descriptor(Type):
+class SymbolicDescriptor(Type):
     """A tensor descriptor. Its lengths and offsets are computed only when they are asked for."""
 
     space: Value = field(kw_only=True)
@@ -78,8 +78,10 @@ def _packed_strides(lengths: Values) -> Values:
     return tuple(strides)
 
 
-def _over_memory(lengths: Values, space: Value, strides: Callable[[], Values]) -> Descriptor:
-    return Descriptor(
+def _over_memory(
+    lengths: Values, space: Value, strides: Callable[[], Values]
+) -> SymbolicDescriptor:
+    return SymbolicDescriptor(
         "tensor descriptor",
         space=space,
         lengths=lambda: lengths,
@@ -87,7 +89,7 @@ def _over_memory(lengths: Values, space: Value, strides: Callable[[], Values]) -
     )
 
 
-def strided(lengths: Value, strides: Value) -> Descriptor:
+def strided(lengths: Value, strides: Value) -> SymbolicDescriptor:
     """Evaluate `make_naive_tensor_descriptor`."""
     own_lengths, own_strides = _entries(lengths), _entries(strides)
     space: Value = 1
@@ -96,7 +98,7 @@ def strided(lengths: Value, strides: Value) -> Descriptor:
     return _over_memory(own_lengths, space, lambda: own_strides)
 
 
-def _aligned(lengths: Value, alignment: Value = 1) -> Descriptor:
+def _aligned(lengths: Value, alignment: Value = 1) -> SymbolicDescriptor:
     """Make a packed descriptor whose innermost rows start at multiples of `alignment`."""
     *outer, last = _entries(lengths)
     row = last
@@ -109,28 +111,28 @@ def _aligned(lengths: Value, alignment: Value = 1) -> Descriptor:
     return _over_memory((*outer, last), space, lambda: _packed_strides((*outer, row)))
 
 
-def _transform(lengths: Values, lower: Callable[..., Values]) -> Transform:
-    return Transform("index transform", lengths, lower=lower)
+def _transform(lengths: Values, lower: Callable[..., Values]) -> SymbolicTransform:
+    return SymbolicTransform("index transform", lengths, lower=lower)
 
 
-def _pass_through(length: Value) -> Transform:
+def _pass_through(length: Value) -> SymbolicTransform:
     return _transform((length,), lambda index: (index,))
 
 
-def _freeze(index: Value) -> Transform:
+def _freeze(index: Value) -> SymbolicTransform:
     return _transform((), lambda: (index,))
 
 
-def _embed(lengths: Value, strides: Value) -> Transform:
+def _embed(lengths: Value, strides: Value) -> SymbolicTransform:
     return _transform(_entries(lengths), lambda *index: (_dot(index, _entries(strides)),))
 
 
-def _unmerge(lengths: Value, *_: Value) -> Transform:
+def _unmerge(lengths: Value, *_: Value) -> SymbolicTransform:
     own = _entries(lengths)
     return _transform(own, lambda *index: (_dot(index, _packed_strides(own)),))
 
 
-def _merge(lengths: Value) -> Transform:
+def _merge(lengths: Value) -> SymbolicTransform:
     own = _entries(lengths)
 
     def lower(index: Value) -> Values:
@@ -143,11 +145,11 @@ def _merge(lengths: Value) -> Transform:
     return _transform((reduce(_times, own),), lower)
 
 
-def _xor(lengths: Value) -> Transform:
+def _xor(lengths: Value) -> SymbolicTransform:
     return _transform(_entries(lengths), lambda row, column: (row, apply("^", column, row)))
 
 
-def _xor_with_modulo(lengths: Value) -> Transform:
+def _xor_with_modulo(lengths: Value) -> SymbolicTransform:
     own = _entries(lengths)
 
     def lower(row: Value, column: Value) -> Values:
@@ -182,15 +184,15 @@ def _transformed(lists: Values, below: Value) -> Value:
 
     The `lists` hold the transforms, their lower dimensions and their upper dimensions.
     """
-    if not isinstance(below, Descriptor):
+    if not isinstance(below, SymbolicDescriptor):
         return UNKNOWN
 
-    def steps() -> list[tuple[Transform, Values, Values]]:
+    def steps() -> list[tuple[SymbolicTransform, Values, Values]]:
         if len(lists) != 3:
             raise CppError("the dimensions of a transform are not known")
         found = []
         for one, low, up in zip(*map(_entries, lists), strict=False):
-            if not isinstance(one, Transform):
+            if not isinstance(one, SymbolicTransform):
                 raise CppError("an index transform is not evaluated")
             found.append((one, _entries(low), _entries(up)))
         return found
@@ -210,7 +212,7 @@ def _transformed(lists: Values, below: Value) -> Value:
             by_dimension.update(zip(low, one.lower(*map(given.get, up)), strict=False))
         return below.offset(_in_order(by_dimension))
 
-    return Descriptor(
+    return SymbolicDescriptor(
         below.name, space=below.space, lengths=lengths, offset=offset, is_transformed=True
     )
 
@@ -221,10 +223,11 @@ def _in_order(by_dimension: dict[Value, Value]) -> Values:
     return tuple(by_dimension[dimension] for dimension in range(len(by_dimension)))
 
 
-def _of_descriptor(descriptor: Value, function: Callable[[Descriptor], Value]) -> Value:
+def _of_descriptor(descriptor: Value, function: Callable[[SymbolicDescriptor], Value]) -> Value:
     """Ask a descriptor something, or each descriptor of a choice."""
     return map_branches(
-        descriptor, lambda one: attempt(function, one) if isinstance(one, Descriptor) else UNKNOWN
+        descriptor,
+        lambda one: attempt(function, one) if isinstance(one, SymbolicDescriptor) else UNKNOWN,
     )
 
 
@@ -240,7 +243,7 @@ def offset_of(descriptor: Value, index: Sequence[Value]) -> Value:
 
 def member(owner: Value, word: str) -> Value:
     """Give the evaluator the members of a descriptor."""
-    if not isinstance(owner, Descriptor):
+    if not isinstance(owner, SymbolicDescriptor):
         return None
     if word == "GetElementSpaceSize":
         return lambda: owner.space

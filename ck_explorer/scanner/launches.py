@@ -1,6 +1,18 @@
 """The kernels that a class's `Invoker` launches: their gridwise classes, and their LDS.
 
 The class's parameters are symbols here, so each result is a formula that serves all its instances.
+
+`Invoker::Run` needs a running program, so it is not evaluated. It is searched for the names of
+`__global__` functions, and for calls of member functions, which are searched in turn. Only the
+constant conditions around each find are evaluated:
+
+    if(arg.loops > 1) {                               // known at run time only, so ignored
+        if constexpr(Pipe == v4) { Run(kernel_2lds<Gridwise>); }
+        else { Run(kernel<Gridwise>); }
+    }
+
+Each kernel's `__shared__` arrays are then added up, with its template arguments bound. The LDS of
+this class is `Pipe == v4 ? bytes of kernel_2lds : bytes of kernel`.
 """
 
 from collections import defaultdict
@@ -22,7 +34,7 @@ from ck_explorer.cpp.evaluator.symbols import (
     symbol,
 )
 from ck_explorer.cpp.evaluator.values import Frame, Lazy, Symbol, Type, Value, force
-from ck_explorer.cpp.outline import Condition, Local, Path, Use, uses
+from ck_explorer.cpp.outline import Condition, LocalConstant, Path, Use, uses
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Name, Node, Parameter
 from ck_explorer.scanner.device_evaluator import DeviceEvaluator, on_archs
@@ -35,7 +47,7 @@ _MOST_USES = 2_000
 
 
 @dataclass(frozen=True)
-class Launch:
+class KernelLaunch:
     """A `__global__` function with its template arguments, and the conditions of its launch."""
 
     kernel: Declaration
@@ -55,9 +67,9 @@ def _template_parameters(function: Declaration) -> tuple[Parameter, ...]:
 class FunctionCall:
     """One call of a function, whose local constants and conditions are evaluated on demand."""
 
-    def __init__(self, evaluator: DeviceEvaluator, frame: Frame, made: Value = True) -> None:
-        #: This is false where the call is never made.
-        self.made = made
+    def __init__(self, evaluator: DeviceEvaluator, frame: Frame, condition: Value = True) -> None:
+        #: The call is made only where this holds.
+        self.condition = condition
         self._evaluator, self._frame = evaluator, frame
         self.frame = cache(self._frame_at)
         self._test = cache(self._condition)
@@ -66,7 +78,7 @@ class FunctionCall:
         function = self._frame.declaration
         return StatementParser(function.source.text, position, function.end)
 
-    def value(self, node: Node, local: Local | None) -> Value:
+    def value(self, node: Node, local: LocalConstant | None) -> Value:
         return attempt(self._evaluator.evaluate, node, self.frame(local))
 
     def holds(self, path: Path) -> Value:
@@ -74,7 +86,7 @@ class FunctionCall:
 
     def may_reach(self, path: Path) -> Value:
         """Make a test that fails only if the call is not made, or a condition is known to fail."""
-        tests = [self.made]
+        tests = [self.condition]
         for test in self._tests(path):
             if test is not UNKNOWN:
                 tests.append(symbol("may", test) if type(test) is Symbol else test)
@@ -85,10 +97,10 @@ class FunctionCall:
             test = self._test(condition)
             yield test if wanted else apply("unary!", test)
 
-    def _expression(self, position: int, local: Local | None) -> Value:
+    def _expression(self, position: int, local: LocalConstant | None) -> Value:
         return attempt(lambda: self.value(self.parser(position).expression(), local))
 
-    def _frame_at(self, local: Local | None) -> Frame:
+    def _frame_at(self, local: LocalConstant | None) -> Frame:
         if local is None:
             return self._frame
         value = Lazy(cache(partial(self._expression, local.position, local.earlier)))
@@ -103,20 +115,21 @@ class FunctionCall:
         return tuple((c, holds) for c, holds in path if c.is_constexpr or find(c.start, c.end) >= 0)
 
 
-class Launches:
+class LaunchFinder:
     """Finds the kernel launches of classes."""
 
     def __init__(self, evaluator: DeviceEvaluator, device: DevicePass) -> None:
         self._evaluator, self._device = evaluator, device
-        self._kernels: dict[str, int] = {}
+        #: For each `__global__` function, the bits of the sources that declare it.
+        self._kernel_sources: dict[str, int] = {}
         self._searched: set[Source] = set()
         self._uses = cache(uses)
         self._name = cache(_name_at)
-        self._met = 0
+        self._uses_seen = 0
 
-    def of(self, this: Type) -> list[Launch]:
+    def launches_of(self, this: Type) -> list[KernelLaunch]:
         """Find every launch that `Invoker::Run` can reach, also through other member functions."""
-        evaluator, self._met = self._evaluator, 0
+        evaluator, self._uses_seen = self._evaluator, 0
         invoker = attempt(evaluator.member, this, "Invoker")
         if not isinstance(invoker, Type) or not invoker.declaration:
             return []
@@ -129,23 +142,23 @@ class Launches:
             for launch in self._reached(Frame(run, {}, body), True, (run,))
         ]
 
-    def lds(self, launches: list[Launch]) -> Value:
+    def lds(self, launches: list[KernelLaunch]) -> Value:
         """Give the bytes of LDS that the launches agree on: unknown if two differ, 0 with none."""
-        conditions = _conditions(launches, self._size)
+        conditions = _conditions(launches, self._launch_lds_bytes)
         sizes = [choose(test, size, 0) for size, test in conditions.items() if size != 0]
         if len(sizes) > 1:
             return symbol("agreed", *sizes)
         return sizes[0] if sizes else 0
 
-    def _size(self, launch: Launch) -> Value:
-        size = self._own_size(launch)
-        if size != 0 and any(map(_declares_lds, _taken(launch))):
+    def _launch_lds_bytes(self, launch: KernelLaunch) -> Value:
+        size = self._kernel_lds_bytes(launch)
+        if size != 0 and any(map(_declares_lds, _gridwise_options(launch))):
             return UNKNOWN
         return size
 
-    def _own_size(self, launch: Launch) -> Value:
+    def _kernel_lds_bytes(self, launch: KernelLaunch) -> Value:
         variants = self._device.variants([launch.kernel])
-        return on_archs({archs: self._declared(one, launch) for archs, one in variants.items()})
+        return on_archs({archs: self._shared_bytes(one, launch) for archs, one in variants.items()})
 
     def _find_kernels(self, source: Source) -> None:
         if source in self._searched:
@@ -155,29 +168,33 @@ class Launches:
             self._find_kernels(included)
         for one in self._evaluator.scopes.declared.get(source, ()):
             if one.kind == "function" and "__global__" in source.text[one.head : one.body or 0]:
-                self._kernels[one.name] = self._kernels.get(one.name, 0) | source.bit
+                self._kernel_sources[one.name] = self._kernel_sources.get(one.name, 0) | source.bit
 
     def _reached(
         self, frame: Frame, condition: Value, callers: tuple[Declaration, ...]
-    ) -> Iterator[Launch]:
+    ) -> Iterator[KernelLaunch]:
+        """Yield the launches in one function, and in the member functions that it calls.
+
+        The function is called under `condition`. `callers` keeps a recursion from being followed.
+        """
         function, body = frame.declaration, FunctionCall(self._evaluator, frame, condition)
         siblings = _member_functions(frame)
         text = function.source.text[function.head : function.end]
         visible = function.source.visible
-        names = [n for n, bits in self._kernels.items() if bits & visible and n in text]
+        names = [n for n, bits in self._kernel_sources.items() if bits & visible and n in text]
         names += [n for n in siblings if n in text and n != function.name]
         for use in self._uses(function, frozenset(names)):
-            self._met += 1
-            if self._met > _MOST_USES:
+            self._uses_seen += 1
+            if self._uses_seen > _MOST_USES:
                 raise LimitError(f"an invoker makes more than {_MOST_USES:,} calls")
             name, path = self._name(function, use.position), body.decidable(use.path)
             given = tuple(
                 Lazy(cache(partial(body.value, node, use.local))) for node in name.arguments or ()
             )
-            if use.name in self._kernels:
+            if use.name in self._kernel_sources:
                 overloads = self._evaluator.scopes.declarations_of(use.name, function)
-                for kernel in _taking(overloads, len(given)):
-                    yield Launch(kernel, self._bound(kernel, given, None), body, path)
+                for kernel in _overloads_accepting(overloads, len(given)):
+                    yield KernelLaunch(kernel, self._bound(kernel, given, None), body, path)
                 continue
             owner = siblings[use.name]
             for callee in owner.declaration.members[use.name]:
@@ -196,7 +213,7 @@ class Launches:
             frame.names[parameter.name] = given[index] if index < len(given) else fallback
         return frame.names
 
-    def _declared(self, overloads: list[Declaration], launch: Launch) -> Value:
+    def _shared_bytes(self, overloads: list[Declaration], launch: KernelLaunch) -> Value:
         """Add up a kernel's `__shared__` arrays, less those that only discarded code uses."""
         kernels = [one for one in overloads if one.body]
         if len(kernels) != 1:
@@ -213,7 +230,7 @@ class Launches:
             paths = [body.decidable(tuple(s for s in u.path if s not in common)) for u in mentions]
             sizes.append(size)
             used.append(_any(map(body.holds, _outermost(paths))))
-        # So does a test around all their uses.
+        # If no array is used, the test around all uses only says that the kernel is not built.
         return choose(_any(used), _sum(map(choose, used, sizes, repeat(0))), _sum(sizes))
 
     def _array(self, body: FunctionCall, use: Use) -> tuple[str, Value]:
@@ -240,7 +257,7 @@ def _outermost(paths: list[Path]) -> list[Path]:
     return [path for path in known if not any(path[:depth] in known for depth in range(len(path)))]
 
 
-def _taking(overloads: list[Declaration], count: int) -> list[Declaration]:
+def _overloads_accepting(overloads: list[Declaration], count: int) -> list[Declaration]:
     """Select the definitions that take so many template arguments, if possible with no more."""
     able = [one for one in overloads if one.body and len(_template_parameters(one)) >= count]
     complete = [one for one in able if all(p.default for p in _template_parameters(one)[count:])]
@@ -280,7 +297,9 @@ def _any(tests: Iterable[Value]) -> Value:
     return result
 
 
-def _conditions(launches: list[Launch], key: Callable[[Launch], _Key]) -> dict[_Key, Value]:
+def _conditions(
+    launches: list[KernelLaunch], key: Callable[[KernelLaunch], _Key]
+) -> dict[_Key, Value]:
     """Tell, for each key, whether a launch with that key may be reached.
 
     Most conditions choose among a kernel's tails and store operations, and are costly. A path is
@@ -299,7 +318,7 @@ def _conditions(launches: list[Launch], key: Callable[[Launch], _Key]) -> dict[_
     return {own: _any(found) for own, found in tests.items()}
 
 
-def gridwise_classes(launches: list[Launch]) -> dict[Type, tuple[Value, tuple[str, ...]]]:
+def gridwise_classes(launches: list[KernelLaunch]) -> dict[Type, tuple[Value, tuple[str, ...]]]:
     """Find the gridwise classes that the kernels take, each with its condition and its kernels."""
     tests: dict[Type, list[Value]] = defaultdict(list)
     kernels: dict[Type, set[str]] = defaultdict(set)
@@ -313,7 +332,7 @@ def gridwise_classes(launches: list[Launch]) -> dict[Type, tuple[Value, tuple[st
     return {one: (_any(tests[one]), tuple(sorted(kernels[one]))) for one in tests}
 
 
-def _gridwise_arguments(launch: Launch) -> tuple[Value, ...]:
+def _gridwise_arguments(launch: KernelLaunch) -> tuple[Value, ...]:
     """Return a kernel's first template argument, and any other that is named a gridwise class."""
     return tuple(
         force(launch.arguments[parameter.name])
@@ -322,7 +341,7 @@ def _gridwise_arguments(launch: Launch) -> tuple[Value, ...]:
     )
 
 
-def _taken(launch: Launch) -> Iterator[Value]:
+def _gridwise_options(launch: KernelLaunch) -> Iterator[Value]:
     return (option for one in _gridwise_arguments(launch) for _, option in _options(one))
 
 

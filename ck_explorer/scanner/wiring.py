@@ -19,7 +19,7 @@ from ck_explorer.reflect.layout_formulas import LayoutFormulas, with_layouts
 from ck_explorer.scanner.device_copies import CopyReader
 from ck_explorer.scanner.device_descriptors import DESCRIPTOR_HEADERS
 from ck_explorer.scanner.formulas import Spellings
-from ck_explorer.scanner.launches import Launch, Launches, gridwise_classes
+from ck_explorer.scanner.launches import KernelLaunch, LaunchFinder, gridwise_classes
 from ck_explorer.scanner.registrations import Program
 from ck_explorer.scanner.revisions import Comparison
 
@@ -35,7 +35,7 @@ class WiringReader:
         self._comparison = comparison
         self._evaluator, self._device = program.evaluator, program.device_pass
         self._spellings = spellings
-        self._launches = Launches(self._evaluator, self._device)
+        self._launches = LaunchFinder(self._evaluator, self._device)
         self._copies = CopyReader(self._evaluator, spellings, comparison.is_known)
         self._parameters = cache(self._parameters_of)
 
@@ -47,13 +47,13 @@ class WiringReader:
         return self._evaluated(kernel_class, this)
 
     def _evaluated(self, kernel_class: KernelClass, this: Type) -> str:
-        launches: list[Launch] = []
+        launches: list[KernelLaunch] = []
         gridwise: dict[Type, GridwiseTemplate] = {}
         lds = self._spellings.formula(UNKNOWN)
         has_descriptors = all(map(self._comparison.is_known, DESCRIPTOR_HEADERS))
         with self._evaluator.device_code(self._device):
             with suppress(*_UNREADABLE):
-                launches = self._launches.of(this)
+                launches = self._launches.launches_of(this)
                 if has_descriptors:
                     lds = self._spellings.formula(self._launches.lds(launches))
             # Most of what is left to evaluate is the descriptors of tensors in global memory.
@@ -71,7 +71,7 @@ class WiringReader:
             return None
 
     def _gridwise(
-        self, launches: list[Launch], owner: KernelClass
+        self, launches: list[KernelLaunch], owner: KernelClass
     ) -> Iterator[tuple[Type, GridwiseTemplate]]:
         formula = self._spellings.formula
         flags = {(parameter.name,) for parameter in owner.parameters if parameter.type == BOOL}

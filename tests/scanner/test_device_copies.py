@@ -2,7 +2,7 @@
 
 import pytest
 
-from ck_explorer.description.layout.from_formulas import Gap, layout_of
+from ck_explorer.description.layout.from_formulas import WhyUnknown, layout_of
 from tests.scanner import toy_gemm
 
 COPY = """ThreadGroupTensorSliceTransfer_v4r1<Sequence<Depth / 8, Rows, 8>, {0}BlockCluster,
@@ -61,4 +61,4 @@ def test_an_edit_of_the_descriptor_changes_the_offsets(tmp_path):
     ids=["an unknown transform", "a K1 that is not contiguous"],
 )
 def test_a_descriptor_that_cannot_be_followed_gives_no_layout(tmp_path, tile):
-    assert layouts(tmp_path, tile) == (Gap.SOURCE, Gap.SOURCE)
+    assert layouts(tmp_path, tile) == (WhyUnknown.SOURCE, WhyUnknown.SOURCE)

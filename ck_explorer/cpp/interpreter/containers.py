@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.interpreter.scalars import SIZE, Scalar, binary, type_of
@@ -26,8 +26,17 @@ from ck_explorer.cpp.interpreter.values import (
     spend,
 )
 
+
+class Container(Protocol):
+    """An array, a frame or an object. The key is an index, a slot or the name of a field."""
+
+    def __getitem__(self, key: Any, /) -> Value: ...
+
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
+
+
 #: A container and a key, through which a value can be read and assigned.
-Location = tuple[Any, Any]
+Location = tuple[Container, int | str]
 
 
 class PointerType(Type):

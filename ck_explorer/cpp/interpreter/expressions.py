@@ -113,7 +113,7 @@ class ExpressionCompiler(NameCompiler):
             return self.variable_location(node)
         if isinstance(node, Member):
             owner, word = self.compile(node.owner), node.name.word
-            return lambda f: (_pointee(owner(f)), word)
+            return lambda f: (expect(_pointee(owner(f)), Object), word)
         if is_operation(node, "unary*"):
             pointer = self.compile(node.operands[0])
             return lambda f: expect(pointer(f), Pointer).place()

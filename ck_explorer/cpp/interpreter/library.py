@@ -39,7 +39,7 @@ from ck_explorer.cpp.interpreter.values import (
 IGNORED = dict.fromkeys(("assert", "printf", "fprintf"), NOTHING)
 
 #: The bytes of the compiler's own types, whose values are never needed.
-_EXTENSIONS = {
+_EXTENSION_TYPE_BYTES = {
     **dict.fromkeys(("_Float16", "__bf16", "__fp16"), 2),
     **{
         f"{sign}_BitInt({bits})": 1 if bits <= 8 else 4
@@ -62,7 +62,7 @@ class TypeTrait(Type):
         return self._kind
 
 
-class Factory(Type):
+class BuiltinClass(Type):
     """A built-in class whose objects a function makes."""
 
     def __init__(self, name: str, make: Callable[..., Value]) -> None:
@@ -77,7 +77,7 @@ class Functor:
     """An object of `std::multiplies` or its kin."""
 
     def __init__(self, function: Callable[..., Value]) -> None:
-        self.type, self._function = Factory("a function object", lambda: self), function
+        self.type, self._function = BuiltinClass("a function object", lambda: self), function
 
     def __call__(self, *arguments: Value) -> Value:
         return self._function(*arguments)
@@ -117,7 +117,10 @@ def _void(*kinds: Type) -> Type:
 
 
 def traits(namespace: str) -> dict[str, Value]:
-    """Define the type traits, each as `f<...>::type` or `::value` and as `f_t` or `f_v`."""
+    """Define what CK and the standard library both have: type traits, `move` and their kin.
+
+    Each trait is both `f<...>::type` or `::value`, and `f_t` or `f_v`.
+    """
     unchanged = ("remove_cvref", "remove_cv", "remove_reference", "remove_const", "decay")
     types: dict[str, Callable[..., Value]] = {
         **dict.fromkeys(unchanged, lambda kind: kind),
@@ -159,6 +162,7 @@ def _constant(_: str, kind: Type, value: Value) -> Type:
 
 
 def _cast(kind: Type, value: Value) -> Value:
+    """Evaluate a named cast. An object that is cast to a class stays the same object."""
     keeps = type(value) is Object and not isinstance(kind.resolved(), scalars.Scalar)
     return value if keeps else kind(value)
 
@@ -179,7 +183,7 @@ def _write(values: list[Value], target: Pointer) -> Pointer:
     return target
 
 
-def _extreme(sign: str) -> Template:
+def _min_or_max(sign: str) -> Template:
     """Define `std::min` or `std::max`, which take two values or one braced list."""
     beats = binary(sign)
 
@@ -205,8 +209,8 @@ def _algorithms() -> dict[str, Value]:
         "all_of": lambda first, last, test: all(map(test, first.until(last))),
         "any_of": lambda first, last, test: any(map(test, first.until(last))),
         "none_of": lambda first, last, test: not any(map(test, first.until(last))),
-        "min": _extreme("<"),
-        "max": _extreme(">"),
+        "min": _min_or_max("<"),
+        "max": _min_or_max(">"),
         "abs": lambda value: scalars.subtract(0, value) if value < 0 else value,
         "gcd": lambda a, b: type_of(scalars.add(a, b))(math.gcd(a, b)),
         "lcm": lambda a, b: type_of(scalars.add(a, b))(math.lcm(a, b)),
@@ -230,7 +234,9 @@ def builtins() -> dict[str, Value]:
         "array": class_template("std::array", ArrayType, lambda *v: (type_of(v[0]), len(v))),
         **dict.fromkeys(("string", "string_view"), scalars.STRING),
         **dict.fromkeys(("cout", "cerr"), stream),
-        **dict.fromkeys(("stringstream", "ostringstream"), Factory("a stream", lambda: stream)),
+        **dict.fromkeys(
+            ("stringstream", "ostringstream"), BuiltinClass("a stream", lambda: stream)
+        ),
         "tuple": class_template("tuple", TupleType, lambda *values: tuple(map(type_of, values))),
         "to_string": str,
         "get": function_template(lambda index, elements: element(elements, index)),
@@ -240,7 +246,7 @@ def builtins() -> dict[str, Value]:
     casts = (f"{name}_cast" for name in ("static", "dynamic", "reinterpret", "const"))
     return {
         **numbers,
-        **{name: Type(name, None, size) for name, size in _EXTENSIONS.items()},
+        **{name: Type(name, None, size) for name, size in _EXTENSION_TYPE_BYTES.items()},
         **dict.fromkeys(casts, function_template(_cast)),
         "auto": AUTO,
         "concept": BOOL,

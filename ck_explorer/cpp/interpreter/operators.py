@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from operator import floordiv, mod
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 from ck_explorer.cpp import arithmetic
 from ck_explorer.cpp.errors import CppError
@@ -17,8 +17,6 @@ from ck_explorer.cpp.interpreter.values import Opaque, Type, Value, expect
 # Nearly all arithmetic is on these pairs. It gives an `int`, and needs no conversion.
 _INT_PAIRS = {(int, int), (int, Constant), (Constant, int)}
 _INT_MIN, _INT_MAX = arithmetic.INT.least, arithmetic.INT.most
-#: The code of an operand, whose class the closure of an operator tests for itself.
-_Operand = Callable[[Frame], Any]
 
 
 class Stream:
@@ -28,27 +26,27 @@ class Stream:
     METHODS = MappingProxyType({"str": lambda _: Opaque(STRING)})
 
 
-def element_location(container: Code, index: _Operand) -> LocationCode:
+def element_location(container: Code, index: Code) -> LocationCode:
     """Compile `container[index]` as the target of an assignment."""
 
     def run(f: Frame) -> Location:
         elements = container(f)
         if type(elements) is Pointer:
-            return elements.advanced(index(f)).place()
+            return elements.advanced(expect(index(f), int)).place()
         if type(elements) is Array or type(elements) is Tuple:
-            return elements, checked(elements, index(f))
+            return elements, checked(elements, expect(index(f), int))
         raise CppError("an assignment to the result of a call is not evaluated")
 
     return run
 
 
-def unary_code(sign: str, operand: _Operand) -> Code:
+def unary_code(sign: str, operand: Code) -> Code:
     if sign == "unary!":
         return lambda f: not operand(f)
     if sign == "unary*":
         return lambda f: _dereferenced(operand(f))
     if sign in arithmetic.UNARY_SIGNS:
-        return lambda f: arithmetic.calculate_unary(sign, operand(f))
+        return lambda f: arithmetic.calculate_unary(sign, cast(arithmetic.Number, operand(f)))
     return failing(f"'{sign}' is not evaluated here")
 
 
@@ -74,9 +72,10 @@ def binary_code(sign: str, left: Code, right: Code) -> Code:
     return _arithmetic(sign, left, right)
 
 
-def _subscript(left: _Operand, right: _Operand) -> Code:
+def _subscript(left: Code, right: Code) -> Code:
     def run(f: Frame) -> Value:
-        elements, index = left(f), right(f)
+        elements: Any = left(f)
+        index: Any = right(f)
         if (type(elements) is Array or type(elements) is Tuple) and 0 <= index < len(elements):
             return elements[index]
         if type(elements) is Pointer:
@@ -98,12 +97,13 @@ def _shift(sign: str, left: Code, right: Code) -> Code:
     return run
 
 
-def _division(sign: str, left: _Operand, right: _Operand) -> Code:
+def _division(sign: str, left: Code, right: Code) -> Code:
     general = binary(sign)
     quick: Callable[[int, int], int] = floordiv if sign == "/" else mod
 
     def run(f: Frame) -> Value:
-        a, b = left(f), right(f)
+        a: Any = left(f)
+        b: Any = right(f)
         if (type(a), type(b)) in _INT_PAIRS and a >= 0 and b > 0:
             return quick(a, b)
         return general(a, b)

@@ -34,7 +34,7 @@ _INDEX_OPERATORS: dict[str, Callable[..., Indexes]] = {
 _LONGEST_SHORT_K1 = {"fp16": 4, "bf16": 4, "s8": 8, "fp8": 0, "bf8": 0, "tf32": 0}
 
 
-class Gap(Enum):
+class WhyUnknown(Enum):
     """The reason that a layout is unknown."""
 
     FAMILY = auto()
@@ -49,22 +49,22 @@ class Gap(Enum):
 
 
 class _UnknownLayoutError(Exception):
-    def __init__(self, gap: Gap) -> None:
-        self.gap = gap
+    def __init__(self, reason: WhyUnknown) -> None:
+        self.reason = reason
 
 
-def layout_of(instance: Instance, arch: str) -> WorkgroupLayout | Gap:
+def layout_of(instance: Instance, arch: str) -> WorkgroupLayout | WhyUnknown:
     """Compute the layout of an instance, which may be an edited one, or say why it is unknown."""
     kernel_class, args = class_of(instance), instance.args
     if kernel_class.inner:
         kernel_class, args = kernel_class.wrapped(args[-1]) or (kernel_class, args)
     if instruction_of(kernel_class.name) not in ("xdl", "wmma"):
-        return Gap.FAMILY
+        return WhyUnknown.FAMILY
     layouts = layouts_of(kernel_class)
     if layouts is None:
-        return Gap.OLD_CATALOG
+        return WhyUnknown.OLD_CATALOG
     if not is_modelled([kernel_class], arch):
-        return Gap.ARCHITECTURE
+        return WhyUnknown.ARCHITECTURE
     values = {
         name: arg
         for name, arg in zip(kernel_class.names, args, strict=True)
@@ -78,17 +78,21 @@ def layout_of(instance: Instance, arch: str) -> WorkgroupLayout | Gap:
     ]
     is_open = any(isinstance(arg, Open) for arg in args)
     if not any(layouts):
-        return Gap.SOURCE
+        return WhyUnknown.SOURCE
     if not launched:
-        return Gap.OPEN_ARGUMENT if is_open else Gap.NOT_LAUNCHED
+        return WhyUnknown.OPEN_ARGUMENT if is_open else WhyUnknown.NOT_LAUNCHED
     # A class may launch another kernel after its GEMM, such as a layer normalization.
     gridwise, formulas = next((pair for pair in launched if pair[1]), launched[0])
     if formulas is None:
-        return Gap.SOURCE
+        return WhyUnknown.SOURCE
     try:
         return _Evaluation(kernel_class, gridwise, formulas, values).layout()
     except _UnknownLayoutError as error:
-        return Gap.OPEN_ARGUMENT if is_open and error.gap is not Gap.TOO_LARGE else error.gap
+        return (
+            WhyUnknown.OPEN_ARGUMENT
+            if is_open and error.reason is not WhyUnknown.TOO_LARGE
+            else error.reason
+        )
 
 
 class _Evaluation:
@@ -114,7 +118,7 @@ class _Evaluation:
     def layout(self) -> WorkgroupLayout:
         first, second = self._formulas.copies
         if None in (copy.value("lengths", self._values) for copy in (first, second)):
-            raise _UnknownLayoutError(Gap.NO_CLUSTER)
+            raise _UnknownLayoutError(WhyUnknown.NO_CLUSTER)
         # A class that computes C transposed hands its B to the gridwise GEMM as A.
         cluster = _source_parameter(first.formula, first.step_of("cluster"), self._values)
         names = "BA" if cluster and cluster == self._own_roles.get(B.cluster) else "AB"
@@ -149,7 +153,7 @@ class _Evaluation:
         def number(field: str) -> int:
             value = formula.value(field, self._values)
             if not isinstance(value, int):
-                raise _UnknownLayoutError(Gap.SOURCE)
+                raise _UnknownLayoutError(WhyUnknown.SOURCE)
             return value
 
         lengths, cluster, order = (
@@ -158,12 +162,12 @@ class _Evaluation:
         )
         block_size = self._number("block_size")
         if prod(lengths) > MOST_TILE_ELEMENTS or block_size > MAX_BLOCK_SIZE:
-            raise _UnknownLayoutError(Gap.TOO_LARGE)
+            raise _UnknownLayoutError(WhyUnknown.TOO_LARGE)
         lds_type = _first_type(formula.value("lds_type", self._values))
         lds_bits = element_bits(lds_type)
         bits = element_bits(_first_type(formula.value("global_type", self._values)))
         if lds_bits is None or bits is None:
-            raise _UnknownLayoutError(Gap.SOURCE)
+            raise _UnknownLayoutError(WhyUnknown.SOURCE)
         copy = block_copy(
             lengths,
             cluster,
@@ -175,7 +179,7 @@ class _Evaluation:
         )
         lds_vector = number("lds_vector")
         if copy is None or lds_vector < 1:
-            raise _UnknownLayoutError(Gap.ARGUMENTS)
+            raise _UnknownLayoutError(WhyUnknown.ARGUMENTS)
         # A thread whose slice is narrower than its vector writes no more than the slice.
         lds_vector = min(lds_vector, copy.thread_slice[K1])
         offsets = self._offsets(formula, copy.lengths)
@@ -189,9 +193,9 @@ class _Evaluation:
         ends = _over_indexes(copy.formula, copy.step_of("offset"), self._values, index)
         ends = np.broadcast_to(ends, (k0, rows, 2))
         if (ends[..., 1] - ends[..., 0] != k1 - 1).any() or ends.min() < 0:
-            raise _UnknownLayoutError(Gap.SOURCE)
+            raise _UnknownLayoutError(WhyUnknown.SOURCE)
         if ends.max() > 2 * MOST_TILE_ELEMENTS:
-            raise _UnknownLayoutError(Gap.TOO_LARGE)
+            raise _UnknownLayoutError(WhyUnknown.TOO_LARGE)
         return ends[..., 0].astype(np.int64)
 
     def _waves(self, tiles: tuple[OperandTile, OperandTile]) -> WaveGrid | None:
@@ -278,7 +282,9 @@ def _over_indexes(
         if not uses_index[position] or not isinstance(step, tuple):
             number = formula.value(values, at=position)
             if not isinstance(number, int) or not 0 <= number < 2**31:
-                raise _UnknownLayoutError(Gap.SOURCE if number is None else Gap.ARGUMENTS)
+                raise _UnknownLayoutError(
+                    WhyUnknown.SOURCE if number is None else WhyUnknown.ARGUMENTS
+                )
             return np.array(number, dtype=np.int64)
         sign, *operands = step
         if sign == "parameter":
@@ -287,7 +293,7 @@ def _over_indexes(
             return result_of(operands[1] if result_of(operands[0]) else operands[2])
         left, right = map(result_of, operands)
         if sign in ("/", "%") and not right.all():
-            raise _UnknownLayoutError(Gap.ARGUMENTS)
+            raise _UnknownLayoutError(WhyUnknown.ARGUMENTS)
         return _INDEX_OPERATORS[sign](left, right)
 
     def result_of(position: int) -> Indexes:

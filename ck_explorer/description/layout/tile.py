@@ -13,7 +13,7 @@ import numpy as np
 from ck_explorer.description.layout import banks
 from ck_explorer.description.layout.block_copy import K0, K1, ROW, BlockCopy, Indexes
 from ck_explorer.description.layout.instructions import MatrixInstruction
-from ck_explorer.reflect.layout_formulas import Reader
+from ck_explorer.reflect.layout_formulas import BlockwiseGemm
 from ck_explorer.reflect.waves import Axis
 
 
@@ -129,7 +129,9 @@ class WaveGrid:
         starts: Indexes = (np.arange(axis.repeats) * axis.waves + wave[:, None]) * axis.warp
         return starts
 
-    def reads(self, reader: Reader, along_m: bool, k: int, k1: int, other_k1: int) -> Reads | None:
+    def reads(
+        self, reader: BlockwiseGemm, along_m: bool, k: int, k1: int, other_k1: int
+    ) -> Reads | None:
         """Work out the reads of a tile of `k` elements in K. Return None if they do not fit it."""
         instruction = self.instruction
         groups = instruction.k_groups
@@ -137,9 +139,9 @@ class WaveGrid:
         if along_m:
             in_block = instruction.tile_rows(in_block)
         # The groups of lanes take turns along K, each for a run of this length.
-        if reader is Reader.XDL or groups == 1:
+        if reader is BlockwiseGemm.XDL or groups == 1:
             run = k // groups
-        elif reader is Reader.WMMA:
+        elif reader is BlockwiseGemm.WMMA:
             run = k1
         else:
             run = max(min(k1, other_k1), instruction.k_per_lane)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ck_explorer.analysis.tile_layout import LayoutFindings, Metric, examine_layout
 from ck_explorer.description.layout.block_copy import cache_line_bytes
-from ck_explorer.description.layout.from_formulas import Gap
+from ck_explorer.description.layout.from_formulas import WhyUnknown
 from ck_explorer.description.layout.tile import OperandTile, WorkgroupLayout
 from ck_explorer.io.wording import percent
 from ck_explorer.model.gpus import Gpu
@@ -16,19 +16,19 @@ from ck_explorer.report.layout.pictures import draw
 from ck_explorer.report.table import Column, Table
 from ck_explorer.rules.lint.findings import ASSUMED
 
-_GAPS = {
-    Gap.FAMILY: "only XDL and WMMA kernels have one",
-    Gap.OLD_CATALOG: "an earlier release saved this catalogue. Scan its checkout again to get it",
-    Gap.ARCHITECTURE: "what this version of CK does on that architecture is not known",
-    Gap.OPEN_ARGUMENT: "it depends on an argument that has no value here",
-    Gap.NOT_LAUNCHED: "the instance launches no kernel on this GPU",
-    Gap.SOURCE: "the class's copies into LDS could not be evaluated from this CK's source",
-    Gap.NO_CLUSTER: (
+_WHY_UNKNOWN = {
+    WhyUnknown.FAMILY: "only XDL and WMMA kernels have one",
+    WhyUnknown.OLD_CATALOG: "an earlier release saved this catalogue. Scan its CK again",
+    WhyUnknown.ARCHITECTURE: "what this version of CK does on that architecture is not known",
+    WhyUnknown.OPEN_ARGUMENT: "it depends on an argument that has no value here",
+    WhyUnknown.NOT_LAUNCHED: "the instance launches no kernel on this GPU",
+    WhyUnknown.SOURCE: "the class's copies into LDS could not be evaluated from this CK's source",
+    WhyUnknown.NO_CLUSTER: (
         "an operand is loaded directly into LDS or registers, or wave by wave, and not by a "
         "cluster of threads"
     ),
-    Gap.ARGUMENTS: "its thread clusters do not fit its tile",
-    Gap.TOO_LARGE: "its tile or its workgroup is far larger than a GPU can hold",
+    WhyUnknown.ARGUMENTS: "its thread clusters do not fit its tile",
+    WhyUnknown.TOO_LARGE: "its tile or its workgroup is far larger than a GPU can hold",
 }
 #: The label of each metric, and how its value reads.
 _LABELS = {
@@ -75,8 +75,6 @@ def _value(metric: Metric, gpu: Gpu) -> str:
         return "unknown"
     if metric.unit == "ways" and metric.value == 1:
         return "none"
-    if metric.name == "min_spills" and metric.value == 0:
-        return "none certain"
     number = percent(metric.value) if metric.unit == "share" else f"{metric.value:,.0f}"
     _, phrase = _LABELS[metric.name]
     return phrase.format(number, line=cache_line_bytes(gpu.arch))
@@ -91,8 +89,8 @@ def obstacle(findings: LayoutFindings) -> str:
         return f"The instance {verb} not compile for {gpu} ({blocker.rule}). {blocker.reason}{fix}"
     if blocker is not None:
         return f"The instance cannot run on {gpu} ({blocker.rule}). {blocker.reason}"
-    if isinstance(findings.layout, Gap):
-        return f"The tile layout on {gpu} is unknown, because {_GAPS[findings.layout]}."
+    if isinstance(findings.layout, WhyUnknown):
+        return f"The tile layout on {gpu} is unknown, because {_WHY_UNKNOWN[findings.layout]}."
     return ""
 
 
@@ -121,7 +119,7 @@ def layout_answer(findings: LayoutFindings) -> Answer:
 def layout_html(instance: Instance, gpu: Gpu) -> str:
     """Give the metrics and the pictures of an instance, or nothing if its family has no layout."""
     findings = examine_layout(instance, gpu)
-    return "" if findings.layout is Gap.FAMILY else layout_answer(findings).html()
+    return "" if findings.layout is WhyUnknown.FAMILY else layout_answer(findings).html()
 
 
 def _costs(findings: LayoutFindings) -> Iterator[str]:

@@ -7,7 +7,7 @@ import pytest
 import ck_explorer as ckx
 from ck_explorer.analysis.tile_layout import examine_layout
 from ck_explorer.description.layout.block_copy import block_copy, used_line_bytes
-from ck_explorer.description.layout.from_formulas import Gap, layout_of
+from ck_explorer.description.layout.from_formulas import WhyUnknown, layout_of
 from ck_explorer.model.gpus import find_gpu
 
 #: A forward convolution with a padded 128x128x32 tile of fp16, in both bundled catalogues.
@@ -129,7 +129,9 @@ def test_every_element_is_written_once_and_reaches_the_instructions(new, templat
     ids = new.instances.index[new.instances["template"] == template]
     examined = [examine_layout(new[each], find_gpu(arch)) for each in ids[:: len(ids) // 24]]
     layouts = [
-        one.layout for one in examined if not one.blocker and one.layout is not Gap.NO_CLUSTER
+        one.layout
+        for one in examined
+        if not one.blocker and one.layout is not WhyUnknown.NO_CLUSTER
     ]
     assert len(layouts) >= 3
     for layout in layouts:
@@ -195,23 +197,23 @@ def test_impossible_arguments_give_lints_error(old):
 def test_absurd_arguments_are_refused_with_or_without_lint(old, edit):
     edited = old[PADDED].replace(**edit)
     layout = layout_of(edited, "gfx942")
-    assert isinstance(layout, Gap) or layout.waves is None or layout.shuffle is None
+    assert isinstance(layout, WhyUnknown) or layout.waves is None or layout.shuffle is None
     with pytest.raises(ckx.InputError):
         ckx.tile_layout(edited, "MI300X")
 
 
 @pytest.mark.parametrize(
-    ("filters", "gpu", "gap"),
+    ("filters", "gpu", "reason"),
     [
-        ({"instruction": "dl"}, "MI300X", Gap.FAMILY),
-        ({"template": "DeviceGemm_Xdl_CShuffleV3_BPreshuffle"}, "MI300X", Gap.SOURCE),
-        ({"template": "DeviceGemm_Xdl_CShuffleV3"}, "gfx1250", Gap.ARCHITECTURE),
+        ({"instruction": "dl"}, "MI300X", WhyUnknown.FAMILY),
+        ({"template": "DeviceGemm_Xdl_CShuffleV3_BPreshuffle"}, "MI300X", WhyUnknown.SOURCE),
+        ({"template": "DeviceGemm_Xdl_CShuffleV3"}, "gfx1250", WhyUnknown.ARCHITECTURE),
     ],
 )
-def test_an_unknown_layout_has_empty_frames_and_no_picture(new, filters, gpu, gap):
+def test_an_unknown_layout_has_empty_frames_and_no_picture(new, filters, gpu, reason):
     instance = next(iter(new.filter(**filters)))
     layout = ckx.tile_layout(instance, gpu)
-    assert layout_of(instance, find_gpu(gpu).arch) is gap
+    assert layout_of(instance, find_gpu(gpu).arch) is reason
     assert [len(part) for part in (layout.threads, layout.lds, layout.reads, layout.stores)] == [
         0
     ] * 4
@@ -222,7 +224,7 @@ def test_an_unknown_layout_has_empty_frames_and_no_picture(new, filters, gpu, ga
 def test_a_catalogue_of_an_earlier_release_says_that_the_layout_is_unknown():
     saved = sorted((Path(__file__).parents[2] / "saved").glob("catalogue-[12]*.ckcat"))
     instances = [one for path in saved for one in ckx.load_catalog(path) if "Xdl" in one.template]
-    assert {layout_of(one, "gfx942") for one in instances} == {Gap.OLD_CATALOG}
+    assert {layout_of(one, "gfx942") for one in instances} == {WhyUnknown.OLD_CATALOG}
 
 
 def test_text_must_mean_one_instance(old):
