@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ck_explorer.catalog.catalog import bundled_catalogs, library_of
-from ck_explorer.description.glossary import Term, find_term, terms, values
+from ck_explorer.description.glossary import Term, find_term, terms, value_meanings
 from ck_explorer.reflect.instance import Field, fields_of
 from ck_explorer.reflect.names.ck_tile.kernel import roles_in
 from ck_explorer.reflect.names.ck_tile.strings import STRING_FORMATS
@@ -76,7 +76,7 @@ def _lines() -> Iterator[str]:
             spelled = ", ".join(f"`{name}`" for name in sorted(names[term]))
             columns = ", ".join(f"`{column}`" for column in term.columns.split())
             yield f"| {spelled} | {columns} | {f'{term.meaning} {term.cost}'.strip()} |"
-    for kind, meanings in values().items():
+    for kind, meanings in value_meanings().items():
         yield f"\n## {_CHOICES[kind]}\n\n| Value | Meaning |\n|---|---|"
         yield from (f"| `{value}` | {meaning} |" for value, meaning in meanings.items())
     yield _CLOSING

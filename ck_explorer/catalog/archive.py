@@ -69,6 +69,8 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Contents:
+    """The parts of a catalogue that its file holds."""
+
     name: str
     instances: pd.DataFrame
     registrations: pd.DataFrame

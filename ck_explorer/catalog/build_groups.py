@@ -41,7 +41,7 @@ class Group:
 
 
 def gemm_changes(changed: Sequence[str]) -> list[str]:
-    """Pick the changes that make a gridwise GEMM another than that of the known revision."""
+    """Pick the changed headers that make a gridwise GEMM differ from the known revision's."""
     return [
         name for name in changed if name in (REWIRED, NO_HEADERS) or _GRIDWISE_GEMM.search(name)
     ]

@@ -71,7 +71,7 @@ class Library:
 
 
 def instance_frame(tables: Iterable[Table]) -> pd.DataFrame:
-    """Build `Catalog.instances` from what `tabulate` gives for each class."""
+    """Build `Catalog.instances` from the table that `tabulate` returns for each class."""
     data: dict[str, list[Any]] = {name: [] for name in ("id", *COLUMNS)}
     for table in tables:
         for name, values in table.items():

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Release:
-    """Each version is a dotted number, or None where it is not known."""
+    """The versions of one release. Each is a dotted number, or None where it is not known."""
 
     rocm: str | None = None
     miopen: str | None = None

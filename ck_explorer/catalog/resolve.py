@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ck_explorer.catalog.launchers import NO_ROWS, Rows, SymbolFit
 from ck_explorer.catalog.name_index import NameIndex
 from ck_explorer.catalog.pasted_kernels import PastedKernel, read_pasted_kernels
-from ck_explorer.catalog.selection import name_mask
+from ck_explorer.catalog.selection import serving_mask
 from ck_explorer.catalog.signature import Signature
 from ck_explorer.formats.command_spans import PERF_KEY
 from ck_explorer.formats.miopen_keys import from_perf_key
@@ -172,7 +172,7 @@ def _column_masks(indexes: Sequence[NameIndex], columns: Mapping[str, object]) -
     masks, errors = [], []
     for index in indexes:
         try:
-            masks.append(name_mask(index.instances, columns))
+            masks.append(serving_mask(index.instances, columns))
         except InputError as error:
             errors.append(error)
             masks.append(np.zeros(len(index.instances), dtype=bool))
@@ -227,7 +227,7 @@ def _resolve_names(text: str, index: NameIndex, keep: Mask) -> Resolution:
         return Resolution(TextKind.NONE, index, NO_ROWS, rest=text)
     rest = _beside(text, names)
     word_columns, unused_words = _read_words(rest, index)
-    keep = keep & name_mask(index.instances, word_columns)
+    keep = keep & serving_mask(index.instances, word_columns)
     matches = [_match(name, index, keep) for name in names]
     narrowed = _narrowed_by_problem(matches, index, keep, text)
     is_narrowed = any(len(match.rows) for match in narrowed)
@@ -268,7 +268,7 @@ def _read_words(rest: str, index: NameIndex) -> tuple[dict[str, str], tuple[str,
 
 def _is_value(index: NameIndex, column: str, value: str) -> bool:
     try:
-        name_mask(index.instances.iloc[:0], {column: value})
+        serving_mask(index.instances.iloc[:0], {column: value})
     except InputError:
         return False
     return True
@@ -321,7 +321,7 @@ def _narrowed_by_problem(
     """Match the names again, among the instances for the problems that the text states."""
     if len(matches) == 1 and matches[0].name.text in index.aiter:
         columns = index.aiter.columns_beside(matches[0].name.text, text)
-        suited = name_mask(index.instances, columns) if columns else np.zeros_like(keep)
+        suited = serving_mask(index.instances, columns) if columns else np.zeros_like(keep)
         return [_match(matches[0].name, index, keep & suited)]
     masks = [index.masks_for(signature) for signature in set(_stated_signatures(text))]
     if not masks:

@@ -38,6 +38,7 @@ _VOCABULARY: dict[str, Iterable[str]] = {
 
 
 def column_named(frame: pd.DataFrame, name: str) -> str:
+    """Return the column that a user's word means, in any letter case or by a synonym."""
     column = _COLUMN_SYNONYMS.get(name.lower(), name.lower())
     if column not in frame.columns and column != "id":
         raise unknown("column", name, frame.columns)
@@ -45,7 +46,11 @@ def column_named(frame: pd.DataFrame, name: str) -> str:
 
 
 def values_named(frame: pd.DataFrame, column: str, given: object) -> list[Any]:
-    """Spell one value or several as the column does. None stands for "does not apply"."""
+    """List a user's value or values as the column spells them, such as `fp16` for `FP16`.
+
+    None in the result selects the rows in which the column is missing. A word that neither the
+    column nor CK's vocabulary has is an `InputError`.
+    """
     if isinstance(given, Iterable) and not isinstance(given, str | bytes):
         values = list(given)
     else:
@@ -53,7 +58,7 @@ def values_named(frame: pd.DataFrame, column: str, given: object) -> list[Any]:
     if column == "id":
         return [str(value).strip().lower() for value in values]
     if not isinstance(frame[column].dtype, pd.CategoricalDtype):
-        return [_number(column, value) for value in values]
+        return [_whole_number(column, value) for value in values]
     if column == "tile" and values and all(isinstance(value, Integral) for value in values):
         values = ["x".join(map(str, values))]
     present = frame[column].cat.categories.tolist()
@@ -62,14 +67,14 @@ def values_named(frame: pd.DataFrame, column: str, given: object) -> list[Any]:
     if all(isinstance(value, str) and value in exact for value in values):
         return [str(value) for value in values]
     folded = {fold(word): word for word in words}
-    return [_word(column, value, exact, folded) for value in values]
+    return [_known_word(column, value, exact, folded) for value in values]
 
 
 def _is_missing(value: object) -> bool:
     return value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value))
 
 
-def _word(column: str, value: object, exact: set[str], folded: dict[str, str]) -> str | None:
+def _known_word(column: str, value: object, exact: set[str], folded: dict[str, str]) -> str | None:
     if _is_missing(value):
         return None
     if str(value) in exact:
@@ -84,7 +89,8 @@ def _word(column: str, value: object, exact: set[str], folded: dict[str, str]) -
     raise unknown(column, value, folded.values())
 
 
-def _number(column: str, value: object) -> int | None:
+def _whole_number(column: str, value: object) -> int | None:
+    """Read a whole number, which may be written as `128.0`, or as `2D` for dimensions."""
     if _is_missing(value):
         return None
     digits = re.fullmatch(r"([0-9]{1,18})(?:\.0*|-?[dD])?", str(value).strip())
@@ -112,8 +118,12 @@ def _column_mask(frame: pd.DataFrame, column: str, given: object) -> NDArray[np.
     return fits.to_numpy(dtype=bool)
 
 
-def name_mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.bool_]:
-    """Do as `mask`, but let a framework's layout stand for the kernel layouts that can serve it."""
+def serving_mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.bool_]:
+    """Mark the rows that can serve a problem with these column values.
+
+    This differs from `mask` only for layouts. A user who says `NHWC` means the framework's tensor,
+    which a kernel for `NHWGC` serves too.
+    """
     keep = np.ones(len(frame), dtype=bool)
     for name, given in columns.items():
         column = column_named(frame, name)
@@ -122,6 +132,7 @@ def name_mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.
             layouts = [given] if isinstance(given, str) else given
             serving: list[object] = []
             for layout in layouts:
+                # A layout that no kernel serves is passed on as it is, to be checked as a word.
                 serving += sorted(present & kernel_layouts(layout)) or [layout]
             given = serving
         keep &= _column_mask(frame, column, given)
@@ -130,15 +141,15 @@ def name_mask(frame: pd.DataFrame, columns: Mapping[str, object]) -> NDArray[np.
 
 def boolean_mask(frame: pd.DataFrame, given: Any) -> NDArray[np.bool_]:
     """Check a user's pandas or NumPy mask. A Series is matched by id, and missing means False."""
-    valid = 'Give a truth value for each instance, such as catalog.instances["tile_m"] > 128.'
+    hint = 'Give a truth value for each instance, such as catalog.instances["tile_m"] > 128.'
     if np.ndim(given) != 1:
-        raise InputError(f"The selection is not one column. {valid}")
+        raise InputError(f"The selection is not one column. {hint}")
     values = given if isinstance(given, pd.Series) else pd.Series(given)
     if pd.api.types.infer_dtype(values, skipna=True) not in ("boolean", "empty"):
-        raise InputError(f"The selection is not made of truth values. {valid}")
+        raise InputError(f"The selection is not made of truth values. {hint}")
     if isinstance(given, pd.Series) and not values.index.equals(frame.index):
         if not values.index.is_unique or not frame.index.isin(values.index).all():
-            raise InputError(f"The mask is not indexed by this catalogue's ids. {valid}")
+            raise InputError(f"The mask is not indexed by this catalogue's ids. {hint}")
         values = values.reindex(frame.index)
     if len(values) != len(frame):
         raise InputError(f"The mask has {len(values):,} values for {len(frame):,} instances.")
@@ -156,16 +167,19 @@ def query_error(frame: pd.DataFrame, text: object, error: Exception) -> InputErr
 
 
 def kernel_layouts(layout: object) -> set[str]:
-    """Return a layout without groups, and its grouped forms. MIOpen runs NCHW on an NHWGC kernel.
+    """Return the layouts of the kernels that can serve a framework's layout.
+
+    Those are the layout itself and its forms with groups. They include NHWGC for NCHW, because
+    MIOpen transposes the tensors. The set is empty for any other word.
 
     >>> sorted(kernel_layouts("nhwc")), sorted(kernel_layouts("NCHW"))
     (['NHWC', 'NHWGC'], ['NCHW', 'NGCHW', 'NHWGC'])
     """
     text = str(layout).strip().upper()
-    if last := re.fullmatch("N(D?H?W)([CK])", text):
-        return {text, f"N{last[1]}G{last[2]}"}
-    if first := re.fullmatch("N([CK])(D?H?W)", text):
-        return {text, f"NG{text[1:]}", f"N{first[2]}G{first[1]}"}
+    if channels_last := re.fullmatch("N(D?H?W)([CK])", text):
+        return {text, f"N{channels_last[1]}G{channels_last[2]}"}
+    if channels_first := re.fullmatch("N([CK])(D?H?W)", text):
+        return {text, f"NG{text[1:]}", f"N{channels_first[2]}G{channels_first[1]}"}
     if re.fullmatch("K(Z?Y?XC|CZ?Y?X)", text):
         return {text, f"G{text}"}
     return set()

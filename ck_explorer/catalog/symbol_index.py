@@ -112,7 +112,7 @@ class SymbolIndex:
         return self._labelled_only(symbol)
 
     def _labelled_only(self, symbol: Symbol) -> SymbolFit:
-        """Tell the tile of a symbol that no class launches, if a related class can label it."""
+        """Read the tile of a symbol that no class launches, if a related class can label it."""
         if moe := read_moe_gridwise(symbol):
             template, fields = moe
             return SymbolFit(NO_ROWS, (_NO_CLASS,), consistent_fields(fields), template)

@@ -26,6 +26,8 @@ IDLE = "idle_specializations"
 
 @dataclass(frozen=True)
 class Twin:
+    """The `Default` instance that compiles to the same kernel as a specialized one."""
+
     #: The same instance with `Default`. The catalogue need not have it.
     default: Instance
     #: False where the label changes the instruction for waves of 32. None if that is not known.

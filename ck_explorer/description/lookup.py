@@ -12,7 +12,7 @@ from ck_explorer.catalog.launchers import Rows, SymbolFit
 from ck_explorer.catalog.name_index import distance
 from ck_explorer.catalog.pasted_kernels import PastedKernel
 from ck_explorer.catalog.resolve import Resolution, TextKind, resolve
-from ck_explorer.catalog.selection import name_mask
+from ck_explorer.catalog.selection import serving_mask
 from ck_explorer.description.kernel import DescribedKernel
 from ck_explorer.io.errors import InputError
 from ck_explorer.reflect.families import are_kin, family_of
@@ -199,7 +199,7 @@ def _of_symbol(symbol: Symbol, search: Search) -> Lookup:
 
 
 def parsed_fields(by_role: Mapping[str, Arg]) -> tuple[Field, ...]:
-    """Give CK's names to the fields that a name or a symbol states."""
+    """Label the fields that a name or a symbol states with CK's parameter names."""
     fields = []
     for role, value in by_role.items():
         if role not in _NO_ARGUMENTS:
@@ -239,7 +239,7 @@ def nearest_names(name: LoggedName, search: Search) -> dict[str, list[str]]:
     catalogs_of: dict[str, list[str]] = defaultdict(list)
     for catalog in search.catalogs:
         try:
-            keep = name_mask(catalog.instances, search.columns)
+            keep = serving_mask(catalog.instances, search.columns)
         except InputError:  # Only another catalogue knows one of the values.
             continue
         for text in name_index_of(catalog).nearest(name.text, keep, _MOST_NEAREST):

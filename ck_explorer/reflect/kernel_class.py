@@ -109,12 +109,18 @@ def _chosen(test: Computed, if_true: Computed, if_false: Computed) -> Computed:
 
 @dataclass(frozen=True)
 class Formula:
-    """A computation over a class's parameters, whose last step is the result."""
+    """A computation over a class's parameters, whose last step is the result.
+
+    A step is a constant, a parameter, or an operator with the positions of earlier steps. These are
+    the steps of `KPerBlock / 8`:
+
+        (("parameter", "KPerBlock"), 8, ("/", 0, 1))
+    """
 
     steps: tuple[Step, ...]
 
     @cached_property
-    def _needs(self) -> list[tuple[str, ...]]:
+    def _dependencies(self) -> list[tuple[str, ...]]:
         """The parameters that each step depends on."""
         needs: list[tuple[str, ...]] = []
         for step in self.steps:
@@ -130,11 +136,11 @@ class Formula:
     @property
     def parameters(self) -> tuple[str, ...]:
         """The names that the result depends on."""
-        return self._needs[-1]
+        return self._dependencies[-1]
 
     @cached_property
-    def _known(self) -> dict[tuple[Computed, ...], Computed]:
-        """The results so far, by a step's position and the arguments that it depends on."""
+    def _memo(self) -> dict[tuple[Computed, ...], Computed]:
+        """The memoized results, by a step's position and the arguments that it depends on."""
         return {}
 
     @cached_property
@@ -142,7 +148,7 @@ class Formula:
         """The steps that a text is written from, each with the parameters that it needs."""
         last = self.steps[-1]
         if isinstance(last, tuple) and last[0] == "text":
-            return [(index, self._needs[index]) for index in last[1:]]
+            return [(index, self._dependencies[index]) for index in last[1:]]
         return [(len(self.steps) - 1, self.parameters)]
 
     def value(
@@ -155,10 +161,10 @@ class Formula:
         operator, *operands = step
         if operator == "parameter":
             return values.get(operands[0])
-        key = (at, *map(values.get, self._needs[at]))
-        if key not in self._known:
-            self._known[key] = self._compute(operator, operands, values, inner)
-        return self._known[key]
+        key = (at, *map(values.get, self._dependencies[at]))
+        if key not in self._memo:
+            self._memo[key] = self._compute(operator, operands, values, inner)
+        return self._memo[key]
 
     def _compute(
         self,
@@ -184,7 +190,7 @@ class Formula:
 
         @cache
         def at(index: int) -> Sequence[Computed]:
-            """Give a step's value for each distinct row, or a single one that they all share."""
+            """Return a step's value for each distinct row, or a single one that they all share."""
             step = self.steps[index]
             if not isinstance(step, tuple):
                 return (step,)

@@ -38,7 +38,7 @@ def assemble(
     """Make the catalogue of the registered instances.
 
     `tables` has the columns of every instance that was met, class by class. `built` and `optional`
-    are as in `cmake.Build`.
+    are as in `cmake.SourceBuilds`.
     """
     all_met = instance_frame(table for _, _, table in tables)
     row_of: dict[Key, dict[tuple[Arg, ...], int]] = defaultdict(dict)

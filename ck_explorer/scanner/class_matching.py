@@ -18,7 +18,7 @@ from ck_explorer.reflect.names.demangling import names_in, spell
 from ck_explorer.reflect.spelling import Arg, short_name, text_of
 from ck_explorer.scanner import placement
 from ck_explorer.scanner.binaries import KernelType, Types, wrapped_types
-from ck_explorer.scanner.classes import Findings, Key, merge
+from ck_explorer.scanner.classes import ClassFindings, Key, merge
 from ck_explorer.scanner.install_classes import ClassSet, HeaderReader, bundled_classes
 from ck_explorer.scanner.placement import Shape
 
@@ -40,7 +40,9 @@ class MatchedClass:
 
 
 @dataclass(frozen=True)
-class Matches:
+class ClassMatches:
+    """The kernel classes that were found for the types in an install's binaries."""
+
     classes: list[MatchedClass]
     #: The classes of the GEMMs that those wrap.
     wrapped: list[MatchedClass]
@@ -73,7 +75,7 @@ class ClassMatcher:
             self._headers.read(name)
         return is_instance
 
-    def match(self, kernels: list[KernelType]) -> Matches:
+    def match(self, kernels: list[KernelType]) -> ClassMatches:
         """Find the classes of types that `instances_among` has kept."""
         groups = self._grouped(kernels)
         own = ClassSet()
@@ -86,7 +88,7 @@ class ClassMatcher:
         wrapped = _match_groups(self._grouped(wrapped_types(kernels)), own, lenders)
         completed = _with_one_vocabulary([*classes, *wrapped], own, lenders)
         used = {one.lender for one in classes}
-        return Matches(
+        return ClassMatches(
             completed[: len(classes)],
             completed[len(classes) :],
             [one.lender for one in lenders if one.lender in used],
@@ -106,7 +108,7 @@ def class_key(matched: MatchedClass, number: int) -> Key:
 
 
 def _bundled() -> list[ClassSet]:
-    """List the newest first, since of two that are equally near it is the likelier."""
+    """List the bundled classes newest first, since a tie should go to the newer CK."""
     return [bundled_classes(name) for name in reversed(BUNDLED_RELEASES)]
 
 
@@ -199,13 +201,13 @@ def _with_one_vocabulary(
     used_lenders = {one.lender for one in matched}
     vocabularies = [one.vocabulary for one in reversed(lenders) if one.lender in used_lenders]
     vocabularies.append(own.vocabulary)
-    findings = Findings(
+    findings = ClassFindings(
         classes={key: one.kernel_class for key, one in keyed.items()},
-        used={key: _names_by_parameter(one) for key, one in keyed.items()},
+        argument_names={key: _names_by_parameter(one) for key, one in keyed.items()},
         headers={name: header for one in vocabularies for name, header in one.headers.items()},
         enums={name: values for one in vocabularies for name, values in one.enums.items()},
         # An install has no instance lists to learn `F16` and `S` from, and a paste needs them.
-        meanings={name: {value} for name, value in lenders[0].vocabulary.aliases.items()},
+        alias_values={name: {value} for name, value in lenders[0].vocabulary.aliases.items()},
         list_parameters=set(),
     )
     classes = merge([findings])

@@ -28,23 +28,28 @@ from ck_explorer.scanner.wiring import WiringReader
 Key = tuple[str, str]
 #: Every plain class of these is kept, so that an edited instance can name it.
 _KEPT_NAMESPACES = ("ck::tensor_layout::", "ck::tensor_operation::element_wise")
-# Such a name says what an argument is for. Its value is each file's own, whatever the library's is.
+#: An alias such as `ADataType` names a role, and each file gives it a value of its own. It stays
+#: out of the vocabulary, even if the whole library happens to agree on it.
 _PLACEHOLDER = re.compile(r"(?:Data(?:Type)?|Layout|ElementOp|Spec|PerBlock|BlockSize)$")
 
 
 @dataclass(frozen=True)
-class Findings:
-    """What one process of a scan has learnt of the classes, as plain data."""
+class ClassFindings:
+    """What one process of a scan has learnt of the classes, as plain data.
+
+    Each process reads a share of the files. `merge` then joins their findings, as the vocabulary
+    depends on all of them.
+    """
 
     #: The classes, as yet without a vocabulary.
     classes: dict[Key, KernelClass]
     #: For each parameter of each class, the qualified names in its arguments.
-    used: dict[Key, list[set[str]]]
+    argument_names: dict[Key, list[set[str]]]
     #: The header that defines each qualified name.
     headers: dict[str, str]
     enums: dict[str, tuple[str, ...]]
     #: All the values that each alias has had.
-    meanings: dict[str, set[Arg]]
+    alias_values: dict[str, set[Arg]]
     #: The names of the template parameters of the library's instance lists.
     list_parameters: set[str]
 
@@ -78,6 +83,7 @@ class ClassReader:
         return key
 
     def _read(self, declaration: Declaration) -> KernelClass:
+        """Evaluate a class with a symbol for each parameter, which gives its formulas."""
         evaluator, file = self._evaluator, declaration.source.file
         declared = declaration.parsed.template or ()
         if any(parameter.pack for parameter in declared):
@@ -106,8 +112,11 @@ class ClassReader:
         launched = self._wiring.launched(found, Type(this.name, symbols, declaration))
         return self._comparison.with_revision(replace(found, launched=launched), declaration.source)
 
-    def findings(self, kernels: dict[Key, list[Type]], others: Iterable[str] = ()) -> Findings:
-        """Sum up what has been read. `others` are further names whose headers are wanted."""
+    def findings(self, kernels: dict[Key, list[Type]], others: Iterable[str] = ()) -> ClassFindings:
+        """Return what has been read, given the instances of each class.
+
+        `others` are further qualified names whose headers are wanted.
+        """
         used = {key: _names_by_parameter(rows) for key, rows in kernels.items()}
         wanted = {name for columns in used.values() for names in columns for name in names}
         wanted.update(others)
@@ -117,14 +126,14 @@ class ClassReader:
             if name in wanted or is_kept:
                 definition = next((one for one in declarations if one.body), declarations[0])
                 headers[name] = definition.source.file
-        meanings, list_parameters = self._aliases()
-        return Findings(
-            self._classes, used, headers, self.spellings.enums, meanings, list_parameters
+        alias_values, list_parameters = self._aliases()
+        return ClassFindings(
+            self._classes, used, headers, self.spellings.enums, alias_values, list_parameters
         )
 
     def _aliases(self) -> tuple[dict[str, set[Arg]], set[str]]:
         """Return what each alias has meant, and the parameter names of the library's lists."""
-        meanings: dict[str, set[Arg]] = defaultdict(set)
+        alias_values: dict[str, set[Arg]] = defaultdict(set)
         parameters: set[str] = set()
         for source, declarations in self._evaluator.scopes.declared.items():
             for declaration in declarations:
@@ -136,11 +145,13 @@ class ClassReader:
                     parameters.update(one.name for one in parsed.template or ())
                 if parsed.template and parsed.template[0].pack and isinstance(parsed.value, Name):
                     # An alias such as `S<...>` for `Sequence<...>` means the template itself.
-                    meanings[declaration.name].add(short_name(f"ck::{parsed.value.word}"))
+                    alias_values[declaration.name].add(short_name(f"ck::{parsed.value.word}"))
                 elif value is not None and not getattr(value, "name", "").startswith("std::"):
                     spelled = attempt(self.spellings.of, (value,))
-                    meanings[declaration.name].update(spelled if isinstance(spelled, tuple) else ())
-        return meanings, parameters
+                    alias_values[declaration.name].update(
+                        spelled if isinstance(spelled, tuple) else ()
+                    )
+        return alias_values, parameters
 
 
 def _types_in(values: Iterable[Value]) -> Iterator[Type]:
@@ -151,15 +162,16 @@ def _types_in(values: Iterable[Value]) -> Iterator[Type]:
 
 
 def _names_by_parameter(rows: list[Type]) -> list[set[str]]:
+    """Collect for each parameter the qualified names in these instances' arguments."""
     columns = zip(*(row.arguments or () for row in rows), strict=True)
     return [{found.name for found in _types_in(set(column))} for column in columns]
 
 
-def merge(shares: Sequence[Findings]) -> dict[Key, KernelClass]:
+def merge(shares: Sequence[ClassFindings]) -> dict[Key, KernelClass]:
     """Return the classes, each with the vocabulary that all shares add up to."""
     used: dict[Key, list[set[str]]] = {}
     for share in shares:
-        for key, columns in share.used.items():
+        for key, columns in share.argument_names.items():
             earlier = used.get(key, columns)
             used[key] = [new | old for new, old in zip(columns, earlier, strict=True)]
     counts = Counter(name for columns in used.values() for names in columns for name in names)
@@ -171,31 +183,31 @@ def merge(shares: Sequence[Findings]) -> dict[Key, KernelClass]:
     }
     for key, columns in used.items():
         parameters = tuple(
-            replace(parameter, words=_unusual(names, vocabulary))
+            replace(parameter, words=_overridden_words(names, vocabulary))
             for parameter, names in zip(classes[key].parameters, columns, strict=True)
         )
         mentioned = set().union(*columns)
-        wrapped = [classes[other] for other in sorted(classes) if other[0] in mentioned]
+        wrapped = [classes[name, header] for name, header in sorted(classes) if name in mentioned]
         inner = {one.name: one for one in wrapped}
         classes[key] = replace(classes[key], parameters=parameters, inner=inner)
     return classes
 
 
-def _vocabulary(shares: Sequence[Findings], counts: Counter[str]) -> Vocabulary:
+def _vocabulary(shares: Sequence[ClassFindings], counts: Counter[str]) -> Vocabulary:
     headers = {name: header for share in shares for name, header in share.headers.items()}
     plain = headers.keys() - {*SCALARS, "ck::Sequence", "ck::Tuple"}
-    # Where a short name is two things, the one that is used more comes last and stays.
+    # Two qualified names can share a short name. The one that is used more sorts last, and so wins.
     ordered = sorted(plain, key=lambda name: (counts[name], name))
-    meanings: dict[str, set[Arg]] = defaultdict(set)
+    alias_values: dict[str, set[Arg]] = defaultdict(set)
     for share in shares:
-        for name, values in share.meanings.items():
-            meanings[name] |= values
+        for name, values in share.alias_values.items():
+            alias_values[name] |= values
     # A name such as `ALayout` is an alias in one header and left open by another.
     open_names = set().union(*(share.list_parameters for share in shares))
-    open_names |= set(filter(_PLACEHOLDER.search, meanings))
+    open_names |= set(filter(_PLACEHOLDER.search, alias_values))
     aliases = {
         name: values.pop()
-        for name, values in sorted(meanings.items())
+        for name, values in sorted(alias_values.items())
         if len(values) == 1 and name not in open_names
     }
     return Vocabulary(
@@ -206,7 +218,7 @@ def _vocabulary(shares: Sequence[Findings], counts: Counter[str]) -> Vocabulary:
     )
 
 
-def _unusual(names: set[str], vocabulary: Vocabulary) -> dict[str, str]:
+def _overridden_words(names: set[str], vocabulary: Vocabulary) -> dict[str, str]:
     """Return the short names that mean something else in one parameter than in the vocabulary."""
     words = vocabulary.words
     return {

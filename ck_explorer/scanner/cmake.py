@@ -18,7 +18,7 @@ from typing import NamedTuple
 from ck_explorer.cpp.errors import CppError
 from ck_explorer.cpp.preprocessor import read_text
 from ck_explorer.scanner.cmake_language import (
-    Command,
+    CMakeCommand,
     Variables,
     expand,
     is_on,
@@ -44,8 +44,8 @@ class OptionalSource(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Build:
-    """Paths are relative to the root of the checkout."""
+class SourceBuilds:
+    """The GPUs that CMake builds each source for, by its path from the checkout's root."""
 
     #: The devices that each source is built for with every option on. A source that no script
     #: names is absent, and one whose script is missing or unreadable has None.
@@ -54,7 +54,7 @@ class Build:
     errors: list[CppError]
 
 
-def read_build(root: Path, folder: str, files: list[str], devices: tuple[str, ...]) -> Build:
+def read_build(root: Path, folder: str, files: list[str], devices: tuple[str, ...]) -> SourceBuilds:
     """Find how the source `files` under `folder` are built."""
     scripts = _Scripts(root, root / folder)
     built: dict[str, list[str]] = {}
@@ -84,10 +84,10 @@ def read_build(root: Path, folder: str, files: list[str], devices: tuple[str, ..
     known = {path_of(source): tuple(some) for source, some in built.items()}
     unknown = _without_script(scripts, root, folder, [file for file in files if file not in known])
     if not scripts.has_library_script():
-        return Build(dict.fromkeys(files), {}, scripts.errors)
+        return SourceBuilds(dict.fromkeys(files), {}, scripts.errors)
     if optional and not has_defaults:
         scripts.report_missing(root, "which kernels a default build leaves out")
-    return Build(known | dict.fromkeys(unknown), optional, scripts.errors)
+    return SourceBuilds(known | dict.fromkeys(unknown), optional, scripts.errors)
 
 
 def _without_script(scripts: "_Scripts", root: Path, folder: str, files: list[str]) -> list[str]:
@@ -115,12 +115,12 @@ class _Scripts:
         self._folders = sorted(path for path in library.iterdir() if path.is_dir())
         self._texts: dict[Path, str] = {}
         #: The commands of each folder's script, or None if it is missing or cannot be read.
-        self._commands: dict[Path, list[Command] | None] = {}
+        self._commands: dict[Path, list[CMakeCommand] | None] = {}
         self._patterns = set(_SOURCE_PATTERN.findall(self._text(library / SCRIPT)))
         self._pattern_matches: dict[str, tuple[bool, ...]] = {}
         self._fixed_sources: dict[Path, list[str]] = {}
         # Running a script fills these three.
-        self._add_library_body: list[Command] = []
+        self._add_library_body: list[CMakeCommand] = []
         self._entered: set[Path] = set()
         self._named: list[str] = []
 
@@ -207,7 +207,7 @@ class _Scripts:
                     self._commands[path.parent] = None
         return self._texts[path]
 
-    def _script(self, folder: Path) -> list[Command] | None:
+    def _script(self, folder: Path) -> list[CMakeCommand] | None:
         path = folder / SCRIPT
         text = self._text(path)
         if folder not in self._commands:
@@ -219,14 +219,14 @@ class _Scripts:
                     self.errors.append(error)
         return self._commands[folder]
 
-    def _run(self, commands: list[Command], variables: Variables, folder: Path) -> None:
+    def _run(self, commands: list[CMakeCommand], variables: Variables, folder: Path) -> None:
         for command in commands:
             if command.name == "if":
                 self._run(taken_branch(command, variables), variables, folder)
             elif command.name != "message" and command.words:
                 self._run_command(command, variables, folder)
 
-    def _run_command(self, command: Command, variables: Variables, folder: Path) -> None:
+    def _run_command(self, command: CMakeCommand, variables: Variables, folder: Path) -> None:
         name = command.name
         words = expand(command.words, variables) or [""]
         first, *rest = words
@@ -257,7 +257,7 @@ class _Scripts:
             self._named.append(words[words.index("TEMPLATE_FILE") + 1])
 
 
-def _mentions_option(command: Command) -> bool:
+def _mentions_option(command: CMakeCommand) -> bool:
     in_words = any(option in word for word in command.words for option in _KERNEL_OPTIONS)
     return in_words or any(map(_mentions_option, command.body))
 

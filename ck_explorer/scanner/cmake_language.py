@@ -24,16 +24,18 @@ Variables = dict[str, str]
 
 
 @dataclass
-class Command:
+class CMakeCommand:
+    """One command of a script, or a block such as `if` with the commands inside it."""
+
     name: str
     words: list[str]
     #: Where it starts in the text.
     position: int
     #: The commands inside a block. Those of an `if` include its `elseif` and `else`.
-    body: list["Command"] = field(default_factory=list)
+    body: list["CMakeCommand"] = field(default_factory=list)
 
 
-def parse(text: str, file: str) -> list[Command]:
+def parse(text: str, file: str) -> list[CMakeCommand]:
     """Parse a script. A bracket or block that is never closed is a `CppError` with its line."""
     code = _STRING_OR_COMMENT.sub(_blank_comment, text)
     try:
@@ -47,9 +49,9 @@ def _blank_comment(match: re.Match[str]) -> str:
     return "\n" * match[0].count("\n") if is_comment else match[0]
 
 
-def _flat_commands(code: str) -> Iterator[Command]:
+def _flat_commands(code: str) -> Iterator[CMakeCommand]:
     depth = 0
-    command = Command("", [], 0)
+    command = CMakeCommand("", [], 0)
     for match in _TOKEN.finditer(code):
         token = match[0]
         if token == "(":
@@ -60,7 +62,7 @@ def _flat_commands(code: str) -> Iterator[Command]:
             if token == ")":
                 yield command
             depth = 0
-            command = Command(token.lower(), [], match.start())
+            command = CMakeCommand(token.lower(), [], match.start())
         elif depth > MAX_NESTING:
             raise CppError(f"brackets nest more than {MAX_NESTING} deep", command.position)
         elif token != "(" or depth > 1:
@@ -70,10 +72,10 @@ def _flat_commands(code: str) -> Iterator[Command]:
 
 
 def _nest(
-    commands: Iterator[Command], opening: Command | None = None, depth: int = 0
-) -> list[Command]:
+    commands: Iterator[CMakeCommand], opening: CMakeCommand | None = None, depth: int = 0
+) -> list[CMakeCommand]:
     """Take commands up to the end of the block that `opening` starts."""
-    nested: list[Command] = []
+    nested: list[CMakeCommand] = []
     for command in commands:
         if opening and command.name == _BLOCK_ENDS[opening.name]:
             return nested
@@ -122,7 +124,7 @@ def is_on(value: str) -> bool:
     return value.upper() not in _FALSE
 
 
-def taken_branch(command: Command, variables: Variables) -> list[Command]:
+def taken_branch(command: CMakeCommand, variables: Variables) -> list[CMakeCommand]:
     """Return the commands of the branch of an `if` block whose condition holds."""
     is_taken = _condition(command.words[::-1], variables)
     chosen = []

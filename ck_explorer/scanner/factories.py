@@ -1,8 +1,12 @@
 """Which `add_device_*` functions CK's factories offer to a caller such as MIOpen.
 
 A function can be compiled and yet never be called. Each interface, such as a forward convolution in
-one layout and data type, has a specialization of `DeviceOperationInstanceFactory`. Its
-`GetInstances()` is run here, and every `add_*` function that it calls is noted and not entered.
+one layout and data type, has a specialization of `DeviceOperationInstanceFactory`. The evaluator
+runs its `GetInstances()`, and records each call of an `add_*` function without running that
+function. A function is offered if it is called there, or by another offered function.
+
+Where a factory cannot be run, and for the free `get_device_*` functions, every call in the text
+counts, whatever the `if` around it.
 """
 
 import re
@@ -32,16 +36,16 @@ def offered_functions(
         by_interface[function.interface].append(function)
     getters = _open_factory_headers(root, program, by_interface.keys(), errors)
     factories = program.evaluator.scopes.table.get(f"{INSTANCES}::{_FACTORY}", [])
-    # Several headers declare the primary template, and one declaration of each is enough.
+    # Several headers declare the primary template, which has no body. One from each is enough.
     primaries = {one.source.bit: one for one in factories if not one.body}.values()
     offered: set[Function] = set()
     for interface, candidates in by_interface.items():
         names = {function.name for function in candidates}
-        called = {name for getter in getters for name in _mentioned(getter, names)}
+        called = {name for getter in getters for name in _calls_in_text(getter, names)}
         if isinstance(interface, Type):
             for primary in primaries:
                 called |= _called_by_factory(program, primary, interface, names, errors)
-        offered |= _reached(candidates, called)
+        offered |= _called_transitively(candidates, called)
     return offered
 
 
@@ -85,11 +89,12 @@ def _called_by_factory(
         try:
             called |= _run_factory(program, factory)
         except FAILURES:
-            called |= _mentioned(factory.declaration, names)
+            called |= _calls_in_text(factory.declaration, names)
     return called
 
 
 def _run_factory(program: Program, factory: Frame) -> set[str]:
+    """Run a factory's functions, and return the names of all that they call."""
     evaluator = program.evaluator
     called = set()
 
@@ -108,13 +113,13 @@ def _run_factory(program: Program, factory: Frame) -> set[str]:
     return called
 
 
-def _mentioned(factory: Declaration, names: Iterable[str]) -> set[str]:
-    """Return the functions that a factory's text calls, where its conditions cannot be run."""
-    text = factory.source.text[factory.start : factory.end]
+def _calls_in_text(caller: Declaration, names: Iterable[str]) -> set[str]:
+    """Return those of the names that the caller's text calls, under any condition."""
+    text = caller.source.text[caller.start : caller.end]
     return {name for name in names if f"{name}(" in text or f"{name}<" in text}
 
 
-def _reached(functions: list[Function], called: set[str]) -> set[Function]:
+def _called_transitively(functions: list[Function], called: set[str]) -> set[Function]:
     """Return the functions that are called, directly or by way of others."""
     reached: set[Function] = set()
     while new := {function for function in functions if function.name in called} - reached:

@@ -37,6 +37,8 @@ _LONGEST_VERSION_FILE = 1 << 16
 
 @dataclass(frozen=True)
 class Install:
+    """The binaries and headers of CK that were found in one install."""
+
     name: str
     #: Each binary, by the name that the catalogue gives it.
     binaries: dict[str, Path]

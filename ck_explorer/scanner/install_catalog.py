@@ -20,7 +20,7 @@ from ck_explorer.reflect.kernel_class import UNPLACED, KernelClass
 from ck_explorer.reflect.spelling import Arg
 from ck_explorer.scanner.assembly import Skipped, build_library, reading_order, skipped_frame
 from ck_explorer.scanner.binaries import KernelType, Types, outermost, read_binaries
-from ck_explorer.scanner.class_matching import ClassMatcher, MatchedClass, Matches, class_key
+from ck_explorer.scanner.class_matching import ClassMatcher, ClassMatches, MatchedClass, class_key
 from ck_explorer.scanner.compiled.device_code import DeviceCode
 from ck_explorer.scanner.headers import stored
 from ck_explorer.scanner.install import Install, architecture_in_name
@@ -134,7 +134,7 @@ def _distinct_instances(
     return groups, row_of_type
 
 
-def _extras(install: Install, matches: Matches, macros: Mapping[str, str]) -> dict[str, Any]:
+def _extras(install: Install, matches: ClassMatches, macros: Mapping[str, str]) -> dict[str, Any]:
     release = replace(install.release, borrowed_from=" and ".join(matches.lenders) or None)
     extras = release.as_extras()
     if install.headers:
@@ -163,7 +163,7 @@ def _unlabelled(classes: list[MatchedClass], binaries: dict[str, _Binary]) -> It
             yield file, None, reason
 
 
-def _borrowing_warning(install: Install, matches: Matches) -> str:
+def _borrowing_warning(install: Install, matches: ClassMatches) -> str:
     count = counted(sum(len(one.arguments) for one in matches.classes if one.lender), "instance")
     lack = "headers that lack or differ from some classes" if install.headers else "no CK headers"
     return (

@@ -47,7 +47,7 @@ def as_cpp_error(failure: Exception) -> CppError:
 
 
 @dataclass(slots=True)
-class Row:
+class RegisteredKernel:
     """One registered kernel, with the place of the list entry that defines it."""
 
     kernel: Type | UnreadableRow
@@ -64,7 +64,7 @@ class Function:
     arguments: tuple[Value, ...] | None
     #: The base class of the kernels in the vector that it fills.
     interface: Value
-    rows: list[Row] = field(default_factory=list)
+    rows: list[RegisteredKernel] = field(default_factory=list)
     #: The names of the functions that it calls.
     calls: set[str] = field(default_factory=set)
 
@@ -81,7 +81,7 @@ class Program:
         self._device = DEVICES[0]
         self._asked_device = False
         #: What the running function has registered, each row with the position of its call.
-        self._rows: list[tuple[int, Row]] = []
+        self._rows: list[tuple[int, RegisteredKernel]] = []
         self._running: Declaration | None = None
         dialect.install(evaluator)
         evaluator.scopes.define(
@@ -172,10 +172,10 @@ class Program:
         )
         return function
 
-    def _on_every_device(self, run: Callable[[], Value]) -> list[Row]:
+    def _on_every_device(self, run: Callable[[], Value]) -> list[RegisteredKernel]:
         """Return the rows of all branches in source order, each with the devices that reach it."""
         # A row is the same on two devices if one call registers it at the same count.
-        merged: dict[tuple[int, int], Row] = {}
+        merged: dict[tuple[int, int], RegisteredKernel] = {}
         for device in DEVICES:
             self._device = device
             self._asked_device = False
@@ -206,9 +206,11 @@ class Program:
         assert self._running is not None
         place = place or self._running.place(self.evaluator.site)
         if isinstance(kernel, UnreadableRow) or (isinstance(kernel, Type) and kernel.declaration):
-            row = Row(kernel, place)
+            row = RegisteredKernel(kernel, place)
         else:
-            row = Row(UnreadableRow(CppError("the row is not a kernel class").at(*place)), place)
+            row = RegisteredKernel(
+                UnreadableRow(CppError("the row is not a kernel class").at(*place)), place
+            )
         self._rows.append((self.evaluator.site, row))
 
     def _add_all(self, _: Value, rows: Value) -> None:

@@ -13,7 +13,7 @@ from ck_explorer.cpp.evaluator.values import Type, UnreadableRow
 from ck_explorer.reflect.columns import Table
 from ck_explorer.reflect.instance_table import Rows, tabulate
 from ck_explorer.reflect.spelling import Arg, compose
-from ck_explorer.scanner.classes import ClassReader, Findings, Key, merge
+from ck_explorer.scanner.classes import ClassFindings, ClassReader, Key, merge
 from ck_explorer.scanner.factories import offered_functions
 from ck_explorer.scanner.registrations import FAILURES, Function, Program, as_cpp_error
 
@@ -38,7 +38,7 @@ class Share:
 
     registrations: list[Registration]
     tables: Sequence[tuple[Key, Rows, Table]]
-    findings: Findings
+    findings: ClassFindings
     skipped: list[tuple[str, int, str]]
     #: The files in which a whole function could not be read.
     failed: set[str]

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ck_explorer.description.glossary import terms, values
+from ck_explorer.description.glossary import terms, value_meanings
 from ck_explorer.model import enums
 from tools.glossary_page import names_by_term, page
 
@@ -23,7 +23,7 @@ def test_every_column_that_comes_from_a_parameter_has_a_term(new):
 
 
 def test_every_choice_is_explained():
-    meanings = values()
+    meanings = value_meanings()
     assert set(meanings["specialization"]) == set(enums.ConvFwdSpecialization)
     assert set(meanings["scheduler"]) == set(enums.PipelineScheduler)
     assert {*meanings["block_gemm"], *meanings["gridwise"]} == set(enums.PipelineVersion)

@@ -19,7 +19,7 @@ from ck_explorer.catalog.resources import borrowed_build, resources_on
 from ck_explorer.cli import main
 from ck_explorer.scanner.compiled import bundles
 from ck_explorer.scanner.compiled.device_code import read_device_code
-from ck_explorer.scanner.compiled.elf import DeviceCodeError, Elf, Span
+from ck_explorer.scanner.compiled.elf import ByteSpan, DeviceCodeError, Elf
 from tests.outside import shared, tree, truth
 from tests.scanner import hip_library as hip
 from tests.scanner.hip_library import CDNA_ONLY, SPILLING, TILES
@@ -172,7 +172,7 @@ def test_a_cut_archive_is_reported_and_what_is_lost_is_unknown(built):
 
 
 def fat_binary(path):
-    return Elf(Span.of_bytes(path.read_bytes())).content_named(b".hip_fatbin")
+    return Elf(ByteSpan.of_bytes(path.read_bytes())).content_named(b".hip_fatbin")
 
 
 def code_objects(path):
@@ -198,7 +198,7 @@ def compressed(plain, version, method=1, claimed=None):
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_every_version_of_a_compressed_bundle(built, version, method):
     one = compressed(fat_binary(built.objects[0]).read(), version, method)
-    section = Span.of_bytes(one + bytes(-len(one) % 4096) + one + b"\0")
+    section = ByteSpan.of_bytes(one + bytes(-len(one) % 4096) + one + b"\0")
     found = [
         code.read() for b in bundles.bundles_in(section) for _, code in bundles.code_objects_in(b)
     ]
@@ -210,7 +210,7 @@ def test_every_version_of_a_compressed_bundle(built, version, method):
 def test_unpacking_is_bounded(claimed, method):
     bomb = compressed(bytes(20_000_000), 3, method, claimed)
     with pytest.raises(DeviceCodeError):
-        bundles.code_objects_in(Span.of_bytes(bomb))
+        bundles.code_objects_in(ByteSpan.of_bytes(bomb))
 
 
 def kpack(entries, scheme):

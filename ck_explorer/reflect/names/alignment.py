@@ -28,7 +28,7 @@ _SAME_KIND, _USUAL_VALUE = 2, 3
 
 
 def kind_of_argument(text: str) -> str:
-    """Tell a demangled argument's kind: a `Parameter.type` without its scope, or a sequence."""
+    """Return a demangled argument's kind: a `Parameter.type` without its scope, or a sequence."""
     if enumerator := enum_value(text):
         return enumerator[0].rpartition("::")[2]
     if text in ("true", "false"):
@@ -39,7 +39,7 @@ def kind_of_argument(text: str) -> str:
 
 
 def kind_of_parameter(parameter: Parameter, values: Collection[Arg | None]) -> str:
-    """Tell a parameter's kind. Only its values show that it takes sequences."""
+    """Return a parameter's kind. Only its values show that it takes sequences."""
     if any(isinstance(value, Seq) for value in values):
         return _SEQUENCE
     return parameter.type.rpartition("::")[2]

@@ -166,7 +166,7 @@ def _using(instance: Instance) -> str:
 
 
 def _is_free(kernel_class: KernelClass, word: str) -> bool:
-    """Tell a name of the user's from one that CK defines."""
+    """Tell whether a name is the user's own, and not one that CK defines."""
     return word not in (*kernel_class.vocabulary.types, "EmptyTuple", "true", "false")
 
 

@@ -105,7 +105,7 @@ def _operands(kernel: DescribedKernel, traits: Traits) -> list[str]:
 
 
 def _sizes(kernel: DescribedKernel, traits: Traits) -> list[int | None]:
-    """Give the bytes of one element of A, B and C, or None where a byte packs several."""
+    """Return the bytes of one element of A, B and C, or None where a byte packs several."""
     packed = r"pk|\D[46]$" if kernel.is_ck_tile else "pk"
     return [
         None if re.search(packed, one) else TYPE_BYTES.get(one) for one in _operands(kernel, traits)
@@ -178,7 +178,10 @@ def _specialization(kernel: DescribedKernel, value: str) -> str:
 
 
 def _channels_first(kernel: DescribedKernel) -> Iterator[str]:
-    """`NeedTransposeKernel` in the forward and backward-data XDL classes decides."""
+    """Say whether a kernel transposes its channels-first tensors, or uses them in place.
+
+    This restates `NeedTransposeKernel` of the forward and backward-data XDL classes.
+    """
     given = {role: one.value for role, one in kernel.by_role.items()}
     if (
         kernel.template.endswith(("FwdMultipleABD_Xdl_CShuffle", "DataMultipleD_Xdl_CShuffle_v1"))
@@ -192,7 +195,7 @@ def _channels_first(kernel: DescribedKernel) -> Iterator[str]:
 
 
 def _is_moe(kernel: DescribedKernel) -> bool:
-    """Tell an MoE GEMM, whose first stage can take a tile of two weight matrices at once."""
+    """Tell whether this is an MoE GEMM, whose first stage can load two weight tiles at once."""
     return "Moe" in kernel.template
 
 

@@ -222,7 +222,7 @@ def twin_notes(kernel: DescribedKernel) -> Iterator[str]:
 
 
 def compiled_notes(kernel: DescribedKernel) -> Iterator[str]:
-    """Give the registers, spills and occupancy of each target that the kernel was compiled for."""
+    """State the registers, spills and occupancy for each target that has the kernel's code."""
     for figures in compiled_figures(kernel):
         parts = []
         if figures.vgprs is not None:
@@ -230,7 +230,7 @@ def compiled_notes(kernel: DescribedKernel) -> Iterator[str]:
         if figures.vgpr_spills is not None:
             parts.append(f"spills {counted(figures.vgpr_spills, 'register')}")
         if figures.waves_per_simd is not None:
-            parts.append(f"runs {counted(figures.waves_per_simd, 'wave')} a SIMD")
+            parts.append(f"runs {counted(figures.waves_per_simd, 'wave')} per SIMD")
         origin = f" ({figures.origin})" if figures.origin else ""
         if parts:
             yield f"Compiled for {figures.target}{origin}, the kernel {', '.join(parts)}."

@@ -1,6 +1,7 @@
-"""Which headers each rule restates. It is certain only while they are those of a known revision.
+"""The headers that each rule restates.
 
-Every rule also restates the gridwise GEMM.
+A rule is certain only while its headers are those of a known revision. Every rule also restates the
+gridwise GEMM.
 """
 
 import re
@@ -18,8 +19,8 @@ _COPIES = (
 #: A name with no folder is a macro that the scan was given.
 _SETTINGS = r"/ck/(ck\.hpp|config\.h)|^\w+$"
 _DEVICE = r"/device/|/(device_prop|get_id)\."
-#: A rule that is not listed depends on them all.
-_READS = {
+#: The rules that restate each group of headers. A rule that is not listed depends on every group.
+_RULES_BY_HEADERS = {
     (): "size must_spill spill_risk",
     (_BLOCK_GEMM,): "tile waves pipeline prefetch dl_threads k_remainder",
     (_COPIES,): "cluster_tile cluster_threads axis_order vector_width vector_dim vector_load "
@@ -31,7 +32,9 @@ _READS = {
     (_DEVICE, _SETTINGS): "architecture block_size needs_gfx950 shuffle_skipped no_repeat_fits "
     "repeat_ignored wave32_instruction lds_size dl_lds_size",
 }
-_PARTS = {rule: parts for parts, rules in _READS.items() for rule in rules.split()}
+_HEADERS_OF_RULE = {
+    rule: parts for parts, rules in _RULES_BY_HEADERS.items() for rule in rules.split()
+}
 
 
 @cache
@@ -42,6 +45,6 @@ def changes_for(rule: str, changed: tuple[str, ...]) -> tuple[str, ...]:
     >>> changes_for("block_size", changed), changes_for("waves", changed)
     (('include/ck/ck.hpp',), ())
     """
-    parts = _PARTS.get(rule, (_BLOCK_GEMM, _COPIES, _SETTINGS, _DEVICE))
+    parts = _HEADERS_OF_RULE.get(rule, (_BLOCK_GEMM, _COPIES, _SETTINGS, _DEVICE))
     own = [name for name in changed if any(re.search(part, name) for part in parts)]
     return tuple(dict.fromkeys([*gemm_changes(changed), *own]))

@@ -51,7 +51,10 @@ def _slices(window: _Lengths, cluster: _Lengths) -> _Lengths | None:
 
 
 def bypasses_lds(kernel: Gridwise, side: Operand) -> bool:
-    """Tell a K-major operand that no other wave needs: `AEnableLds` in device_gemm_wmma.hpp."""
+    """Tell whether an operand skips LDS, because it is K-major and no other wave needs it.
+
+    This restates `AEnableLds` in device_gemm_wmma.hpp.
+    """
     return (
         "lint_skips_lds" in kernel.facts
         and kernel.axis(side.other).waves == 1

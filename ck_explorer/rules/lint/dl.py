@@ -45,7 +45,10 @@ def _regrouped(kernel: Gridwise) -> list[Edit]:
 
 
 def dl_threads(kernel: Gridwise) -> Faults:
-    """The assertions on `BM101` in blockwise_gemm_dl_v2r3.hpp."""
+    """Check that the GEMM's thread clusters make up the block and cover the tile.
+
+    The rule restates the assertions on `BM101` in blockwise_gemm_dl_v2r3.hpp.
+    """
     along = [prod(kernel.sequence(side.threads)) for side in OPERANDS]
     block = kernel.number("block_size")
     if prod(along) != block:
@@ -69,8 +72,10 @@ def dl_threads(kernel: Gridwise) -> Faults:
 
 
 def dl_thread_tile(kernel: Gridwise) -> Faults:
-    """The loop over `BK0PerThread` in blockwise_gemm_dl_v2r3.hpp, and its `AThreadCopy` in
-    blockwise_gemm_dl_v2r3.hpp.
+    """Check that a thread's step divides the K tile, and that it reads LDS in valid vectors.
+
+    The rule restates the loop over `BK0PerThread` in blockwise_gemm_dl_v2r3.hpp, and its
+    `AThreadCopy` in blockwise_gemm_dl_v2r3.hpp.
     """
     k0, k1 = kernel.k0(A), kernel.number(A.k1)
     if k0 % kernel.number("k_per_thread"):
@@ -107,8 +112,11 @@ def _narrower(kernel: Gridwise, copy: Copy, role: str) -> list[Edit]:
 
 
 def dl_transfer(kernel: Gridwise) -> Faults:
-    """`ThreadwiseTensorSliceTransfer_v5r1` in threadwise_tensor_slice_transfer_v5r1.hpp,
-    `amd_buffer_load_impl` in amd_buffer_addressing.hpp.
+    """Check that each vector of a copy divides its slice, and can be moved at once.
+
+    The rule restates `ThreadwiseTensorSliceTransfer_v5r1` in
+    threadwise_tensor_slice_transfer_v5r1.hpp, and `amd_buffer_load_impl` in
+    amd_buffer_addressing.hpp.
     """
     for side, copy in operand_copies(kernel).items():
         slices = kernel.sequence(copy.slice)
@@ -131,7 +139,10 @@ def dl_transfer(kernel: Gridwise) -> Faults:
 
 
 def dl_store(kernel: Gridwise) -> Faults:
-    """`ThreadwiseTensorSliceTransfer_v1r3` in threadwise_tensor_slice_transfer.hpp."""
+    """Check that the store's vector divides a thread's piece of C.
+
+    The rule restates `ThreadwiseTensorSliceTransfer_v1r3` in threadwise_tensor_slice_transfer.hpp.
+    """
     piece = (1, 2, kernel.number(A.per_thread), 1, 2, kernel.number(B.per_thread))
     axis = kernel.number("vector_dim_c")
     if axis not in range(len(piece)):
@@ -148,7 +159,10 @@ def dl_store(kernel: Gridwise) -> Faults:
 
 
 def dl_dot(kernel: Gridwise) -> Faults:
-    """The specializations of `inner_product` in inner_product.hpp."""
+    """Check that CK defines an inner product of K1 elements of the compute type.
+
+    The rule restates the specializations of `inner_product` in inner_product.hpp.
+    """
     name, k1 = kernel.data_type(A.compute), kernel.number(A.k1)
     valid = [width for width in WIDTHS if width <= _DOT_WIDTHS.get(name, 0)]
     if valid and k1 not in valid:

@@ -40,7 +40,10 @@ def find_fix(
     unfixable = {violation.key for violation in at_first.findings if not violation.fault.edits}
 
     def remaining(values: Values) -> list[Violation] | None:
-        """Return None where the values pass only because more rules could not be checked."""
+        """List the violations that these values leave.
+
+        The result is None where they pass only because more rules could not be checked.
+        """
         outcome = examine(binding, values, arch, dropped)
         violations = [each for each in outcome.findings if each.key not in unfixable]
         if not violations and not set(outcome.skipped) <= set(at_first.skipped):

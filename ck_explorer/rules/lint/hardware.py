@@ -29,7 +29,9 @@ def _named(types: tuple[str, ...]) -> str:
 
 
 def architecture(kernel: Gridwise) -> Faults:
-    """The `#if` of each kernel, such as `kernel_gemm_xdl_cshuffle_v3` in
+    """Check that CK gives the kernel a body on this architecture.
+
+    The rule restates the `#if` of each kernel, such as `kernel_gemm_xdl_cshuffle_v3` in
     gridwise_gemm_xdl_cshuffle_v3.hpp.
     """
     if not has_kernel(kernel.facts, kernel.arch):
@@ -56,7 +58,11 @@ def _resized(kernel: Gridwise, sizes: list[tuple[int, ...]]) -> list[Edit]:
 
 
 def instruction(kernel: Gridwise) -> Faults:
-    """The specializations of `GetMfma` in xdlops_gemm.hpp and `GetWmma` in wmma_gemm.hpp."""
+    """Check that a matrix instruction exists for these types and this size.
+
+    The rule restates the specializations of `GetMfma` in xdlops_gemm.hpp and `GetWmma` in
+    wmma_gemm.hpp.
+    """
     if "lint_instructions" not in kernel.facts:
         return
     types: tuple[str, ...] = _compute_types(kernel)
@@ -87,8 +93,10 @@ def instruction(kernel: Gridwise) -> Faults:
 
 
 def data_type(kernel: Gridwise) -> Faults:
-    """`is_xdl_wmma_supported` in device_prop.hpp, `is_tf32_supported` in device_prop.hpp,
-    `intrin_mfma_f64_16x16x4f64` in amd_xdlops.hpp.
+    """Check that the GPU has a matrix instruction for the compute types.
+
+    The rule restates `is_xdl_wmma_supported` in device_prop.hpp, `is_tf32_supported` in
+    device_prop.hpp, and `intrin_mfma_f64_16x16x4f64` in amd_xdlops.hpp.
     """
     for name in dict.fromkeys(_compute_types(kernel)):
         converted = name in _EIGHT_BIT_FLOATS and kernel.wave == CDNA_WAVE
@@ -101,7 +109,10 @@ def data_type(kernel: Gridwise) -> Faults:
 
 
 def emulated(kernel: Gridwise) -> Faults:
-    """`intrin_mfma_f32_32x32x16f8f8` in amd_xdlops.hpp."""
+    """Report 8-bit floats that CK converts to fp32, because the GPU cannot multiply them.
+
+    The rule restates `intrin_mfma_f32_32x32x16f8f8` in amd_xdlops.hpp.
+    """
     types = _compute_types(kernel)
     if _EIGHT_BIT_FLOATS.issuperset(types) and types[0] not in (kernel.target.instructions or ()):
         yield Fault(
@@ -111,7 +122,10 @@ def emulated(kernel: Gridwise) -> Faults:
 
 
 def wave32_instruction(kernel: Gridwise) -> Faults:
-    """`IsValidGemmCompilationParameter` in device_base.hpp."""
+    """Check that an XDL kernel uses the 16x16 instruction on a GPU with waves of 32.
+
+    The rule restates `IsValidGemmCompilationParameter` in device_base.hpp.
+    """
     size = kernel.number(A.warp), kernel.number(B.warp)
     if kernel.wave == RDNA_WAVE and size != (16, 16) and not kernel.splits:
         yield Fault(
@@ -121,8 +135,10 @@ def wave32_instruction(kernel: Gridwise) -> Faults:
 
 
 def needs_gfx950(kernel: Gridwise) -> Faults:
-    """`IsValidCompilationParameter` in gridwise_gemm_xdl_cshuffle_v3_multi_d.hpp,
-    `IsSupportedArgument` in device_grouped_conv_fwd_multiple_abd_xdl_cshuffle_v3.hpp.
+    """Report a direct load or a wide K1 on any GPU but gfx950.
+
+    The rule restates `IsValidCompilationParameter` in gridwise_gemm_xdl_cshuffle_v3_multi_d.hpp,
+    and `IsSupportedArgument` in device_grouped_conv_fwd_multiple_abd_xdl_cshuffle_v3.hpp.
     """
     if kernel.arch == "gfx950":
         return
@@ -146,7 +162,10 @@ def needs_gfx950(kernel: Gridwise) -> Faults:
 
 
 def block_size(kernel: Gridwise) -> Faults:
-    """`CK_MAX_THREAD_PER_BLOCK` in ck.hpp."""
+    """Check that the block size is within the kernel's launch bound.
+
+    The rule restates `CK_MAX_THREAD_PER_BLOCK` in ck.hpp.
+    """
     most = int(kernel.facts.get("lint_most_threads", MAX_BLOCK_SIZE))
     if kernel.number("block_size") > most:
         yield Fault(
@@ -171,7 +190,10 @@ def _smaller(kernel: Gridwise) -> list[Edit]:
 
 
 def dl_lds_size(kernel: Gridwise) -> Faults:
-    """As `lds_size`, for `GetSharedMemoryNumberOfByte` in gridwise_gemm_dl_v1r3.hpp."""
+    """Check that the two buffers of a DL kernel fit in the GPU's LDS.
+
+    The size is that of `GetSharedMemoryNumberOfByte` in gridwise_gemm_dl_v1r3.hpp.
+    """
     rows = kernel.number(A.tile) + kernel.number(B.tile)
     needed, limit = 2 * rows * kernel.k * kernel.size(A.lds_type), kernel.target.lds_bytes
     if needed > limit:
@@ -183,8 +205,10 @@ def dl_lds_size(kernel: Gridwise) -> Faults:
 
 
 def lds_size(kernel: Gridwise) -> Faults:
-    """The compiler's back end refuses the size that comes from `GetSharedMemoryNumberOfByte` in
-    gridwise_gemm_xdl_cshuffle_v3.hpp.
+    """Check that a workgroup's LDS fits in the GPU's.
+
+    The compiler's back end refuses a larger size. The size is that of `GetSharedMemoryNumberOfByte`
+    in gridwise_gemm_xdl_cshuffle_v3.hpp.
     """
     needed, limit = declared_bytes(kernel) or 0, kernel.target.lds_bytes
     if needed <= limit:

@@ -176,7 +176,10 @@ def _one_pass(kernel: Gridwise, dropped: frozenset[str]) -> Examination:
 
 
 def _holds_in_empty_kernel(rule: Rule, kernel: Gridwise, violations: list[Violation]) -> bool:
-    """Tell the checks that a block-GEMM pipeline makes in its class, and so even with no body."""
+    """Tell whether a rule still applies after an earlier one has left the kernel empty.
+
+    A block-GEMM pipeline makes some checks in its class, which is instantiated even with no body.
+    """
     if rule.check not in (tiling.k_tile, hardware.instruction):
         return False
     stops = {violation.rule.check for violation in violations if violation.rule.is_final}

@@ -21,14 +21,21 @@ def _c_width(kernel: Gridwise) -> int:
 
 
 def shuffle_cluster(kernel: Gridwise) -> Faults:
-    """`ThreadGroupTensorSliceTransfer_v6r1` in thread_group_tensor_slice_transfer_v6r1.hpp."""
+    """Check that the thread cluster of the C shuffle covers one pass exactly.
+
+    The rule restates `ThreadGroupTensorSliceTransfer_v6r1` in
+    thread_group_tensor_slice_transfer_v6r1.hpp.
+    """
     for copy in c_copy(kernel):
         yield from uncovered_window(kernel, copy)
 
 
 def vector_store(kernel: Gridwise) -> Faults:
-    """`ThreadwiseTensorSliceTransfer_v6r1` in threadwise_tensor_slice_transfer_v6r1.hpp,
-    `ThreadwiseTensorSliceTransfer_v1r3` in threadwise_tensor_slice_transfer.hpp.
+    """Check that each thread's slice of C is a whole number of store vectors.
+
+    The rule restates `ThreadwiseTensorSliceTransfer_v6r1` in
+    threadwise_tensor_slice_transfer_v6r1.hpp, and `ThreadwiseTensorSliceTransfer_v1r3` in
+    threadwise_tensor_slice_transfer.hpp.
     """
     for copy in c_copy(kernel):
         yield from uneven_slices(kernel, copy, "vector_c", _c_width(kernel), len(copy.window) - 1)
@@ -58,19 +65,28 @@ def _odd_shuffle(kernel: Gridwise, side: Operand) -> Faults:
 
 
 def shuffle(kernel: Gridwise) -> Faults:
-    """`Run` in gridwise_gemm_multiple_d_xdl_cshuffle.hpp."""
+    """Check that a pass of the C shuffle divides a wave's repeats along M and N.
+
+    The rule restates `Run` in gridwise_gemm_multiple_d_xdl_cshuffle.hpp.
+    """
     for side in OPERANDS:
         yield from _odd_shuffle(kernel, side)
 
 
 def shuffle_skipped(kernel: Gridwise) -> Faults:
-    """`IsValidCompilationParameter` in gridwise_gemm_xdl_cshuffle_v3_multi_d.hpp."""
+    """Report a C shuffle that does not divide the repeats, where CK then builds no kernel.
+
+    The rule restates `IsValidCompilationParameter` in gridwise_gemm_xdl_cshuffle_v3_multi_d.hpp.
+    """
     if "lint_odd_shuffle_is_empty" in kernel.facts:
         yield from _odd_shuffle(kernel, B)
 
 
 def store_width(kernel: Gridwise) -> Faults:
-    """`amd_buffer_store_impl` in amd_buffer_addressing.hpp."""
+    """Check that the store's vector has a width that CK can write.
+
+    The rule restates `amd_buffer_store_impl` in amd_buffer_addressing.hpp.
+    """
     if "vector_c" in kernel.values and _c_width(kernel) not in WIDTHS:
         yield Fault(
             f"{stated(kernel, 'vector_c')} is not a width that CK can store: 1, 2, 4, 8 or 16.",
@@ -91,7 +107,9 @@ def _atomic_type(kernel: Gridwise) -> str | None:
 
 
 def atomic_store(kernel: Gridwise) -> Faults:
-    """`amd_buffer_atomic_add_impl` in amd_buffer_addressing.hpp,
+    """Check that the store's vector is narrow enough for the atomic adds of split-K.
+
+    The rule restates `amd_buffer_atomic_add_impl` in amd_buffer_addressing.hpp, and
     `amd_global_atomic_add_impl` in amd_buffer_addressing.hpp.
     """
     if "vector_c" not in kernel.values or (width := _c_width(kernel)) <= 4:
@@ -106,7 +124,10 @@ def atomic_store(kernel: Gridwise) -> Faults:
 
 
 def atomic_single(kernel: Gridwise) -> Faults:
-    """`atomic_add` in generic_memory_space_atomic.hpp. Backward data avoids it."""
+    """Report split-K that adds single 16-bit values atomically.
+
+    The rule restates `atomic_add` in generic_memory_space_atomic.hpp. Backward data avoids it.
+    """
     if "atomic_type" not in kernel.values or "atomic_op" in kernel.values or _c_width(kernel) != 1:
         return
     if (name := _atomic_type(kernel)) in ("fp16", "bf16"):

@@ -29,7 +29,10 @@ _SIZES = (
 
 
 def size(kernel: Gridwise) -> Faults:
-    """A division, such as `AK0PerBlock` in gridwise_gemm_multiple_d_xdl_cshuffle.hpp."""
+    """Check that every size is positive and not absurdly large.
+
+    CK divides by these sizes, as for `AK0PerBlock` in gridwise_gemm_multiple_d_xdl_cshuffle.hpp.
+    """
     for role in _SIZES:
         value = kernel.values.get(role)
         if isinstance(value, int) and not 0 < value <= LARGEST:
@@ -58,7 +61,10 @@ def _tilings(kernel: Gridwise) -> list[Edit]:
 
 
 def tile(kernel: Gridwise) -> Faults:
-    """`CheckValidity` in gridwise_gemm_xdl_cshuffle_v3.hpp."""
+    """Check that the tile is a multiple of the instruction's size times its repeats.
+
+    The rule restates `CheckValidity` in gridwise_gemm_xdl_cshuffle_v3.hpp.
+    """
     for side in OPERANDS:
         if side is kernel.derived:
             continue
@@ -79,15 +85,17 @@ def _thread_count(kernel: Gridwise, waves: list[int], wave: int) -> str:
         for pair in ((A.tile, B.tile), (A.warp, B.warp), (A.repeat, B.repeat))
     )
     return (
-        f"A {tile} tile with {repeat} instructions of {warp} a wave needs {times(waves)} waves of "
-        f"{wave} threads, which is {prod(waves) * wave:,} threads, but BlockSize is "
+        f"A {tile} tile with {repeat} instructions of {warp} per wave needs {times(waves)} waves "
+        f"of {wave} threads, which is {prod(waves) * wave:,} threads, but BlockSize is "
         f"{kernel.number('block_size')}."
     )
 
 
 def waves(kernel: Gridwise) -> Faults:
-    """`BlockwiseGemmXdlops_pipeline_base` in blockwise_gemm_pipeline_xdlops_base.hpp,
-    `BlockwiseGemmWMMA` in blockwise_gemm_wmma.hpp.
+    """Check that the waves which cover the tile have as many threads as the block.
+
+    The rule restates `BlockwiseGemmXdlops_pipeline_base` in
+    blockwise_gemm_pipeline_xdlops_base.hpp, and `BlockwiseGemmWMMA` in blockwise_gemm_wmma.hpp.
     """
     along = [kernel.axis(side).waves for side in OPERANDS]
     whole = all(side is kernel.derived or not kernel.stated_axis(side).left for side in OPERANDS)
@@ -96,7 +104,10 @@ def waves(kernel: Gridwise) -> Faults:
 
 
 def no_repeat_fits(kernel: Gridwise) -> Faults:
-    """`GetXdlPerWave2` in device_base.hpp."""
+    """Check that some repeat count fits the tile, in a class that derives its own.
+
+    The rule restates `GetXdlPerWave2` in device_base.hpp.
+    """
     side, block = kernel.derived, kernel.number("block_size")
     if not side:
         return
@@ -113,7 +124,10 @@ def no_repeat_fits(kernel: Gridwise) -> Faults:
 
 
 def repeat_ignored(kernel: Gridwise) -> Faults:
-    """`GET_NXDL_PER_WAVE_IMPL` in device_base.hpp."""
+    """Report a repeat argument that CK replaces with one that it derives.
+
+    The rule restates `GET_NXDL_PER_WAVE_IMPL` in device_base.hpp.
+    """
     side = kernel.derived
     if not side or kernel.wave != CDNA_WAVE:
         return
@@ -131,7 +145,7 @@ def repeat_ignored(kernel: Gridwise) -> Faults:
 
 
 def _switched_by_library(kernel: Gridwise) -> bool:
-    """Tell the tf32 rows to which CK's library gives another K tile when it compiles for gfx950."""
+    """Tell whether this is a tf32 row to which CK's library gives another K tile on gfx950."""
     return (
         kernel.arch == "gfx950"
         and kernel.data_type(A.compute) == "tf32"
@@ -140,7 +154,10 @@ def _switched_by_library(kernel: Gridwise) -> bool:
 
 
 def tf32_k_tile(kernel: Gridwise) -> Faults:
-    """`mfma_f32_16x16x32xf32` in xdlops_gemm.hpp."""
+    """Report a K tile of 16 with the tf32 instruction of gfx950, which takes 32.
+
+    The rule restates `mfma_f32_16x16x32xf32` in xdlops_gemm.hpp.
+    """
     if _switched_by_library(kernel):
         yield Fault(
             "The 16x16 tf32 instruction of gfx950 takes 32 of K, so there is no gfx950 kernel with "
@@ -151,7 +168,11 @@ def tf32_k_tile(kernel: Gridwise) -> Faults:
 
 
 def k_tile(kernel: Gridwise) -> Faults:
-    """`KPerThread` in blockwise_gemm_pipeline_xdlops_base.hpp, `KPack` in xdlops_gemm.hpp."""
+    """Check that K1 and the K tile are multiples of what the instruction takes.
+
+    The rule restates `KPerThread` in blockwise_gemm_pipeline_xdlops_base.hpp, and `KPack` in
+    xdlops_gemm.hpp.
+    """
     warp, lane = kernel.axis(A).warp, kernel.k_per_lane
     pack = lcm(kernel.number(A.k1), kernel.number(B.k1))
     k1s = " and ".join(dict.fromkeys(stated(kernel, side.k1) for side in OPERANDS))
@@ -185,7 +206,9 @@ def k_tile(kernel: Gridwise) -> Faults:
 
 
 def pipeline(kernel: Gridwise) -> Faults:
-    """The specializations behind `BlockGemmPipeline_Selector` in
+    """Check that the pipeline version exists with this scheduler.
+
+    The rule restates the specializations behind `BlockGemmPipeline_Selector` in
     blockwise_gemm_pipeline_xdlops_selector.hpp.
     """
     direct = kernel.number("direct_load", 0)
@@ -207,7 +230,11 @@ def pipeline(kernel: Gridwise) -> Faults:
 
 
 def prefetch(kernel: Gridwise) -> Faults:
-    """The specializations of `GridwiseGemmPipeline_v1` in gridwise_gemm_pipeline_v1.hpp."""
+    """Check that pipeline v1 exists with this number of prefetch stages.
+
+    The rule restates the specializations of `GridwiseGemmPipeline_v1` in
+    gridwise_gemm_pipeline_v1.hpp.
+    """
     if "lint_stages" not in kernel.facts or "prefetch" not in kernel.values:
         return
     valid = [int(stages) for stages in str(kernel.facts["lint_stages"]).split()]
@@ -220,7 +247,11 @@ def prefetch(kernel: Gridwise) -> Faults:
 
 
 def wmma_k1(kernel: Gridwise) -> Faults:
-    """The assertions on `A_KRow` in blockwise_gemm_wmma.hpp. The V3 pipelines cap K1 themselves."""
+    """Check that K1 is at most 16 in the older WMMA classes on RDNA4.
+
+    The rule restates the assertions on `A_KRow` in blockwise_gemm_wmma.hpp. The V3 pipelines cap K1
+    themselves.
+    """
     is_older = "lint_pipelines" not in kernel.facts
     if is_older and kernel.target.generation == "RDNA4" and kernel.number(A.k1) > _WMMA_K:
         yield Fault(
@@ -231,7 +262,10 @@ def wmma_k1(kernel: Gridwise) -> Faults:
 
 
 def k_remainder(kernel: Gridwise) -> Faults:
-    """Not asserted: the loop over `KPack` in blockwise_gemm_wmma.hpp drops the rest."""
+    """Report a K tile that is no whole number of WMMA instructions.
+
+    CK does not assert this: the loop over `KPack` in blockwise_gemm_wmma.hpp drops the rest.
+    """
     if kernel.k % _WMMA_K:
         unit = kernel.k // kernel.number(kernel.k_role)
         yield Fault(

@@ -25,8 +25,11 @@ _K1_AXIS = 2
 
 
 def cluster_tile(kernel: Gridwise) -> Faults:
-    """`ThreadGroupTensorSliceTransfer_v4r1` in thread_group_tensor_slice_transfer_v4r1.hpp,
-    `BlockwiseTensorSliceTransfer_v5r1` in blockwise_tensor_slice_transfer_v5r1.hpp.
+    """Check that the thread clusters of A and B cover their tiles exactly.
+
+    The rule restates `ThreadGroupTensorSliceTransfer_v4r1` in
+    thread_group_tensor_slice_transfer_v4r1.hpp, and `BlockwiseTensorSliceTransfer_v5r1` in
+    blockwise_tensor_slice_transfer_v5r1.hpp.
     """
     if not kernel.number("direct_load", 0):
         for copy in operand_copies(kernel).values():
@@ -34,7 +37,10 @@ def cluster_tile(kernel: Gridwise) -> Faults:
 
 
 def cluster_threads(kernel: Gridwise) -> Faults:
-    """`GetNumOfThread` in thread_group_tensor_slice_transfer_v4r1.hpp."""
+    """Check that no thread cluster has more threads than the block.
+
+    The rule restates `GetNumOfThread` in thread_group_tensor_slice_transfer_v4r1.hpp.
+    """
     for copy in (*operand_copies(kernel).values(), *c_copy(kernel)):
         if prod(copy.cluster) > kernel.number("block_size"):
             yield Fault(
@@ -46,7 +52,10 @@ def cluster_threads(kernel: Gridwise) -> Faults:
 
 
 def axis_order(kernel: Gridwise) -> Faults:
-    """`is_valid_sequence_map` in container_helper.hpp."""
+    """Check that each order of axes is a permutation.
+
+    The rule restates `is_valid_sequence_map` in container_helper.hpp.
+    """
     for side, copy in operand_copies(kernel).items():
         orders = side.cluster_order, side.access_order, side.contiguous_order
         yield from misordered(kernel, orders, len(copy.window))
@@ -69,17 +78,25 @@ def _stray_axes(kernel: Gridwise, *, compiling: bool) -> Faults:
 
 
 def vector_axis(kernel: Gridwise) -> Faults:
-    """Not asserted: `At` in sequence.hpp reads a spare entry for the axis after the last."""
+    """Report a vector axis that is out of range and still compiles.
+
+    CK does not assert this: `At` in sequence.hpp reads a spare entry for the axis after the last.
+    """
     return _stray_axes(kernel, compiling=True)
 
 
 def vector_dim(kernel: Gridwise) -> Faults:
-    """Out of bounds at `RunRead` in threadwise_tensor_slice_transfer_v3r1.hpp."""
+    """Report a vector axis that is out of range and does not compile.
+
+    Such an axis is out of bounds for `RunRead` in threadwise_tensor_slice_transfer_v3r1.hpp.
+    """
     return _stray_axes(kernel, compiling=False)
 
 
 def direct_load(kernel: Gridwise) -> Faults:
-    """`amd_direct_load_global_to_lds` in amd_buffer_addressing.hpp,
+    """Check that a direct load moves 4, 12 or 16 bytes, along K1.
+
+    The rule restates `amd_direct_load_global_to_lds` in amd_buffer_addressing.hpp, and
     `ScalarPerVector` in thread_group_tensor_slice_transfer_direct_load.hpp.
     """
     if not kernel.number("direct_load", 0):
@@ -113,7 +130,10 @@ def _uneven_operands(kernel: Gridwise, *, loads: bool) -> Faults:
 
 
 def vector_load(kernel: Gridwise) -> Faults:
-    """`RunRead` in threadwise_tensor_slice_transfer_v3r1.hpp."""
+    """Check that each thread's slice of A and B is a whole number of load vectors.
+
+    The rule restates `RunRead` in threadwise_tensor_slice_transfer_v3r1.hpp.
+    """
     if "lint_asserts_loads" in kernel.facts:
         yield from _uneven_operands(kernel, loads=True)
     for side in OPERANDS:
@@ -127,7 +147,10 @@ def vector_load(kernel: Gridwise) -> Faults:
 
 
 def vector_remainder(kernel: Gridwise) -> Faults:
-    """Not asserted: `RunWrite` in threadwise_tensor_slice_transfer_v3r1.hpp drops the rest."""
+    """Report a slice that is no whole number of vectors, where that still compiles.
+
+    CK does not assert this: `RunWrite` in threadwise_tensor_slice_transfer_v3r1.hpp drops the rest.
+    """
     faults = _uneven_operands(kernel, loads=False)
     if "lint_asserts_loads" not in kernel.facts:
         faults = chain(_uneven_operands(kernel, loads=True), faults)
@@ -136,8 +159,11 @@ def vector_remainder(kernel: Gridwise) -> Faults:
 
 
 def vector_width(kernel: Gridwise) -> Faults:
-    """`vector_type` in dtype_vector.hpp, `amd_buffer_load_impl` in amd_buffer_addressing.hpp,
-    `VectorSizeLookupTable` in threadwise_tensor_slice_transfer_v3r1.hpp.
+    """Check that the vectors of loads and of LDS writes have widths that CK defines.
+
+    The rule restates `vector_type` in dtype_vector.hpp, `amd_buffer_load_impl` in
+    amd_buffer_addressing.hpp, and `VectorSizeLookupTable` in
+    threadwise_tensor_slice_transfer_v3r1.hpp.
     """
     for side in operand_copies(kernel):
         role = side.vector
@@ -161,7 +187,10 @@ def vector_width(kernel: Gridwise) -> Faults:
 
 
 def lds_swizzle(kernel: Gridwise) -> Faults:
-    """A division in a constant, at `KThreadReadPerm` in gridwise_gemm_xdl_cshuffle_v3.hpp."""
+    """Check that no length of a swizzled LDS tile comes to zero.
+
+    CK divides by such a length for `KThreadReadPerm` in gridwise_gemm_xdl_cshuffle_v3.hpp.
+    """
     for side, copy in operand_copies(kernel).items():
         if f"lds_{side.name.lower()}_swizzle" not in kernel.facts or not copy.slices:
             continue

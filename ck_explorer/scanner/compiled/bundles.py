@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from ck_explorer.scanner.compiled.elf import DeviceCodeError, Span
+from ck_explorer.scanner.compiled.elf import ByteSpan, DeviceCodeError
 
 _PLAIN_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _COMPRESSED_MAGIC = b"CCOB"
@@ -22,7 +22,7 @@ MAX_RATIO = 5_000
 _MOST_TARGETS = 1024
 
 
-def bundles_in(section: Span) -> Iterator[Span]:
+def bundles_in(section: ByteSpan) -> Iterator[ByteSpan]:
     """Yield each bundle of a section, still compressed. Damage ends the search."""
     offset = 0
     while offset < section.size:
@@ -35,14 +35,14 @@ def bundles_in(section: Span) -> Iterator[Span]:
         offset += size
 
 
-def code_objects_in(bundle: Span) -> list[tuple[str, Span]]:
+def code_objects_in(bundle: ByteSpan) -> list[tuple[str, ByteSpan]]:
     """Return the id and the code of each GPU target of a bundle."""
     if bundle.head(4) == _COMPRESSED_MAGIC:
         bundle = _decompressed(bundle)
     return [(name, code) for name, code in _entries(bundle) if code.size and "host-" not in name]
 
 
-def _bundle_size(rest: Span) -> int:
+def _bundle_size(rest: ByteSpan) -> int:
     if rest.head(4) != _COMPRESSED_MAGIC:
         ends = [code.start + code.size - rest.start for _, code in _entries(rest)]
         return max([*ends, len(_PLAIN_MAGIC) + 8])
@@ -56,7 +56,7 @@ def _bundle_size(rest: Span) -> int:
     return total_size
 
 
-def _compressed_header(bundle: Span) -> tuple[int | None, int, int]:
+def _compressed_header(bundle: ByteSpan) -> tuple[int | None, int, int]:
     """Return the bundle's size, its unpacked size, and where its compressed data starts."""
     (version,) = bundle.unpack("<H", 4)
     if version == 1:
@@ -70,7 +70,7 @@ def _compressed_header(bundle: Span) -> tuple[int | None, int, int]:
     raise DeviceCodeError(f"its device code is compressed in the unknown version {version}")
 
 
-def _decompressed(bundle: Span) -> Span:
+def _decompressed(bundle: ByteSpan) -> ByteSpan:
     _, unpacked_size, data_offset = _compressed_header(bundle)
     (method,) = bundle.unpack("<H", 6)
     if method not in (_ZLIB, _ZSTD):
@@ -78,7 +78,7 @@ def _decompressed(bundle: Span) -> Span:
     return decompress(bundle.rest(data_offset), unpacked_size, is_zstd=method == _ZSTD)
 
 
-def decompress(packed: Span, size: int, is_zstd: bool = True) -> Span:
+def decompress(packed: ByteSpan, size: int, is_zstd: bool = True) -> ByteSpan:
     """Unpack data that claims to have `size` bytes, never holding more than that."""
     if size > MAX_UNPACKED_BYTES or size > MAX_RATIO * packed.size:
         raise DeviceCodeError(
@@ -97,10 +97,10 @@ def decompress(packed: Span, size: int, is_zstd: bool = True) -> Span:
         raise DeviceCodeError(f"its compressed device code is damaged ({error})") from error
     if len(unpacked) != size:
         raise DeviceCodeError("its compressed device code is damaged: it has another size")
-    return Span.of_bytes(unpacked)
+    return ByteSpan.of_bytes(unpacked)
 
 
-def _entries(bundle: Span) -> Iterator[tuple[str, Span]]:
+def _entries(bundle: ByteSpan) -> Iterator[tuple[str, ByteSpan]]:
     """Yield the id, such as `hipv4-amdgcn-amd-amdhsa--gfx90a`, and the code of each entry."""
     if bundle.head(len(_PLAIN_MAGIC)) != _PLAIN_MAGIC:
         raise DeviceCodeError("its device code is damaged, or is no offload bundle")

@@ -18,14 +18,16 @@ TRACED_TYPE = re.compile(rb"N2ck16tensor_operation6device[\w$]*E(?:7Invoker)?E")
 _INVOKER_END = b"7InvokerE"
 
 
-class Trace(NamedTuple):
+class LaunchTrace(NamedTuple):
+    """The kernels that each instance can launch, as the references in its host code show."""
+
     #: The names of each instance's kernels, by the instance's mangled type name.
     launched: Mapping[str, set[str]]
     #: The kernels that the host registers, but whose handles were not found. No trace has them.
     lost: frozenset[str] = frozenset()
 
 
-NO_TRACE = Trace({})
+NO_TRACE = LaunchTrace({})
 
 
 def starting_points(vtables: Mapping[int, bytes]) -> dict[int, str]:
@@ -43,7 +45,7 @@ def reachable_kernels(
     handles: Mapping[int, str],
     sources: NDArray[np.int64],
     targets: NDArray[np.int64],
-) -> Trace:
+) -> LaunchTrace:
     """Follow the edges from each vtable to the kernels.
 
     Nodes are numbers, and an edge leads from `sources[i]` to `targets[i]`. One with a negative end
@@ -65,7 +67,7 @@ def reachable_kernels(
                 reached |= new
                 pending += new
         launched[name] = {handles[node] for node in reached if node in handles}
-    return Trace(launched)
+    return LaunchTrace(launched)
 
 
 def leads_to(

@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from ck_explorer.model.occupancy import waves_per_simd
-from ck_explorer.scanner.compiled.elf import AMDGPU, ELF_MAGIC, DeviceCodeError, Elf, Span
+from ck_explorer.scanner.compiled.elf import AMDGPU, ELF_MAGIC, ByteSpan, DeviceCodeError, Elf
 
 _METADATA_NOTE = (b"AMDGPU", 32)
 _TARGET = re.compile(r"gfx[0-9a-f]+(?:(?:-\d+)?-generic)?")
@@ -41,6 +41,8 @@ class Figures(NamedTuple):
 
 @dataclass(frozen=True)
 class CodeObject:
+    """The kernels that were compiled for one GPU target, with their figures."""
+
     #: The LLVM target without its features, such as `gfx90a` or `gfx11-generic`.
     target: str
     #: The features that it was compiled for, such as `sramecc+:xnack-`. Mostly there are none.
@@ -50,7 +52,7 @@ class CodeObject:
 
 
 class _Kernel(msgspec.Struct, rename=lambda name: f".{name}", gc=False):
-    """RDNA has no AGPRs, and a kernel written in assembly can lack the spill counts."""
+    """A kernel's metadata. RDNA has no AGPRs, and assembly kernels can lack the spill counts."""
 
     name: str
     vgpr_count: _Count
@@ -75,7 +77,7 @@ _decode_metadata = msgspec.msgpack.Decoder(_Metadata).decode
 _waves_per_simd = lru_cache(maxsize=1 << 16)(waves_per_simd)
 
 
-def read_code_object(code: Span, label: str) -> CodeObject:
+def read_code_object(code: ByteSpan, label: str) -> CodeObject:
     """Read a code object, which its bundle or archive labels with a target."""
     if code.head(len(ELF_MAGIC)) != ELF_MAGIC or (elf := Elf(code)).machine != AMDGPU:
         raise DeviceCodeError("some of its device code is not compiled for an AMD GPU target")

@@ -12,7 +12,7 @@ from pathlib import Path
 from ck_explorer.io.garbage_collection import no_garbage_collection
 from ck_explorer.reflect.names.symbols import Symbol
 from ck_explorer.scanner.compiled import bundles, kpack, machine_code, relocations
-from ck_explorer.scanner.compiled.call_graph import NO_TRACE, Trace
+from ck_explorer.scanner.compiled.call_graph import NO_TRACE, LaunchTrace
 from ck_explorer.scanner.compiled.code_objects import (
     CodeObject,
     Figures,
@@ -24,9 +24,9 @@ from ck_explorer.scanner.compiled.elf import (
     ARCHIVE_MAGIC,
     ELF_MAGIC,
     RELOCATABLE,
+    ByteSpan,
     DeviceCodeError,
     Elf,
-    Span,
     archive_members,
 )
 
@@ -42,6 +42,8 @@ Variant = tuple[str, str]
 
 @dataclass
 class TracedInstance:
+    """An instance whose kernels were found by following its host code."""
+
     #: The digests of the names of its main kernels.
     kernels: set[int] = field(default_factory=set)
     variants: set[Variant] = field(default_factory=set)
@@ -108,7 +110,7 @@ def read_device_code(path: Path, start: int, stop: int) -> DeviceCode:
         _reporting(found.faults, ""),
         path.open("rb", buffering=0) as file,
     ):
-        binary = Span(file, 0, path.stat().st_size)
+        binary = ByteSpan(file, 0, path.stat().st_size)
         magic = binary.head(len(ARCHIVE_MAGIC))
         found.is_known_format = magic.startswith((ARCHIVE_MAGIC, ELF_MAGIC))
         if magic == ARCHIVE_MAGIC:
@@ -133,7 +135,7 @@ def _reporting(faults: list[str], place: str) -> Iterator[None]:
         faults.append(f"{place}it is damaged: its tables do not agree")
 
 
-def _read_elf(span: Span, path: Path, place: str) -> DeviceCode:
+def _read_elf(span: ByteSpan, path: Path, place: str) -> DeviceCode:
     found = DeviceCode()
     code_objects: list[CodeObject] = []
     trace = NO_TRACE
@@ -156,7 +158,9 @@ def _has_main_kernel_besides(code: CodeObject, names: Container[str]) -> bool:
     return any(name not in names and _role_of(name) == "main" for name in code.kernels)
 
 
-def _record_traced(trace: Trace, code_objects: list[CodeObject], found: DeviceCode) -> set[str]:
+def _record_traced(
+    trace: LaunchTrace, code_objects: list[CodeObject], found: DeviceCode
+) -> set[str]:
     """Add the instances whose traces can be trusted to `found`, and return their kernels."""
     holders: dict[str, list[CodeObject]] = defaultdict(list)
     # A lost kernel may be any instance's, so no trace into its translation unit is trusted.
@@ -192,7 +196,7 @@ def _code_objects(elf: Elf, path: Path, faults: list[str], place: str) -> list[C
     """Read a binary's code objects, from its own bundles or from its kpack archives."""
     found = []
 
-    def read(code: Span, label: str, where: str) -> None:
+    def read(code: ByteSpan, label: str, where: str) -> None:
         with _reporting(faults, where):
             found.append(read_code_object(code, label))
 
@@ -210,7 +214,7 @@ def _code_objects(elf: Elf, path: Path, faults: list[str], place: str) -> list[C
     for archive in archives:
         where = f"in {archive.name}, "
         with _reporting(faults, where), archive.open("rb", buffering=0) as file:
-            whole = Span(file, 0, archive.stat().st_size)
+            whole = ByteSpan(file, 0, archive.stat().st_size)
             for label, code in kpack.code_objects_in(whole, reference.kernel_name):
                 read(code, label, where)
     if not found and not faults:
@@ -231,7 +235,7 @@ def _main_kernels(type_name: str, names: Collection[str]) -> list[str]:
 
 
 def _role_of(mangled: str) -> str:
-    """Tell a kernel's role from its function's name alone, which needs no demangling."""
+    """Return a kernel's role from its function's name alone, which needs no demangling."""
     return _role_by_start(mangled[:_NAME_START])
 
 

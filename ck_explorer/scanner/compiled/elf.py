@@ -47,7 +47,7 @@ class DeviceCodeError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class ByteSpan:
     """A stretch of an open file or of bytes in memory, which refuses to read past its end."""
 
     source: BinaryIO | bytes
@@ -55,15 +55,15 @@ class Span:
     size: int
 
     @classmethod
-    def of_bytes(cls, data: bytes) -> "Span":
+    def of_bytes(cls, data: bytes) -> "ByteSpan":
         return cls(data, 0, len(data))
 
-    def part(self, offset: int, size: int) -> "Span":
+    def part(self, offset: int, size: int) -> "ByteSpan":
         if offset < 0 or size < 0 or offset + size > self.size:
             raise DeviceCodeError("it is cut short or damaged: a part lies beyond its end")
-        return Span(self.source, self.start + offset, size)
+        return ByteSpan(self.source, self.start + offset, size)
 
-    def rest(self, offset: int) -> "Span":
+    def rest(self, offset: int) -> "ByteSpan":
         return self.part(offset, self.size - offset)
 
     def head(self, most: int) -> bytes:
@@ -86,7 +86,7 @@ class Span:
 class Elf:
     """An ELF file by its section headers, which stripping keeps."""
 
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: ByteSpan) -> None:
         self.span = span
         self.type, self.machine = span.unpack("<HH", 16)
         (table_offset,) = span.unpack("<Q", 40)
@@ -99,13 +99,13 @@ class Elf:
         self._names_index = int(first["link"]) if names_index == _EXTENDED_INDEX else names_index
         self.sections: Records = span.part(table_offset, count * SECTION.itemsize).records(SECTION)
 
-    def content(self, index: int) -> Span:
+    def content(self, index: int) -> ByteSpan:
         """Return a section's bytes. One that takes no room in the file has none."""
         if index >= len(self.sections):
             raise DeviceCodeError("it is damaged: it refers to a section that it does not have")
         section = self.sections[index]
         if section["type"] == NOBITS:
-            return Span.of_bytes(b"")
+            return ByteSpan.of_bytes(b"")
         return self.span.part(int(section["offset"]), int(section["size"]))
 
     def of_type(self, section_type: int) -> list[int]:
@@ -122,10 +122,10 @@ class Elf:
             offset = self._section_names.find(name + b"\0", offset + 1)
         return None
 
-    def content_named(self, name: bytes) -> Span:
+    def content_named(self, name: bytes) -> ByteSpan:
         """Return the bytes of the section of a name, which are none if there is no such section."""
         index = self.named(name)
-        return Span.of_bytes(b"") if index is None else self.content(index)
+        return ByteSpan.of_bytes(b"") if index is None else self.content(index)
 
     @cached_property
     def _section_names(self) -> bytes:
@@ -140,7 +140,7 @@ class Elf:
             sections = np.where(stated == _EXTENDED_INDEX, extended, sections)
         return sections
 
-    def notes(self) -> Iterator[tuple[bytes, int, Span]]:
+    def notes(self) -> Iterator[tuple[bytes, int, ByteSpan]]:
         """Yield the owner, type and content of each note."""
         for index in self.of_type(NOTE):
             section, offset = self.content(index), 0
@@ -160,7 +160,7 @@ def string_at(table: bytes, offset: int) -> bytes:
     return table[offset : table.find(b"\0", offset)]
 
 
-def archive_members(archive: Span) -> Iterator[tuple[str, Span]]:
+def archive_members(archive: ByteSpan) -> Iterator[tuple[str, ByteSpan]]:
     """Yield the name and content of each member of a static library, up to any damage."""
     long_names = b""
     last_indexed = 0
@@ -185,7 +185,7 @@ def archive_members(archive: Span) -> Iterator[tuple[str, Span]]:
         raise DeviceCodeError("it is cut short: its index names members beyond its end")
 
 
-def _last_indexed_offset(index: Span, number: np.dtype[Any]) -> int:
+def _last_indexed_offset(index: ByteSpan, number: np.dtype[Any]) -> int:
     """Read a library's symbol index: a count, and then the offset of each symbol's member."""
     count = int(index.part(0, number.itemsize).records(number)[0])
     offsets = index.part(number.itemsize, count * number.itemsize).records(number)

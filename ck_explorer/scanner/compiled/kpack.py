@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from ck_explorer.scanner.compiled.bundles import decompress
-from ck_explorer.scanner.compiled.elf import DeviceCodeError, Span
+from ck_explorer.scanner.compiled.elf import ByteSpan, DeviceCodeError
 
 REFERENCE_SECTION = b".rocm_kpack_ref"
 _MAGIC = b"KPAK"
@@ -25,6 +25,8 @@ _LONGEST_TABLE = 1 << 28
 
 
 class Reference(msgspec.Struct):
+    """A library's note of the archives that hold its device code."""
+
     #: The library's name in the tables, where `#0`, `#1` and so on follow it for each bundle.
     kernel_name: str
     kpack_search_paths: list[str]
@@ -49,7 +51,7 @@ class _Table(msgspec.Struct):
     zstd_size: int = 0
 
 
-def read_reference(section: Span) -> Reference:
+def read_reference(section: ByteSpan) -> Reference:
     try:
         return msgspec.msgpack.decode(section.head(_LONGEST_REFERENCE), type=Reference)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -70,7 +72,7 @@ def archives_of(library: Path, reference: Reference) -> list[Path]:
     return [path for path in found if path.is_file()]
 
 
-def code_objects_in(archive: Span, library_name: str) -> Iterator[tuple[str, Span]]:
+def code_objects_in(archive: ByteSpan, library_name: str) -> Iterator[tuple[str, ByteSpan]]:
     """Yield the target and the code of each object that an archive has for one library."""
     table = _read_table(archive)
     if table.compression_scheme == "none":
@@ -91,7 +93,7 @@ def code_objects_in(archive: Span, library_name: str) -> Iterator[tuple[str, Spa
                 yield target, decompress(stored[entry.ordinal], entry.original_size)
 
 
-def _read_table(archive: Span) -> _Table:
+def _read_table(archive: ByteSpan) -> _Table:
     magic, version, table_offset = archive.unpack("<4sIQ", 0)
     if magic != _MAGIC or version != _VERSION:
         raise DeviceCodeError(f"it is no kpack archive of version {_VERSION}")
@@ -101,7 +103,7 @@ def _read_table(archive: Span) -> _Table:
         raise DeviceCodeError(f"it is cut short or damaged ({error})") from error
 
 
-def _frames(block: Span) -> list[Span]:
+def _frames(block: ByteSpan) -> list[ByteSpan]:
     """Split a count, and then a size and a zstd frame for each code object."""
     (count,) = block.unpack("<I", 0)
     frames, offset = [], 4

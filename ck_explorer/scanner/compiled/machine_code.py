@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 from ck_explorer.scanner.compiled.call_graph import (
     NO_TRACE,
     TRACED_TYPE,
-    Trace,
+    LaunchTrace,
     leads_to,
     reachable_kernels,
     starting_points,
@@ -112,7 +112,7 @@ class _Strings:
         return text if end else rest.head(_LONGEST_NAME).partition(b"\0")[0]
 
 
-def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
+def launched_kernels(elf: Elf, kernels: Container[str]) -> LaunchTrace:
     """Find which of the `kernels` each instance can launch."""
     read_only, functions = elf.named(b".rodata"), _function_starts(elf)
     if elf.machine != X86_64 or read_only is None or not len(functions):

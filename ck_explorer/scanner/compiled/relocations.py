@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ck_explorer.scanner.compiled.call_graph import (
     NO_TRACE,
-    Trace,
+    LaunchTrace,
     reachable_kernels,
     starting_points,
 )
@@ -39,7 +39,7 @@ _OFFSET_BITS = 40
 Numbers = NDArray[np.int64]
 
 
-def launched_kernels(elf: Elf, kernels: Container[str]) -> Trace:
+def launched_kernels(elf: Elf, kernels: Container[str]) -> LaunchTrace:
     """Find which of the `kernels` each instance can launch."""
     tables = elf.of_type(SYMTAB)
     if not tables or elf.machine != X86_64:

@@ -72,7 +72,11 @@ def _variant_of(catalog: Catalog, name: str) -> _Variant | None:
 
 
 def _figures_of_instance(fitting: dict[_Variant, set[Figures]]) -> Figures:
-    """An instance has all kernels that fit it alone, and one of each variant that it shares."""
+    """Combine the figures of the kernels whose names fit one instance.
+
+    A variant that fits only this instance counts with all its kernels. Of a variant that fits
+    several, the instance has just one kernel, so only the figures common to them all count.
+    """
     kernels = [
         worst_of(figures) if len(variant.rows) == 1 else common_to(figures)
         for variant, figures in fitting.items()

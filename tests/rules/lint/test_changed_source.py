@@ -11,7 +11,7 @@ from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.own_instances import remember_own_instances
 from ck_explorer.reflect.revisions import REWIRED, known_revisions, lint_revision
 from ck_explorer.rules.lint.blockers import blockers
-from ck_explorer.rules.lint.changed_source import _PARTS, changes_for
+from ck_explorer.rules.lint.changed_source import _HEADERS_OF_RULE, changes_for
 from ck_explorer.rules.lint.rules import RULES
 from ck_explorer.rules.lint.tuning import TUNING_RULES
 from tests.outside import tree, truth
@@ -144,7 +144,7 @@ def test_lint_of_another_revision_agrees_with_the_compiler():
 
 
 def test_the_table_names_real_rules_and_every_header_that_a_rule_cites():
-    assert _PARTS.keys() <= {rule.name for rule in (*RULES, *TUNING_RULES)}
+    assert _HEADERS_OF_RULE.keys() <= {rule.name for rule in (*RULES, *TUNING_RULES)}
     (newest,) = (revision for revision in known_revisions() if revision.name == "2026-05")
     headers = {file.rpartition("/")[2]: file for file in newest.digests}
     for rule in RULES:

@@ -59,7 +59,7 @@ def _groups(side: str) -> str:
 
 
 def _types(a: str, b: str) -> Part:
-    """One type stands for both operands. The dispatcher writes two as one word: `fp8i4`."""
+    """Read the types of A and B: one for both, or two that may be one word, as in `fp8i4`."""
     return Part(
         f"({TYPE})(?:_?({TYPE}))?",
         lambda found: {a: found[1].lower(), b: (found[2] or found[1]).lower()},

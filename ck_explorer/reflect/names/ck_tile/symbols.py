@@ -154,7 +154,7 @@ def _spelled(text: str) -> Arg:
 
 
 def _is_class(text: str) -> bool:
-    """Tell a building block from a size, a switch or a scalar type."""
+    """Tell whether an argument is a class, and not a size, a switch or a scalar type."""
     return text == "void" or (
         text.startswith("ck_tile::") and _bare(split_type(text)[0]) not in _CONTAINERS
     )
