@@ -35,6 +35,7 @@ class Shown(NamedTuple):
     title: str
     kind: Literal["prose", "code", "word", "number"] = "number"
     format: str = ""
+    under: bool = False
 
 
 _TIME = {"calls": Shown("Calls", format=","), "time_ms": Shown("ms", format=",.3f")}
@@ -54,7 +55,7 @@ _LAYERS = {
     **_TIME,
     **_SHARE,
     "served_by": Shown("Served by", "prose"),
-    "tile": Shown("Tile", "word"),
+    "tile": Shown("Tile", "word", under=True),
     **_RATE,
     "roofline_share": Shown("Of roofline", format=".0%"),
     "padding_waste": Shown("Padding", format=".0%"),
@@ -65,10 +66,10 @@ _LAYERS = {
 _ADVICE = (
     Column("", "number", "{}."),
     Column("At stake", "number", " {} at stake,"),
-    Column("Layer", "word", " {}:"),
+    Column("Layer", "prose", " {}:"),
     Column("What to do", "prose", " {}"),
 )
-_INSTANCES = (Column("Layer", "word"), Column("Instance", "word"), Column("Defined in", "code"))
+_INSTANCES = (Column("Layer", "prose"), Column("Instance", "word"), Column("Defined in", "code"))
 
 
 def _is_missing(value: object) -> bool:
@@ -87,7 +88,7 @@ def frame_table(
     title: str, frame: pd.DataFrame, shown: Mapping[str, Shown], most: int, where: str
 ) -> Table:
     """Show the first rows of a frame. The table is empty, title and all, if the frame is."""
-    columns = [Column(each.title, each.kind) for each in shown.values()]
+    columns = [Column(each.title, each.kind, under=each.under) for each in shown.values()]
     rows = [
         [_cell(row[name], each) for name, each in shown.items()]
         for row in frame.head(most).to_dict("records")
