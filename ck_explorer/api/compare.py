@@ -7,6 +7,7 @@ import pandas as pd
 
 from ck_explorer.analysis.compare.comparison import Speedups, compare_timings
 from ck_explorer.analysis.one_release import one_build
+from ck_explorer.api.displayed import DisplaysAnswer
 from ck_explorer.api.inputs import TimingsInput, resolve_timings, resolve_tolerance, timings_on
 from ck_explorer.io.errors import InputError
 from ck_explorer.report.answer import Answer
@@ -20,7 +21,7 @@ _TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Speedups):
+class Comparison(Speedups, DisplaysAnswer):
     """The result of `compare` for two sets of timings. It displays its summary.
 
     Attributes
@@ -45,17 +46,6 @@ class Comparison(Speedups):
     """
 
     _answer: Answer
-
-    @property
-    def summary(self) -> str:
-        """The conclusion and the worst regressions, as text."""
-        return self._answer.text()
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def _repr_html_(self) -> str:
-        return self._answer.html()
 
 
 def compare(

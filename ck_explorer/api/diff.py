@@ -9,6 +9,7 @@ from typing import overload
 import pandas as pd
 
 from ck_explorer.analysis.diff.changes import Changes, diff_catalogs
+from ck_explorer.api.displayed import DisplaysAnswer
 from ck_explorer.api.inputs import CatalogInput, resolve_catalog, resolve_gpu
 from ck_explorer.catalog import selection
 from ck_explorer.catalog.catalog import Catalog, expect_catalog, subset
@@ -18,6 +19,7 @@ from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.io.pasted_text import names_file
 from ck_explorer.model.problems import Problem
 from ck_explorer.reflect.instance import Instance
+from ck_explorer.report.answer import Answer
 from ck_explorer.report.description.side_by_side import SideBySide, side_by_side
 from ck_explorer.report.diff import DiffReport
 
@@ -25,7 +27,7 @@ MOST_PROBLEMS = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diff(Changes):
+class Diff(Changes, DisplaysAnswer):
     """The result of `diff` for two catalogues. It is false where they do not differ.
 
     Attributes
@@ -59,12 +61,8 @@ class Diff(Changes):
     """
 
     _count: int
-    _report: DiffReport
-
-    @property
-    def summary(self) -> str:
-        """The conclusion and the first rows of each kind of change, as text."""
-        return self._report.answer().text()
+    _answer: Answer
+    _markdown: str
 
     def markdown(self) -> str:
         """Return the summary as Markdown, for a pull request.
@@ -73,17 +71,11 @@ class Diff(Changes):
         -------
         str
         """
-        return self._report.markdown()
+        return self._markdown
 
     def __len__(self) -> int:
         """Count the differences, so that a diff with none is false."""
         return self._count
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def _repr_html_(self) -> str:
-        return self._report.answer().html()
 
 
 @overload
@@ -150,7 +142,13 @@ def diff(
     if filters:
         before, after = _filtered(before, after, filters)
     result = diff_catalogs(before, after, asked, device)
-    return Diff(**vars(result.changes), _count=result.difference_count, _report=DiffReport(result))
+    report = DiffReport(result)
+    return Diff(
+        **vars(result.changes),
+        _count=result.difference_count,
+        _answer=report.answer(),
+        _markdown=report.markdown(),
+    )
 
 
 def _filtered(old: Catalog, new: Catalog, filters: dict[str, object]) -> tuple[Catalog, Catalog]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ck_explorer.analysis.one_release import one_release
 from ck_explorer.analysis.prune.pruning import Decisions, prune_library
+from ck_explorer.api.displayed import DisplaysAnswer
 from ck_explorer.api.inputs import (
     CatalogInput,
     TimingsInput,
@@ -20,7 +21,7 @@ _MOST_SECONDS = 86_400
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pruning(Decisions):
+class Pruning(Decisions, DisplaysAnswer):
     """The result of `prune`. It displays its summary.
 
     Attributes
@@ -47,17 +48,6 @@ class Pruning(Decisions):
     """
 
     _answer: Answer
-
-    @property
-    def summary(self) -> str:
-        """The conclusion and the kernels that matter most, as text."""
-        return self._answer.text()
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def _repr_html_(self) -> str:
-        return self._answer.html()
 
 
 def prune(

@@ -51,7 +51,7 @@ def _section(title: str, items: list[_Item]) -> _Section:
 
 
 class DiffReport:
-    """The sentences about a diff. They are written at once, since a user may edit its frames."""
+    """The sections of a diff, from which both its answer and its Markdown are written."""
 
     def __init__(self, diff: CatalogDiff) -> None:
         self._title = " -> ".join(diff.changes.names)
