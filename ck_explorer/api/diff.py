@@ -8,7 +8,7 @@ from typing import overload
 
 import pandas as pd
 
-from ck_explorer.analysis.diff.changes import Changes, diff_catalogs
+from ck_explorer.analysis.diff.changes import DiffTables, diff_catalogs
 from ck_explorer.api.displayed import DisplaysAnswer
 from ck_explorer.api.inputs import CatalogInput, resolve_catalog, resolve_gpu
 from ck_explorer.catalog import selection
@@ -27,7 +27,7 @@ MOST_PROBLEMS = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Diff(Changes, DisplaysAnswer):
+class Diff(DiffTables, DisplaysAnswer):
     """The result of `diff` for two catalogues. It is false where they do not differ.
 
     Attributes

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ck_explorer.analysis.compare.comparison import Change, Speedups
-from ck_explorer.analysis.diff.changes import Changes
+from ck_explorer.analysis.compare.comparison import Speedups, WinnerChange
+from ck_explorer.analysis.diff.changes import DiffTables
 from ck_explorer.io.errors import InputError
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.plots.hover import kernel_text
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 #: Later traces are drawn on top of earlier ones.
 _COLOURS = {
-    Change.UNKNOWN: GREY,
-    Change.SAME_SOLVER: GREY,
-    Change.OTHER_SOLVER: RED,
-    Change.OTHER_KERNEL: ORANGE,
-    Change.OTHER_SPLIT_K: GREEN,
-    Change.SAME_KERNEL: BLUE,
+    WinnerChange.UNKNOWN: GREY,
+    WinnerChange.SAME_SOLVER: GREY,
+    WinnerChange.OTHER_SOLVER: RED,
+    WinnerChange.OTHER_KERNEL: ORANGE,
+    WinnerChange.OTHER_SPLIT_K: GREEN,
+    WinnerChange.SAME_KERNEL: BLUE,
 }
 _MOST_POINTS = 3_000
 _DOTTED = {"color": GREY, "width": 1, "dash": "dot"}
@@ -218,7 +218,7 @@ def pruning_curve(pruning: "Decisions") -> go.Figure:
     )
 
 
-def changes(diff: Changes) -> go.Figure:
+def changes(diff: DiffTables) -> go.Figure:
     """Draw bars of the instances that were removed, changed and added, by family.
 
     Parameters
@@ -236,7 +236,7 @@ def changes(diff: Changes) -> go.Figure:
     >>> [bars.name for bars in ckx.plots.changes(diff).data]
     ['removed', 'changed', 'added']
     """
-    if not isinstance(diff, Changes):
+    if not isinstance(diff, DiffTables):
         raise InputError("This chart takes the result of ckx.diff() for two catalogues.")
     rows, title = diff.frame, " -> ".join(diff.names)
     if rows.empty:

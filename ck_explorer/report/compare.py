@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from ck_explorer.analysis.compare.comparison import (
-    Change,
     TimingComparison,
+    WinnerChange,
     geometric_mean,
 )
-from ck_explorer.analysis.compare.pairing import Side, unstated
+from ck_explorer.analysis.compare.pairing import TimedSide, unstated
 from ck_explorer.analysis.tolerance import exceeds
 from ck_explorer.io.wording import counted, percent
 from ck_explorer.report.answer import Answer, CautionNote, Part
@@ -20,12 +20,12 @@ from ck_explorer.report.table import Column, Table, first_of
 from ck_explorer.timings.releases import release_label
 
 _TITLES = {
-    Change.SAME_KERNEL: "Same CK kernel and split-K",
-    Change.OTHER_SPLIT_K: "Same CK kernel, other split-K",
-    Change.OTHER_KERNEL: "Another CK kernel won",
-    Change.SAME_SOLVER: "Same solver, outside CK",
-    Change.OTHER_SOLVER: "Another solver won",
-    Change.UNKNOWN: "CK, with a kernel that is not named",
+    WinnerChange.SAME_KERNEL: "Same CK kernel and split-K",
+    WinnerChange.OTHER_SPLIT_K: "Same CK kernel, other split-K",
+    WinnerChange.OTHER_KERNEL: "Another CK kernel won",
+    WinnerChange.SAME_SOLVER: "Same solver, outside CK",
+    WinnerChange.OTHER_SOLVER: "Another solver won",
+    WinnerChange.UNKNOWN: "CK, with a kernel that is not named",
 }
 _MOST_LISTED = 5
 _FIGURES = (
@@ -72,7 +72,7 @@ def comparison_answer(
     return Answer(_conclusion(result), [*parts, *_left_out(result)])
 
 
-def _described(side: Side) -> str:
+def _described(side: TimedSide) -> str:
     release = release_label(side.rows)
     return ", ".join([*side.gpus, release] if release else side.gpus)
 
@@ -152,15 +152,19 @@ def _runner(row: Mapping[Hashable, Any], side: str) -> str:
 
 def _cause(row: Mapping[Hashable, Any]) -> str:
     match row["change"]:
-        case Change.SAME_KERNEL:
+        case WinnerChange.SAME_KERNEL:
             return "The same kernel got slower."
-        case Change.SAME_SOLVER:
+        case WinnerChange.SAME_SOLVER:
             return f"{_runner(row, 'a')} got slower."
-        case Change.OTHER_SOLVER:
+        case WinnerChange.OTHER_SOLVER:
             return f"The fastest was {_runner(row, 'a')}, and is now {_runner(row, 'b')}."
-        case Change.UNKNOWN:
+        case WinnerChange.UNKNOWN:
             return "CK got slower, with a kernel that is not named."
-    text = "Another split-K won" if row["change"] == Change.OTHER_SPLIT_K else "Another kernel won"
+    text = (
+        "Another split-K won"
+        if row["change"] == WinnerChange.OTHER_SPLIT_K
+        else "Another kernel won"
+    )
     if row["changed_traits"]:
         text += f" ({row['changed_traits']})"
     if row["same_kernel_speedup"] > 0:
@@ -175,7 +179,7 @@ def _regressions(regressions: pd.DataFrame) -> Table:
     for row, label in zip(worst.to_dict("records"), labels, strict=True):
         kernel_a = row["kernel_a"] if row["runs_ck_a"] and pd.notna(row["kernel_a"]) else ""
         kernel_b = row["kernel_b"] if row["runs_ck_b"] and pd.notna(row["kernel_b"]) else ""
-        if row["change"] in (Change.SAME_KERNEL, Change.OTHER_SPLIT_K):
+        if row["change"] in (WinnerChange.SAME_KERNEL, WinnerChange.OTHER_SPLIT_K):
             kernel_b = ""
         figures = f"{row['speedup']:.3f}x", f"{row['time_ms_a']:.4g}", f"{row['time_ms_b']:.4g}"
         rows.append((*figures, label, _cause(row), kernel_a, kernel_b))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ck_explorer.analysis.diff.changes import CatalogDiff, Changes
+from ck_explorer.analysis.diff.changes import CatalogDiff, DiffTables
 from ck_explorer.analysis.diff.classes import RENAMES
 from ck_explorer.analysis.diff.coverage import changed_coverage
 from ck_explorer.catalog.catalog import stands_for
@@ -79,7 +79,7 @@ class DiffReport:
         clauses = []
         for clause, place in self._alarms:
             clauses.append(f"{clause} ({markdown_code(place) if markdown else place})")
-        return f"{'; '.join(clauses)}. {self._counts[0].upper()}{self._counts[1:]}"
+        return f"{'; '.join(clauses)}. In all, {self._counts}"
 
     def answer(self) -> Answer:
         parts: list[Part] = [self._releases]
@@ -108,7 +108,7 @@ def _file_name(path: object) -> str:
     return str(path).rpartition("/")[2]
 
 
-def _source_alarms(changes: Changes) -> Iterator[tuple[str, str]]:
+def _source_alarms(changes: DiffTables) -> Iterator[tuple[str, str]]:
     """Yield the clauses of the first sentence, each with the first place that it is about."""
     errors = changes.findings[changes.findings["severity"] == ERROR]
     if len(errors):
@@ -129,7 +129,7 @@ def _source_alarms(changes: Changes) -> Iterator[tuple[str, str]]:
         yield f"the code of {counted(len(changes.headers), 'header')} changed", place
 
 
-def _compiler_alarms(changes: Changes) -> Iterator[tuple[str, str]]:
+def _compiler_alarms(changes: DiffTables) -> Iterator[tuple[str, str]]:
     for kinds, phrase in (
         (("new spills", "more spills"), "new or more register spills"),
         (("lost occupancy",), "lower occupancy"),
@@ -146,12 +146,13 @@ def _instance_counts(diff: CatalogDiff) -> str:
     if not diff.difference_count:
         return f"no difference in {unchanged}."
     counts = changes.frame["status"].value_counts(sort=False)
-    phrases = [f"{count:,} {status}" for status, count in counts.items()]
+    verb = "was" if counts["removed"] == 1 else "were"
     sentence = (
-        f"instances: {', '.join(phrases)}, {len(changes.unchanged):,} with the same arguments"
+        f"{counted(counts['removed'], 'instance')} {verb} removed, {counts['changed']:,} changed "
+        f"and {counts['added']:,} added, and {len(changes.unchanged):,} kept their arguments"
     )
     if lost := int((changes.availability["kind"] == "lost").sum()):
-        sentence += f"; {lost:,} no longer available on some GPU"
+        sentence += f". Some GPU no longer gets {counted(lost, 'instance')}"
     return f"{sentence}."
 
 
@@ -174,7 +175,7 @@ def _by_source_row(frame: pd.DataFrame, texts: "pd.Series[str]", key: str = "id"
     return items
 
 
-def _findings(changes: Changes, severity: str) -> _Section:
+def _findings(changes: DiffTables, severity: str) -> _Section:
     findings = changes.findings
     rows = findings[(findings["severity"] == severity) & (findings["rule"] != NOT_CHECKED)]
     fixes = rows["fix"].astype("string").fillna("")
@@ -192,7 +193,7 @@ def _headers(title: str, headers: pd.DataFrame) -> _Section:
     return _section(f"{title}, in {counted(len(items), 'header')}", items)
 
 
-def _for_reviewers(changes: Changes) -> Iterator[_Section]:
+def _for_reviewers(changes: DiffTables) -> Iterator[_Section]:
     yield _findings(changes, ERROR)
     places = [(file_and_line(file, line), why) for file, line, why in changes.unreadable.to_numpy()]
     yield _section("Newly unreadable, so that instances may be missing or look removed", places)
@@ -200,7 +201,7 @@ def _for_reviewers(changes: Changes) -> Iterator[_Section]:
     yield _headers("Changed support checks", checks)
 
 
-def _for_users(changes: Changes) -> Iterator[_Section]:
+def _for_users(changes: DiffTables) -> Iterator[_Section]:
     yield _findings(changes, UNUSABLE)
     for kind, rows in changes.resources.groupby("kind", observed=True):
         yield _resources(str(kind), rows)
@@ -223,7 +224,7 @@ def _for_users(changes: Changes) -> Iterator[_Section]:
     yield _section(f"{counted(len(items), 'change')} to classes", items)
 
 
-def _not_checked(changes: Changes) -> _Section:
+def _not_checked(changes: DiffTables) -> _Section:
     unchecked = changes.findings[changes.findings["rule"] == NOT_CHECKED]
     items = _by_source_row(unchecked, unchecked["reason"].astype("string"))
     return _section("Added or changed, and not fully checked by lint", items)
@@ -300,11 +301,11 @@ def _coverage_title(coverage: pd.DataFrame, gpu: str) -> str:
         if count := int(problems.sum()):
             clauses.append(f"{count:,} of {total} {singular if count == 1 else plural}")
     if not clauses:
-        return f"No problem gains or loses an instance on {gpu}, of {len(coverage):,} given"
+        return f"None of the given problems gains or loses an instance on {gpu}"
     return f"{', '.join(clauses)} on {gpu}"
 
 
-def _renames(changes: Changes) -> Iterator[str]:
+def _renames(changes: DiffTables) -> Iterator[str]:
     """Count the renames, which a reviewer need not read one by one."""
     renames = int(changes.classes["change"].isin(RENAMES).sum())
     renamed = int(changes.unchanged["renamed"].sum())

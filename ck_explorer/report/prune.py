@@ -46,9 +46,8 @@ def pruning_answer(
 
 def _conclusion(result: LibraryPruning) -> str:
     decisions = result.decisions
-    took_part = (
-        result.evidence.took_part | (result.cover.chosen[result.evidence.contests.unit_of_kernel])
-    )
+    is_kept = result.cover.chosen[result.evidence.contests.unit_of_kernel]
+    took_part = result.evidence.took_part | is_kept
     problems = counted(result.evidence.contests.problem_count, "measured problem")
     sentence = (
         f"Keep {decisions.kept:,} of the {counted(int(took_part.sum()), 'kernel')} that took part "

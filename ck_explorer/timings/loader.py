@@ -13,8 +13,10 @@ from ck_explorer.timings.derived_columns import complete, relabel
 from ck_explorer.timings.identity.merge import each_once
 from ck_explorer.timings.inputs import Job, find_inputs, passed_over, unknown_format
 from ck_explorer.timings.provenance import file_mark, provenance
-from ck_explorer.timings.readers import miopen_db
-from ck_explorer.timings.readers.registry import DATABASE
+from ck_explorer.timings.readers import aiter, aiter_moe, miopen_db
+
+#: These readers take `all_problems`, since their formats hold problems that only rivals ran.
+_KNOW_RIVALS_ALONE = (miopen_db.read, aiter.read, aiter_moe.read_tuned)
 
 
 class Loaded(NamedTuple):
@@ -51,8 +53,8 @@ def read_job(job: Job, gpu: str | None, all_problems: bool = False) -> Loaded:
         frame = storage.load(job.path, list(schema.STORED))
         return Loaded(relabel(frame, gpu) if gpu else frame, [])
     sources = job.sources()
-    if job.reader is DATABASE:
-        stated = miopen_db.read(*sources, all_problems=all_problems)
+    if job.reader.read in _KNOW_RIVALS_ALONE:
+        stated = job.reader.read(*sources, all_problems=all_problems)
     else:
         stated = job.reader.read(*sources)
     columns = {name: values for name, values in stated.items() if name not in schema.PROVENANCE}

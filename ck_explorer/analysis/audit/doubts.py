@@ -16,7 +16,7 @@ from ck_explorer.analysis.audit.miopen_versions import (
     implied_version,
     named_version,
 )
-from ck_explorer.analysis.audit.statuses import STALE, Findings
+from ck_explorer.analysis.audit.statuses import STALE, EntryStatuses
 from ck_explorer.catalog.catalog import (
     Catalog,
     bundled_catalogs,
@@ -53,7 +53,7 @@ def doubt_on_all(catalog: Catalog, database: PerfDb) -> str:
     return ""
 
 
-def find_doubt(catalog: Catalog, database: PerfDb, findings: Findings) -> Doubt | None:
+def find_doubt(catalog: Catalog, database: PerfDb, findings: EntryStatuses) -> Doubt | None:
     """Return the stale entries that may hold in a later build, if there are any."""
     statuses = pd.Series(findings.status)
     if cause := doubt_on_all(catalog, database):

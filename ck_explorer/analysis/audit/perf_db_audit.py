@@ -8,7 +8,7 @@ import pandas as pd
 
 from ck_explorer.analysis.audit.doubts import Doubt, doubt_on_all, find_doubt, is_bundled
 from ck_explorer.analysis.audit.miopen_versions import Version, named_version, reader_version
-from ck_explorer.analysis.audit.statuses import STALE, STATUSES, Auditor, Findings
+from ck_explorer.analysis.audit.statuses import STALE, STATUSES, Auditor, EntryStatuses
 from ck_explorer.catalog.catalog import Catalog, bundled_catalogs, expect_catalog
 from ck_explorer.formats.miopen_key_columns import Group, read_perf_keys
 from ck_explorer.formats.miopen_keys import from_perf_key
@@ -83,7 +83,7 @@ def _audit(
     return PerfDbAudit(frame, catalog, gpu, version, doubt, large_tensors, frame[is_damaged])
 
 
-def _frame(entries: pd.DataFrame, found: Findings) -> pd.DataFrame:
+def _frame(entries: pd.DataFrame, found: EntryStatuses) -> pd.DataFrame:
     writes_split_k = found.suffixed & (found.replacement != "")
     columns = {
         "problem": entries["key"].astype(str),

@@ -65,7 +65,7 @@ _TOO_MANY_BYTES = (
 
 
 @dataclass
-class Findings:
+class EntryStatuses:
     """The audit's results, as arrays with one value for each entry."""
 
     status: Texts
@@ -80,7 +80,7 @@ class Findings:
     large_tensor: Mask
 
     @classmethod
-    def undecided(cls, entries: pd.DataFrame) -> "Findings":
+    def undecided(cls, entries: pd.DataFrame) -> "EntryStatuses":
         count = len(entries)
         return cls(
             status=np.full(count, "unknown", dtype=object),
@@ -147,9 +147,9 @@ class Auditor:
             for name in ("type_string", "family", "weight_type", "template")
         )
         self._names_on_rdna: dict[int, str] = {}
-        self._found = Findings.undecided(entries)
+        self._found = EntryStatuses.undecided(entries)
 
-    def audit(self, groups: Sequence[Group], repair: bool) -> Findings:
+    def audit(self, groups: Sequence[Group], repair: bool) -> EntryStatuses:
         """Audit the entries of each group of keys. Any others stay `unknown`, with no reason."""
         families = [_family_of(solver) for solver in self._solvers.categories]
         family_of_entry = np.array(families, dtype=object)[self._solvers.codes]

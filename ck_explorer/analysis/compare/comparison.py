@@ -13,7 +13,7 @@ import pandas as pd
 
 from ck_explorer.analysis.arrays import Counts, Indices, Reals, Texts
 from ck_explorer.analysis.compare.kernel_changes import KernelChanges, kernel_changes
-from ck_explorer.analysis.compare.pairing import Side, pair
+from ck_explorer.analysis.compare.pairing import TimedSide, pair
 from ck_explorer.analysis.tolerance import exceeds
 from ck_explorer.io.columns import TEXT, typed
 from ck_explorer.timings.groups import fastest_positions, usable
@@ -21,7 +21,7 @@ from ck_explorer.timings.groups import fastest_positions, usable
 _DESCRIBING = ("direction", "data_type", "layout", "includes_transposes")
 
 
-class Change(StrEnum):
+class WinnerChange(StrEnum):
     """What runs a problem in b, against what ran it in a."""
 
     SAME_KERNEL = "same kernel"
@@ -51,8 +51,8 @@ class Speedups:
 @dataclass(frozen=True)
 class TimingComparison:
     speedups: Speedups
-    a: Side
-    b: Side
+    a: TimedSide
+    b: TimedSide
     #: For each trait, the number of problems on which another kernel won and differs in it.
     changed_traits: Counter[str]
 
@@ -80,7 +80,7 @@ def geometric_mean(speedups: "pd.Series[float]") -> float:
     return float(np.exp(np.log(speedups.to_numpy()).mean()))
 
 
-def _fastest(side: Side, problems: Indices) -> pd.DataFrame:
+def _fastest(side: TimedSide, problems: Indices) -> pd.DataFrame:
     """Return a row for each of these problems, with the fastest solver's time and CK's kernel."""
     rows = side.rows.iloc[side.shown_row[problems]].reset_index(drop=True)
     rival_wins, has_ck = side.rival_wins[problems], side.best_ck[problems] >= 0
@@ -103,7 +103,7 @@ def _splits(rows: pd.DataFrame) -> Counts:
     return rows["split_k"].to_numpy(dtype=np.int64, na_value=1)
 
 
-def _common_problems(a: Side, b: Side) -> tuple[pd.DataFrame, Counter[str]]:
+def _common_problems(a: TimedSide, b: TimedSide) -> tuple[pd.DataFrame, Counter[str]]:
     problems = np.flatnonzero(a.timed & b.timed)
     first, second = _fastest(a, problems), _fastest(b, problems)
     kernels = kernel_changes(first, second)
@@ -111,7 +111,7 @@ def _common_problems(a: Side, b: Side) -> tuple[pd.DataFrame, Counter[str]]:
     columns = {
         "problem": first["problem"],
         "speedup": first["time_ms"] / second["time_ms"],
-        "change": pd.Categorical(change, [str(each) for each in Change]),
+        "change": pd.Categorical(change, [str(each) for each in WinnerChange]),
         "changed_traits": typed(_trait_texts(first, second, kernels), TEXT),
         "time_ms_a": first["time_ms"],
         "time_ms_b": second["time_ms"],
@@ -124,7 +124,9 @@ def _common_problems(a: Side, b: Side) -> tuple[pd.DataFrame, Counter[str]]:
     frame = pd.DataFrame(columns).sort_values("speedup", kind="stable", ignore_index=True)
 
     trait_counts: Counter[str] = Counter()
-    pairs = np.bincount(kernels.which[change == Change.OTHER_KERNEL], minlength=len(kernels.traits))
+    pairs = np.bincount(
+        kernels.which[change == WinnerChange.OTHER_KERNEL], minlength=len(kernels.traits)
+    )
     for traits, count in zip(kernels.traits, pairs.tolist(), strict=True):
         trait_counts += Counter(dict.fromkeys(traits, count))
     return frame, trait_counts
@@ -136,15 +138,15 @@ def _change(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -
     same_solver = first["solver"].astype(object) == second["solver"].astype(object)
     # The first condition that holds decides.
     conditions = {
-        Change.SAME_SOLVER: neither_ck & same_solver,
-        Change.OTHER_SOLVER: ~both_ck,
-        Change.UNKNOWN: first["kernel"].isna() | second["kernel"].isna(),
-        Change.OTHER_KERNEL: ~kernels.is_same,
-        Change.OTHER_SPLIT_K: _splits(first) != _splits(second),
+        WinnerChange.SAME_SOLVER: neither_ck & same_solver,
+        WinnerChange.OTHER_SOLVER: ~both_ck,
+        WinnerChange.UNKNOWN: first["kernel"].isna() | second["kernel"].isna(),
+        WinnerChange.OTHER_KERNEL: ~kernels.is_same,
+        WinnerChange.OTHER_SPLIT_K: _splits(first) != _splits(second),
     }
     names = [str(change) for change in conditions]
     masks = [np.asarray(mask) for mask in conditions.values()]
-    return np.select(masks, names, default=str(Change.SAME_KERNEL)).astype(object)
+    return np.select(masks, names, default=str(WinnerChange.SAME_KERNEL)).astype(object)
 
 
 def _trait_texts(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -> Texts:
@@ -162,7 +164,7 @@ def _trait_texts(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChang
     return texts
 
 
-def _time_of_same_kernel(winners: pd.DataFrame, problems: Indices, b: Side) -> Reals:
+def _time_of_same_kernel(winners: pd.DataFrame, problems: Indices, b: TimedSide) -> Reals:
     """Return the least time in b of each of a's winners, with the same split-K, where b has one."""
     winner_of_problem = np.full(len(b.tried), -1)
     winner_of_problem[problems] = np.arange(len(problems))
@@ -181,7 +183,7 @@ def _time_of_same_kernel(winners: pd.DataFrame, problems: Indices, b: Side) -> R
     return found
 
 
-def _only_in(side: Side, other: Side) -> pd.DataFrame:
+def _only_in(side: TimedSide, other: TimedSide) -> pd.DataFrame:
     problems = np.flatnonzero(side.timed & ~other.timed)
     names = ["problem", "gpu", "solver", "kernel", "split_k", "time_ms", "source", *_DESCRIBING]
     rows = _fastest(side, problems)[names]

@@ -32,7 +32,7 @@ _GPU = ("gpu", "cus")
 
 
 @dataclass(frozen=True)
-class Side:
+class TimedSide:
     """One side's timings, with the problems of both sides numbered alike.
 
     `problem_of_row` has a value for each row. The other arrays have one for each problem.
@@ -83,7 +83,7 @@ def unstated(rows: pd.DataFrame) -> Mask:
     return (rows["problem"].isna() | (rows["problem"] == "")).to_numpy(dtype=bool)
 
 
-def pair(a: pd.DataFrame, b: pd.DataFrame, ck_only: bool) -> tuple[Side, Side]:
+def pair(a: pd.DataFrame, b: pd.DataFrame, ck_only: bool) -> tuple[TimedSide, TimedSide]:
     """Match sides of one GPU each by problem, and sides of several by problem and GPU.
 
     With `ck_only`, the rivals' times are not looked at.
@@ -151,7 +151,7 @@ def _number_problems(a: pd.DataFrame, b: pd.DataFrame, by_gpu: bool) -> Indices:
 
 def _side(
     rows: pd.DataFrame, gpus: tuple[str, ...], problems: Indices, count: int, ck_only: bool
-) -> Side:
+) -> TimedSide:
     def fastest(column: str, counts: Mask) -> Indices:
         eligible = np.flatnonzero(counts)
         times = rows[column].to_numpy(dtype=float, na_value=np.nan)[eligible]
@@ -164,7 +164,7 @@ def _side(
     if not ck_only:
         is_good = (rows["rival_ms"] > 0) & rows["flag"].isna()
         has_rival = is_good.to_numpy(dtype=bool, na_value=False)
-    return Side(
+    return TimedSide(
         rows,
         gpus,
         problems,
@@ -174,7 +174,7 @@ def _side(
     )
 
 
-def _example(name: str, side: Side) -> str:
+def _example(name: str, side: TimedSide) -> str:
     timed = side.shown_row[side.timed]
     if not len(timed):
         return f"{name} has no usable time: its rows failed, were unsupported or are flagged."
@@ -184,7 +184,7 @@ def _example(name: str, side: Side) -> str:
     return f"{name} has {len(timed):,} on {', '.join(side.gpus)}, such as {quoted(problem)}."
 
 
-def _nothing_in_common(a: Side, b: Side) -> InputError:
+def _nothing_in_common(a: TimedSide, b: TimedSide) -> InputError:
     sentences = ["The runs have no timed problem in common.", _example("a", a), _example("b", b)]
     in_a, in_b = (set(side.rows["includes_transposes"].dropna()) for side in (a, b))
     if in_a and in_b and in_a.isdisjoint(in_b):

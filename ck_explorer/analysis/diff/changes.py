@@ -35,7 +35,7 @@ _HEADER_COLUMNS = ["file", "changes_check", "instances", "templates"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Changes:
+class DiffTables:
     """The members of `Diff`, which documents them."""
 
     frame: pd.DataFrame
@@ -53,7 +53,7 @@ class Changes:
 
 @dataclass(frozen=True)
 class CatalogDiff:
-    changes: Changes
+    changes: DiffTables
     old: Catalog
     new: Catalog
     gpu: Gpu | None
@@ -106,7 +106,7 @@ def diff_catalogs(
     findings = new_findings(old, new, new_id, edited, rebuilt, gpu)
     broken_ids = set(findings["id"][findings["severity"] == ERROR].dropna())
     headers = header_changes(old, new)
-    changes = Changes(
+    changes = DiffTables(
         frame=frame,
         unchanged=_unchanged(old, new, [pair for pair in pairs if not pair.differences]),
         lost_signatures=_lost_signatures(old, new),

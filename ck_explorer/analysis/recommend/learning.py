@@ -175,12 +175,10 @@ def _library_pools(
         kernel_numbers, names = pd.factorize(listed[timed_rows])
         examples = timed_rows[first_rows(kernel_numbers)]
         instances = catalog.instances.iloc[examples]
-        instances = instances.assign(
-            type_string=names,
-            specialization=instances["specialization"]
-            .astype("string")
-            .mask(is_twin[examples], "Default"),
-        )
+        # A twin is learned under the name and the specialization of its `Default`.
+        specializations = instances["specialization"].astype("string")
+        specializations = specializations.mask(is_twin[examples], "Default")
+        instances = instances.assign(type_string=names, specialization=specializations)
         own = PoolKernels(names, KernelFeatures.of(instances, gpu), names.get_indexer(listed))
         own_times = related.times.assign(kernel=kernel_numbers, is_twin=is_twin[timed_rows])
         pools[related.relation] = learn_pool(

@@ -180,7 +180,10 @@ class _KernelRecord:
     def suggestion(
         self, candidates: Candidates, kernel: int, own_number: int, score: float
     ) -> Suggestion:
-        """`own_number` is the new problem's position in the pool, or -1 if it was not measured."""
+        """Sum up the kernel's record, with one example and the split-K to try.
+
+        `own_number` is the new problem's position in the pool, or -1 if it was not measured.
+        """
         times = self._times
         has_won = times["loss"] == 0
         is_similar_win = has_won & (self._ranks < similar_count(self._pool))

@@ -99,7 +99,7 @@ def _note_others(table: Table, rows: Mask, fate: str) -> None:
         )
 
 
-def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
+def _read(table: Table, kind: str, tolerance: float, all_problems: bool = False) -> dict[str, Any]:
     names = table.text("kernelname")
     table.check("kernelname", ~names.str.fullmatch(r"[!-~]+").fillna(False), "the name of a kernel")
     is_ck = names.str.match(_CK_NAME).to_numpy(dtype=bool)
@@ -107,6 +107,9 @@ def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
     table.check("stage", is_ck & ~is_stage, "stage1 or stage2")
     # A kernel that runs both stages at once is no rival of one stage, and a winner has no rival.
     is_read = is_stage if kind == "sweep" else is_ck
+    if all_problems:
+        has_two_stages = table.cells.index.duplicated(keep=False)
+        is_read = is_read | has_two_stages
     _note_others(table, ~is_read, "Left out")
     table, names, is_ck = table.rows(is_read), names[is_read], is_ck[is_read]
 
@@ -124,20 +127,22 @@ def _read(table: Table, kind: str, tolerance: float) -> dict[str, Any]:
         **map_distinct(table, cells, _stage_columns),
         **_rivals(cells.assign(arch=arch, cus=cus), names, times, ~is_ck & ran & ~is_wrong),
         **unfinished(table),
-        "kernel": names.array,
+        "kernel": names.where(is_ck).array,
         "split_k": np.where(cells["stage"] == "stage1", np.maximum(splits, 1), 1),
         "time_ms": times,
-        "status": np.where(ran, "ok", "failed"),
+        "status": np.select([~is_ck, ran], ["untimed", "ok"], "failed"),
         "flag": np.where(is_wrong, schema.WRONG_RESULT, np.array(None)),
         "arch": arch,
         "cus": cus,
     }
-    return {name: values[is_ck] for name, values in columns.items()} | {"kind": kind}
+    kept = is_ck | all_problems
+    return {name: values[kept] for name, values in columns.items()} | {"kind": kind}
 
 
-def read_tuned(source: Source) -> dict[str, Any]:
+def read_tuned(source: Source, *, all_problems: bool = False) -> dict[str, Any]:
+    """With `all_problems`, a stage that another back end won gives a row too, with no kernel."""
     table = read_table(source, TUNED_REQUIRED, optional_last="_tag")
-    return _read(_both_stages(table), "winner", EARLIER_TOLERANCE)
+    return _read(_both_stages(table), "winner", EARLIER_TOLERANCE, all_problems)
 
 
 def read_sweep(source: Source) -> dict[str, Any]:

@@ -247,3 +247,23 @@ def test_two_traces_are_compared_as_workloads(capsys):
         ckx.compare(trace, trace, ck_only=True)
     with pytest.raises(ckx.InputError, match="no kernel launches"):
         ckx.compare(trace, timings((layer(), "k", 1.0)))
+
+
+def test_a_shape_that_moves_to_a_slower_back_end_of_aiter_is_a_regression(tmp_path):
+    before = shared("faults/inputs/14_a8w8_blockscale_tuned_gemm.csv")
+    header, first, second = before.read_text(encoding="utf-8").splitlines()
+    moved = "gfx942,304,16,2048,4096,asm,0,64,30.0,_ZN5aiter4gemmE,8.9,1.0,0.0"
+    after = tmp_path / "tuned.csv"
+    after.write_text(f"{header}\n{moved}\n{second}\n")
+    (row,) = ckx.compare(before, after).regressions.itertuples()
+    assert (row.speedup, row.change, row.solver_b) == (pytest.approx(0.4), "other solver", "asm")
+    slower = moved.replace("30.0", "60.0")
+    after.write_text(f"{header}\n{slower}\n{moved}\n{first.replace('12.0', '90.0')}\n")
+    assert ckx.compare(before, after).speedup == pytest.approx(0.4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_moe_stage_that_another_back_end_won_is_compared_too():
+    (path,) = shared("measurements/aiter-moe").glob("tuned_fmoe.csv*")
+    every, own = (ckx.compare(path, path, ck_only=ck_only).frame for ck_only in (False, True))
+    assert (every["change"] == "same solver").sum() == len(every) - len(own) > 0
