@@ -61,6 +61,7 @@ def read_timings(
     all_problems : bool
         Whether a MIOpen find-db also gives rows with no kernel: for each CK time whose instance
         its perf-db does not name, and for each problem on which only other solvers were timed.
+        aiter's tables then give one for each problem that another back end ran.
 
     Returns
     -------
