@@ -20,6 +20,7 @@ from ck_explorer.catalog.library import Library, instance_frame
 from ck_explorer.reflect.columns import COLUMNS
 from ck_explorer.reflect.instance_table import tabulate
 
+#: The parsed JSON. Its keys differ between formats, so `archive` checks them after the last step.
 Manifest = dict[str, Any]
 Tables = dict[str, pd.DataFrame]
 

@@ -18,7 +18,7 @@ from ck_explorer.reflect.names.instance_strings import (
 )
 from ck_explorer.reflect.names.name_formats import RENAMED_CLASSES
 from ck_explorer.reflect.paste.declarations import read_declaration
-from ck_explorer.reflect.paste.rows import Paste, Row, pointing_into
+from ck_explorer.reflect.paste.rows import ParsedRow, Paste, pointing_into
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class _RowReader:
         self._indexes = indexes
         self._own_classes = [one for index in indexes for one in _all_classes(index)]
 
-    def read(self, row: Row) -> PastedKernel:
+    def read(self, row: ParsedRow) -> PastedKernel:
         line = self._paste.line_at(row.start)
         code = "".join(self._paste.code[row.start : row.end + 1].split())
         if row.name.startswith(TILE_KERNEL):
@@ -89,7 +89,7 @@ class _RowReader:
         is_other_version = len(printing[0].args) != len(instance.args)
         return PastedKernel(row.name, line, printing[0], string=code if is_other_version else None)
 
-    def _readings(self, row: Row, is_string: bool) -> list[Instance]:
+    def _readings(self, row: ParsedRow, is_string: bool) -> list[Instance]:
         """Read the row with each class of the first group that it fits. Empty for no class."""
         read = read_instance_string if is_string else read_declaration
         errors: list[CppError] = []
@@ -123,7 +123,7 @@ class _RowReader:
         yield bundled
         yield [later for one in (*own, *bundled) for later in later_versions(one)]
 
-    def _rank(self, instance: Instance, row: Row) -> tuple[bool, ...]:
+    def _rank(self, instance: Instance, row: ParsedRow) -> tuple[bool, ...]:
         """Rank a reading. Among equals the newest catalogue's counts, since it comes first."""
         text = self._paste.text[row.start : row.end]
         is_complete = len(instance.args) == len(row.arguments)
@@ -140,7 +140,7 @@ class _RowReader:
                 return instances
         return found[0] if found else [instance]
 
-    def unknown_class(self, row: Row) -> CppError:
+    def unknown_class(self, row: ParsedRow) -> CppError:
         classes = (*self._own_classes, *self._indexes[0].bundled_classes())
         name = row.name[:200]
         message = f"expected a kernel class, but no catalogue has {name}."

@@ -12,7 +12,7 @@ from ck_explorer.io.errors import quoted, unknown
 from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.kernel_class import BOOL, INT, Formula, KernelClass, Parameter
 from ck_explorer.reflect.paste.declarations import PRINTED_NAMES, read_argument
-from ck_explorer.reflect.paste.rows import Row
+from ck_explorer.reflect.paste.rows import ParsedRow
 from ck_explorer.reflect.spelling import SCALARS, Arg, Open, compose, decompose, elements, text_of
 
 _GROUPED = "DeviceGroupedConv"
@@ -62,7 +62,7 @@ def write_instance_string(instance: Instance) -> str:
     return f"{printed_name(template)}<{','.join(fields)}>"
 
 
-def read_instance_string(kernel_class: KernelClass, row: Row) -> Instance:
+def read_instance_string(kernel_class: KernelClass, row: ParsedRow) -> Instance:
     """Read a string. What it leaves out has its default, or else is open."""
     names = printed_fields(kernel_class)
     parameters = dict(zip(kernel_class.names, kernel_class.parameters, strict=True))

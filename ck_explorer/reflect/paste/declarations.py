@@ -8,7 +8,7 @@ from ck_explorer.cpp.syntax import Call, Literal, Name, Node, Operation
 from ck_explorer.io.errors import InputError, quoted
 from ck_explorer.reflect.instance import Instance, class_of, converted
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, KernelClass, Parameter
-from ck_explorer.reflect.paste.rows import OPEN, Row
+from ck_explorer.reflect.paste.rows import OPEN, ParsedRow
 from ck_explorer.reflect.spelling import Arg, Open, compose, decompose, elements, text_of
 
 _INDENT = "    "
@@ -20,7 +20,7 @@ PRINTED_NAMES = {"Silu": "SiLU"}
 _STRUCTS = {printed: struct for struct, printed in PRINTED_NAMES.items()}
 
 
-def read_declaration(kernel_class: KernelClass, row: Row) -> Instance:
+def read_declaration(kernel_class: KernelClass, row: ParsedRow) -> Instance:
     """Read a row as an instance of this class, with defaults for the arguments it leaves out."""
     parameters, count = kernel_class.parameters, len(row.arguments)
     params: dict[str, Arg] = {}
@@ -88,7 +88,7 @@ def _read(kernel_class: KernelClass, node: Node, start: int) -> Arg:
         return vocabulary.read(node)
     inside = node.arguments if isinstance(node, Call) else head.arguments
     if head.word in kernel_class.inner and inside:
-        row = Row(head.word, inside, start, (start,) * len(inside), start)
+        row = ParsedRow(head.word, inside, start, (start,) * len(inside), start)
         return compose(head.word, read_declaration(kernel_class.inner[head.word], row).args)
     if head.word == "make_default_loop_scheduler":
         return "Default"

@@ -51,7 +51,7 @@ _TOO_LONG = f"a kernel or an alias must end within {MAX_ROW_LENGTH:,} characters
 
 
 @dataclass(frozen=True)
-class Row:
+class ParsedRow:
     """`name<arguments>`. The positions are those of the name, each argument and the last `>`."""
 
     name: str
@@ -125,9 +125,9 @@ class Paste:
         """Return the number of the line that holds a position, counting from 1."""
         return self.text.count("\n", 0, position) + 1
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ParsedRow]:
         """Find every kernel of the paste, in order."""
-        rows: list[Row] = []
+        rows: list[ParsedRow] = []
         position = 0
         while match := _KERNEL.search(self.code, position):
             if len(rows) == MAX_ROWS:
@@ -138,7 +138,7 @@ class Paste:
                 position = rows[-1].end
         return rows
 
-    def _row(self, match: re.Match[str]) -> Row:
+    def _row(self, match: re.Match[str]) -> ParsedRow:
         stop = min(match.end() + MAX_ROW_LENGTH, len(self.code))
         parser = Parser(self.code, match.end(), stop)
         try:
@@ -149,7 +149,7 @@ class Paste:
                 raise LimitError(_TOO_LONG, match.start()) from None
             raise
 
-    def _arguments(self, match: re.Match[str], parser: Parser) -> Row:
+    def _arguments(self, match: re.Match[str], parser: Parser) -> ParsedRow:
         opened = self._open_names(match.start())
         arguments: list[Node] = []
         starts: list[int] = []
@@ -169,7 +169,7 @@ class Paste:
             parser.fail(f"',' or '>' after argument {len(starts)} of {match[1][:100]}")
         if len(arguments) != len(starts):
             raise CppError("expected single arguments, found a parameter pack", match.start())
-        return Row(match[1], tuple(arguments), match.start(), tuple(starts), parser.start)
+        return ParsedRow(match[1], tuple(arguments), match.start(), tuple(starts), parser.start)
 
     def _template_parameters(self, position: int) -> tuple[str, ...]:
         """List the parameters of the alias template at a position. A pack keeps its dots."""

@@ -11,7 +11,7 @@ from ck_explorer.reflect.instance import Instance, class_of
 from ck_explorer.reflect.own_instances import remember_own_instances
 from ck_explorer.reflect.revisions import REWIRED, known_revisions, lint_revision
 from ck_explorer.rules.lint.blockers import blockers
-from ck_explorer.rules.lint.changed_source import _HEADERS_OF_RULE, changes_for
+from ck_explorer.rules.lint.borrowed_rules import _HEADERS_OF_RULE, changes_for
 from ck_explorer.rules.lint.rules import RULES
 from ck_explorer.rules.lint.tuning import TUNING_RULES
 from tests.outside import tree, truth

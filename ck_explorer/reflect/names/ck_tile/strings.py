@@ -6,7 +6,7 @@ from ck_explorer.io.errors import quoted
 from ck_explorer.model.enums import Direction
 from ck_explorer.reflect.families import family_of
 from ck_explorer.reflect.names.ck_tile.kernel import TileKernel, kind_of, with_unknown
-from ck_explorer.reflect.paste.rows import Row
+from ck_explorer.reflect.paste.rows import ParsedRow
 from ck_explorer.reflect.spelling import Arg, compose, text_of
 
 TILE_KERNEL = "GroupedConvolution"
@@ -32,7 +32,7 @@ STRING_FORMATS = {
 }
 
 
-def read_tile_string(row: Row) -> TileKernel:
+def read_tile_string(row: ParsedRow) -> TileKernel:
     """Read an instance string. CK appends fields, so those after a known format are unknown."""
     direction = family_of(row.name).direction
     if direction is None:
