@@ -17,10 +17,6 @@ from .api.gaps import gaps as gaps
 from .api.layout import TileLayout as TileLayout
 from .api.layout import tile_layout as tile_layout
 from .api.lint import lint as lint
-from .api.problems import ConvProblem as ConvProblem
-from .api.problems import GemmProblem as GemmProblem
-from .api.problems import MoeProblem as MoeProblem
-from .api.problems import parse_problem as parse_problem
 from .api.prune import Pruning as Pruning
 from .api.prune import prune as prune
 from .api.recommend import recommend as recommend
@@ -37,6 +33,7 @@ from .api.workload import WorkloadComparison as WorkloadComparison
 from .api.workload import load_workload as load_workload
 from .api.workload import read_workload as read_workload
 from .catalog.catalog import Catalog as Catalog
+from .formats.problem_text import parse_problem as parse_problem
 from .io.errors import InputError as InputError
 from .model.enums import ConvBwdDataSpecialization as ConvBwdDataSpecialization
 from .model.enums import ConvBwdWeightSpecialization as ConvBwdWeightSpecialization
@@ -47,6 +44,9 @@ from .model.enums import GemmPadding as GemmPadding
 from .model.enums import PipelineKind as PipelineKind
 from .model.enums import PipelineScheduler as PipelineScheduler
 from .model.enums import PipelineVersion as PipelineVersion
+from .model.problems import ConvProblem as ConvProblem
+from .model.problems import GemmProblem as GemmProblem
+from .model.problems import MoeProblem as MoeProblem
 from .model.traits import ConvTraits as ConvTraits
 from .model.traits import GemmTraits as GemmTraits
 from .notebook.explorer.interface import Explorer as Explorer

@@ -25,7 +25,7 @@ OWN_DATA = {
     | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
     "06": TIMINGS,
-    "10": {
+    "09": {
         r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")',
         r"layer = .*": 'layer = ckx.parse_problem("gemm m=4096 n=4096 k=4096")',
         r"(?m)^edit = .*": "edit = dict()",

@@ -72,7 +72,7 @@ class ResultFrame(pd.DataFrame):
 
     def _displayed_answer(self) -> Answer | None:
         answer = self._answer()
-        if answer is None or self.empty:
+        if answer is None or len(self) <= 1:
             return answer
         hint = f"This is a DataFrame of {counted(len(self), 'row')}: filter it, or see its .head()."
         return Answer(answer.conclusion, [*answer.parts, hint])

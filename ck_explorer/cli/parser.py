@@ -11,7 +11,7 @@ from ck_explorer.cli.words import (
     refuse_unknown_options,
     split_off_options,
     text_and_filters,
-    with_data_type,
+    with_stray_fields,
 )
 from ck_explorer.io.errors import InputError
 
@@ -74,7 +74,7 @@ class _Parser(ArgumentParser):
         if cell or argument != "kernels":
             text = "\n".join(part for part in (text, cell) if part)
         if text and argument == "problem":
-            text, filters = with_data_type(text, filters)
+            text, filters = with_stray_fields(text, filters)
         parsed = self.parse_args([*options, "--", ""])
         setattr(parsed, argument, text)
         parsed.filters = filters

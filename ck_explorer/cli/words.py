@@ -17,7 +17,10 @@ _OPTION = re.compile(r"--?[A-Za-z][\w.-]*+(?:=.*)?")
 _PROFILER_FLAGS = ("--instance", "--list-instances")
 _PROBLEM_CLASSES = {"gemm": "GemmProblem", "conv": "ConvProblem", "moe": "MoeProblem"}
 _SPELLED_PROBLEM = re.compile(rf"\b(?:{'|'.join(_PROBLEM_CLASSES)})\s+(?=\w+=)")
-_DATA_TYPE_FILTER = re.compile(r"\b(?:data[_-]type|dtype)=\w+")
+_STRAY_FIELDS = (
+    re.compile(r"\b(?:data[_-]type|dtype)=\w+"),
+    re.compile(r"\blayout=[RCrc]{3}\b"),
+)
 
 
 def pasted_words(line: str) -> list[str]:
@@ -163,21 +166,24 @@ def _places_of_problem_fields(words: Sequence[str]) -> set[int]:
     return places
 
 
-def with_data_type(problem: str, filters: Sequence[str]) -> tuple[str, list[str]]:
-    """Move a filter on one data type into a spelled-out problem that states none.
+def with_stray_fields(problem: str, filters: Sequence[str]) -> tuple[str, list[str]]:
+    """Move a filter on one data type or GEMM layout into a spelled-out problem that states none.
 
-    Left as a filter, it would remove every instance of the default type that is asked about.
+    Left as a filter, it would remove every instance of the default that is asked about.
 
-    >>> with_data_type("gemm m=8 n=8 k=8", ["dtype=bf16", "tile_m=32"])
-    ('gemm data_type=bf16 m=8 n=8 k=8', ['tile_m=32'])
+    >>> with_stray_fields("gemm m=8 n=8 k=8", ["dtype=bf16", "tile_m=32"])
+    ('gemm dtype=bf16 m=8 n=8 k=8', ['tile_m=32'])
     """
     head = _SPELLED_PROBLEM.search(problem)
-    types = [word for word in filters if _DATA_TYPE_FILTER.fullmatch(word)]
-    if not head or len(types) != 1 or _DATA_TYPE_FILTER.search(problem):
-        return problem, list(filters)
-    field = f"data_type={types[0].partition('=')[2]} "
-    others = [word for word in filters if word != types[0]]
-    return problem[: head.end()] + field + problem[head.end() :], others
+    remaining = list(filters)
+    if not head:
+        return problem, remaining
+    for field in _STRAY_FIELDS:
+        words = [word for word in remaining if field.fullmatch(word)]
+        if len(words) == 1 and not field.search(problem):
+            problem = f"{problem[: head.end()]}{words[0].replace('-', '_')} {problem[head.end() :]}"
+            remaining.remove(words[0])
+    return problem, remaining
 
 
 def typed_filter(words: Iterable[str]) -> dict[str, str | list[str]]:

@@ -190,3 +190,9 @@ def test_a_data_type_beside_a_spelled_problem_is_the_problems(shell, line):
     wanted = shell.run_line_magic("ck_why", f"{ON} {GEMM} data_type=bf16")
     assert (wanted["verdict"] == "yes").any()
     assert shell.run_line_magic("ck_why", f"{ON} {line}").equals(wanted)
+
+
+def test_a_gemms_layout_before_the_problem_is_the_problems(shell):
+    wanted = shell.run_line_magic("ck_why", f"{ON} {GEMM} layout=RRR")
+    assert shell.run_line_magic("ck_why", f"{ON} layout=RRR {GEMM}").equals(wanted)
+    assert not shell.run_line_magic("ck_why", f"{ON} {GEMM}").equals(wanted)
