@@ -46,6 +46,8 @@ class Compiled(NamedTuple):
 
 @dataclass(frozen=True)
 class LayoutFindings:
+    """All that is known of one instance's layout on one GPU, as plain values."""
+
     instance: Instance
     gpu: Gpu
     #: The layout, or the reason that it is unknown. It is None where lint finds an error.

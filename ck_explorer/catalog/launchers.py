@@ -24,7 +24,7 @@ from ck_explorer.reflect.kernel_class import (
 from ck_explorer.reflect.names.alignment import align, kind_of_argument, kind_of_parameter
 from ck_explorer.reflect.names.demangling import spell
 from ck_explorer.reflect.names.logged_name import LoggedName, plausible
-from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol
 from ck_explorer.reflect.roles import roles_of
 from ck_explorer.reflect.spelling import Arg, elements, text_of
 
@@ -82,7 +82,7 @@ class Launcher:
     template: GridwiseTemplate
     wave_size: int
 
-    def fit(self, symbol: Symbol) -> SymbolFit:
+    def fit(self, symbol: KernelSymbol) -> SymbolFit:
         """Find the library's rows that agree with everything that the symbol shows."""
         own = self.kernel_class
         given = symbol.classes.get(symbol.gridwise, [])
@@ -102,7 +102,7 @@ class Launcher:
             notes.insert(0, f"Here {self.outer} launches no {symbol.function}.")
         return replace(fit, rows=self.rows[among], notes=tuple(notes))
 
-    def _with_function_arguments(self, symbol: Symbol, among: Rows) -> Rows:
+    def _with_function_arguments(self, symbol: KernelSymbol, among: Rows) -> Rows:
         """Compare the class's numbers that the function itself takes, such as NumGroupsToMerge."""
         names = self.kernel_class.kernels.get(symbol.function, ())
         if len(names) != len(symbol.arguments):

@@ -28,7 +28,7 @@ from ck_explorer.io.errors import InputError
 from ck_explorer.reflect.instance import Instance
 from ck_explorer.reflect.names.inductor_names import inductor_declarations
 from ck_explorer.reflect.names.logged_name import MAX_NAME_LENGTH, LoggedName, read_names
-from ck_explorer.reflect.names.symbols import Symbol, read_symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol, read_symbol
 from ck_explorer.reflect.paste.rows import MAX_PASTE_LENGTH, code_of
 
 Mask = NDArray[np.bool_]
@@ -84,7 +84,7 @@ class Resolution:
     is_exact: bool = True
     is_cut: bool = False
     instance_id: str = ""
-    symbol: Symbol | None = None
+    symbol: KernelSymbol | None = None
     symbol_fit: SymbolFit | None = None
     pasted: tuple[PastedKernel, ...] = ()
     name_matches: tuple[NameMatch, ...] = ()
@@ -204,7 +204,7 @@ def _resolve_id(instance_id: str, index: NameIndex, keep: Mask) -> Resolution:
     return Resolution(TextKind.ID, index, rows[keep[rows]], instance_id=instance_id)
 
 
-def _resolve_symbol(symbol: Symbol, index: NameIndex, keep: Mask) -> Resolution:
+def _resolve_symbol(symbol: KernelSymbol, index: NameIndex, keep: Mask) -> Resolution:
     fit = index.symbols.fit(symbol)
     rows = fit.rows[keep[fit.rows]]
     return Resolution(

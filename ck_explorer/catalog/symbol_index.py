@@ -25,7 +25,7 @@ from ck_explorer.model.gpus import CDNA_WAVE, RDNA_WAVE
 from ck_explorer.reflect.families import family_of, instruction_of
 from ck_explorer.reflect.kernel_class import GridwiseTemplate, KernelClass
 from ck_explorer.reflect.names.moe_symbols import read_moe_gridwise
-from ck_explorer.reflect.names.symbols import Symbol, Window
+from ck_explorer.reflect.names.symbols import KernelSymbol, Window
 from ck_explorer.reflect.spelling import Arg
 
 #: CK's longest gridwise class has about 80 parameters.
@@ -56,10 +56,10 @@ class _LaunchSite:
     def template(self) -> GridwiseTemplate:
         return self.kernel_class.gridwise[self.position]
 
-    def launches(self, symbol: Symbol) -> bool:
+    def launches(self, symbol: KernelSymbol) -> bool:
         return any(map(symbol.may_be, self.template.kernels))
 
-    def is_related_to(self, symbol: Symbol) -> bool:
+    def is_related_to(self, symbol: KernelSymbol) -> bool:
         """Tell whether the symbol can be this site's in another version of CK."""
         if symbol.instruction not in (None, instruction_of(self.kernel_class.name)):
             return False
@@ -86,7 +86,7 @@ class SymbolIndex:
         self._launchers: dict[_LaunchSite, list[Launcher]] = {}
         self._fits: dict[tuple[object, ...], SymbolFit] = {}
 
-    def fit(self, symbol: Symbol) -> SymbolFit:
+    def fit(self, symbol: KernelSymbol) -> SymbolFit:
         """Find the catalogue's rows that can have launched a symbol."""
         function = symbol.library, symbol.function, symbol.function_length
         key = function, symbol.arguments, symbol.is_cut
@@ -96,7 +96,7 @@ class SymbolIndex:
             self._fits[key] = replace(self._fit(symbol), is_cut=symbol.is_cut)
         return self._fits[key]
 
-    def _fit(self, symbol: Symbol) -> SymbolFit:
+    def _fit(self, symbol: KernelSymbol) -> SymbolFit:
         is_main = symbol.library == "ck" and symbol.role == "main"
         if not is_main or any(len(one) > _MOST_ARGUMENTS for one in symbol.classes.values()):
             return SymbolFit(NO_ROWS)
@@ -111,7 +111,7 @@ class SymbolIndex:
             return max(fits, key=lambda fit: fit.rank)
         return self._labelled_only(symbol)
 
-    def _labelled_only(self, symbol: Symbol) -> SymbolFit:
+    def _labelled_only(self, symbol: KernelSymbol) -> SymbolFit:
         """Read the tile of a symbol that no class launches, if a related class can label it."""
         if moe := read_moe_gridwise(symbol):
             template, fields = moe
@@ -122,7 +122,7 @@ class SymbolIndex:
         best = max(fits, key=lambda fit: fit.rank, default=SymbolFit(NO_ROWS))
         return replace(best, rows=NO_ROWS, notes=(_NO_CLASS,))
 
-    def _likely_sites(self, symbol: Symbol) -> Iterator[list[_LaunchSite]]:
+    def _likely_sites(self, symbol: KernelSymbol) -> Iterator[list[_LaunchSite]]:
         """Yield the sites in groups, the most likely first."""
         mentioning = self._sites(symbol.function.removesuffix("_2lds"))
         launching = [site for site in mentioning if site.launches(symbol)]
@@ -140,7 +140,7 @@ class SymbolIndex:
             and (symbol.direction or site.template.name == symbol.gridwise)
         ]
 
-    def _fits_at(self, sites: list[_LaunchSite], symbol: Symbol) -> list[SymbolFit]:
+    def _fits_at(self, sites: list[_LaunchSite], symbol: KernelSymbol) -> list[SymbolFit]:
         return [launcher.fit(symbol) for site in sites for launcher in self._launchers_of(site)]
 
     def _launchers_of(self, site: _LaunchSite) -> list[Launcher]:
@@ -156,13 +156,15 @@ class SymbolIndex:
 
     def _sites(self, word: str = "") -> list[_LaunchSite]:
         """List the sites of the classes whose record holds a word. Decoding all takes a while."""
-        return [
-            _LaunchSite(code, family_of(outer.name).direction, launching, position)
-            for code, outer in enumerate(self._library.classes)
-            for launching in map(self._with_formulas, outer.inner.values() or [outer])
-            if word in launching.launched
-            for position in range(len(launching.gridwise))
-        ]
+        sites = []
+        for code, outer in enumerate(self._library.classes):
+            # The sites of a class that wraps GEMMs are those of the GEMMs.
+            for launching in map(self._with_formulas, outer.inner.values() or [outer]):
+                if word in launching.launched:
+                    direction = family_of(outer.name).direction
+                    for position in range(len(launching.gridwise)):
+                        sites.append(_LaunchSite(code, direction, launching, position))
+        return sites
 
     def _with_formulas(self, own: KernelClass) -> KernelClass:
         if own.launched:

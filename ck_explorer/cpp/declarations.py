@@ -291,7 +291,7 @@ def _skip_blank(text: str, position: int) -> int:
 def _classify(
     source: Source, namespace: str, start: int, stop: int, end: int, body: int | None
 ) -> Declaration | None:
-    """Tell the kind and the name of the declaration whose head runs from `start` to `stop`."""
+    """Return the kind and the name of the declaration whose head runs from `start` to `stop`."""
     text = source.text
     head = start = _skip_blank(text, start)
     while template := _TEMPLATE.match(text, head):

@@ -30,7 +30,7 @@ class LocalConstant:
 
 
 @dataclass(frozen=True)
-class Condition:
+class IfCondition:
     """The condition of an `if`, as positions in the text, with the last local name in scope."""
 
     start: int
@@ -40,7 +40,7 @@ class Condition:
 
 
 #: The conditions around a statement, from the outermost, each with whether it holds there.
-Path = tuple[tuple[Condition, bool], ...]
+Path = tuple[tuple[IfCondition, bool], ...]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class _Outline:
             raise LimitError(f"nested more than {MAX_NESTING} deep", position)
         text = self._text
         if test := _IF.match(text, position, self._stop):
-            condition = Condition(test.end(), self._closed(test.end()), bool(test[1]), local)
+            condition = IfCondition(test.end(), self._closed(test.end()), bool(test[1]), local)
             then = (*path, (condition, True))
             position, _ = self.statement(condition.end + 1, then, local, depth + 1)
             if other := _ELSE.match(text, position, self._stop):

@@ -19,7 +19,7 @@ from ck_explorer.reflect.families import are_kin, family_of
 from ck_explorer.reflect.instance import Field, Instance
 from ck_explorer.reflect.names.logged_name import LoggedName, read_name
 from ck_explorer.reflect.names.name_formats import LABELS
-from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol
 from ck_explorer.reflect.spelling import Arg
 
 #: Each instance that fits, with the names of the catalogues that have it.
@@ -168,7 +168,7 @@ def _of_name(position: int, search: Search) -> Lookup:
     )
 
 
-def _of_symbol(symbol: Symbol, search: Search) -> Lookup:
+def _of_symbol(symbol: KernelSymbol, search: Search) -> Lookup:
     """Look up a symbol. Catalogues that have this very kernel go before those of another CK."""
     if symbol.tile_kernel:
         return Lookup(search, (DescribedKernel.of_tile(symbol.tile_kernel),))

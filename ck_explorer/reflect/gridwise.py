@@ -12,7 +12,7 @@ from functools import lru_cache
 from ck_explorer.model.gpus import ARCHITECTURES, CDNA_WAVE
 from ck_explorer.reflect.roles import GRIDWISE_ROLES, A, B, Operand, roles_of
 from ck_explorer.reflect.spelling import TYPE_BYTES, Arg, Open, decompose, elements
-from ck_explorer.reflect.waves import Axis, from_block, from_repeats
+from ck_explorer.reflect.waves import WaveAxis, from_block, from_repeats
 
 Facts = Mapping[str, Arg]
 Values = tuple[Arg, ...]
@@ -146,7 +146,7 @@ class Gridwise:
         self.kind = binding.facts["lint_kind"]
         self.target = ARCHITECTURES[arch]
         self.wave = self.target.wave_size
-        self._axes: dict[str, Axis[int]] = {}
+        self._axes: dict[str, WaveAxis[int]] = {}
 
     def name(self, role: str) -> str:
         return self.binding.names.get(role, role)
@@ -228,13 +228,13 @@ class Gridwise:
             and self.size(A.compute) == self.size(B.compute) == 2
         )
 
-    def stated_axis(self, side: Operand) -> Axis[int]:
+    def stated_axis(self, side: Operand) -> WaveAxis[int]:
         """Return the waves along M or N as the arguments have them."""
         return from_repeats(
             self.number(side.tile), self.number(side.warp), self.number(side.repeat)
         )
 
-    def axis(self, side: Operand) -> Axis[int]:
+    def axis(self, side: Operand) -> WaveAxis[int]:
         """Return the waves along M or N as CK builds them. Derived repeats are 0 if none fit."""
         if side.name not in self._axes:
             tile, warp = self.number(side.tile), self.number(side.warp)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Size = TypeVar("Size", int, "NDArray[np.int64]")
 
 
-class Axis(NamedTuple, Generic[Size]):
+class WaveAxis(NamedTuple, Generic[Size]):
     """M or N of a block tile. `left` is the part of the tile that the waves do not cover."""
 
     warp: Size
@@ -32,29 +32,29 @@ def native_wave_size(instruction: str | None) -> int:
     return RDNA_WAVE if instruction in ("wmma", "dpp") else CDNA_WAVE
 
 
-def from_repeats(tile: Size, warp: Size, repeats: Size) -> Axis[Size]:
+def from_repeats(tile: Size, warp: Size, repeats: Size) -> WaveAxis[Size]:
     """Make the axis whose repeats are given, as CK's arguments give them.
 
     >>> from_repeats(tile=256, warp=32, repeats=4)
-    Axis(warp=32, repeats=4, waves=2, left=0)
+    WaveAxis(warp=32, repeats=4, waves=2, left=0)
     """
-    return Axis(warp, repeats, tile // (warp * repeats), tile % (warp * repeats))
+    return WaveAxis(warp, repeats, tile // (warp * repeats), tile % (warp * repeats))
 
 
-def from_waves(tile: Size, warp: Size, waves: Size) -> Axis[Size]:
+def from_waves(tile: Size, warp: Size, waves: Size) -> WaveAxis[Size]:
     """Make the axis whose waves are given, as in CK Tile. It has 0 repeats if none fit."""
     repeats = _quotient(tile, warp * waves)
     left = tile - repeats * warp * waves
-    return Axis(warp, _zero_unless(left == 0, repeats), waves, left)
+    return WaveAxis(warp, _zero_unless(left == 0, repeats), waves, left)
 
 
 def from_block(
     tile: Size, warp: Size, block_size: Size, wave_size: int, across: Size
-) -> Axis[Size]:
+) -> WaveAxis[Size]:
     """Derive an axis as recent CK does, from the block's waves and those `across` the other.
 
     >>> from_block(tile=128, warp=16, block_size=256, wave_size=32, across=2)
-    Axis(warp=16, repeats=2, waves=4, left=0)
+    WaveAxis(warp=16, repeats=2, waves=4, left=0)
     """
     return from_waves(tile, warp, _quotient(block_size // wave_size, across))
 

@@ -21,7 +21,7 @@ from ck_explorer.reflect.kernel_class import KernelClass, Parameter
 from ck_explorer.reflect.spelling import SCALARS, Arg, Vocabulary, short_name
 from ck_explorer.scanner.formulas import Spellings
 from ck_explorer.scanner.registrations import Program
-from ck_explorer.scanner.revisions import Comparison
+from ck_explorer.scanner.revisions import RevisionComparison
 from ck_explorer.scanner.wiring import WiringReader
 
 #: A class's qualified name and its header. Two headers can use one name.
@@ -60,7 +60,7 @@ class ClassReader:
     def __init__(self, root: Path, program: Program) -> None:
         self.spellings = Spellings()
         self._evaluator = program.evaluator
-        self._comparison = Comparison(root, program.defines)
+        self._comparison = RevisionComparison(root, program.defines)
         self._wiring = WiringReader(program, self.spellings, self._comparison)
         self._classes: dict[Key, KernelClass] = {}
         #: For each class, the positions of the parameters that take another kernel.

@@ -7,7 +7,7 @@ from ck_explorer.cpp.evaluator import standard
 from ck_explorer.cpp.evaluator.execution import Closure
 from ck_explorer.cpp.evaluator.expressions import Evaluator
 from ck_explorer.cpp.evaluator.symbols import UNKNOWN, apply, attempt, symbol
-from ck_explorer.cpp.evaluator.values import Symbol, Template, Type, Value, builtin_template
+from ck_explorer.cpp.evaluator.values import Symbol, TemplateName, Type, Value, builtin_template
 from ck_explorer.reflect.spelling import SCALARS, TYPE_BYTES
 
 INSTANCES = "ck::tensor_operation::device::instance"
@@ -64,7 +64,7 @@ def _make_tuple(*values: Value) -> Type:
     return Type("ck::Tuple", values)
 
 
-def _is_detected(test: Template, *arguments: Value) -> Type:
+def _is_detected(test: TemplateName, *arguments: Value) -> Type:
     found = attempt(test.instantiate, arguments)
     if any(isinstance(argument, Symbol) for argument in arguments):
         return Type(standard.CONSTANT, (found,))

@@ -3,7 +3,7 @@
 from ck_explorer.cpp.errors import CppError, LimitError
 from ck_explorer.cpp.evaluator.standard import CONSTANT
 from ck_explorer.cpp.evaluator.symbols import attempt
-from ck_explorer.cpp.evaluator.values import Enumerator, Symbol, Type, Value, force
+from ck_explorer.cpp.evaluator.values import EnumValue, Symbol, Type, Value, force
 from ck_explorer.reflect.kernel_class import BOOL, INT, TYPE, Formula, Step
 from ck_explorer.reflect.spelling import Arg, compose, short_name
 
@@ -23,7 +23,7 @@ class Spellings(dict[Value, Arg]):
             return int(
                 value
             )  # It has another C++ type than `int`, which a catalogue does not keep.
-        if isinstance(value, Enumerator):
+        if isinstance(value, EnumValue):
             text = value.name
         elif type(value) is not Type:  # A tensor descriptor has no spelling.
             raise CppError("an argument is no type, number or enumerator")

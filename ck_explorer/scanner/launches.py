@@ -34,7 +34,7 @@ from ck_explorer.cpp.evaluator.symbols import (
     symbol,
 )
 from ck_explorer.cpp.evaluator.values import Frame, Lazy, Symbol, Type, Value, force
-from ck_explorer.cpp.outline import Condition, LocalConstant, Path, Use, uses
+from ck_explorer.cpp.outline import IfCondition, LocalConstant, Path, Use, uses
 from ck_explorer.cpp.statements import StatementParser
 from ck_explorer.cpp.syntax import Name, Node, Parameter
 from ck_explorer.scanner.device_evaluator import DeviceEvaluator, on_archs
@@ -106,13 +106,17 @@ class FunctionCall:
         value = Lazy(cache(partial(self._expression, local.position, local.earlier)))
         return Frame(self._frame.declaration, {local.name: value}, self.frame(local.earlier))
 
-    def _condition(self, condition: Condition) -> Value:
+    def _condition(self, condition: IfCondition) -> Value:
         return self._expression(condition.start, condition.local)
 
     def decidable(self, path: Path) -> Path:
         """Keep the conditions that a formula can decide: constant ones, and the wave size."""
-        find = partial(self._frame.declaration.source.text.find, "get_warp_size")
-        return tuple((c, holds) for c, holds in path if c.is_constexpr or find(c.start, c.end) >= 0)
+        text = self._frame.declaration.source.text
+        return tuple(
+            (condition, holds)
+            for condition, holds in path
+            if condition.is_constexpr or "get_warp_size" in text[condition.start : condition.end]
+        )
 
 
 class LaunchFinder:

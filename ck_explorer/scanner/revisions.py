@@ -73,7 +73,7 @@ def bundled_manifest(revision: Revision) -> _BundledClasses:
     return _BundledClasses(classes, manifest["vocabulary"]["enums"])
 
 
-class Comparison:
+class RevisionComparison:
     """Compares one checkout, under the macros of one scan, with the known revisions."""
 
     def __init__(self, root: Path, macros: Mapping[str, str]) -> None:

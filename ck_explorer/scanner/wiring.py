@@ -21,7 +21,7 @@ from ck_explorer.scanner.device_descriptors import DESCRIPTOR_HEADERS
 from ck_explorer.scanner.formulas import Spellings
 from ck_explorer.scanner.launches import KernelLaunch, LaunchFinder, gridwise_classes
 from ck_explorer.scanner.registrations import Program
-from ck_explorer.scanner.revisions import Comparison
+from ck_explorer.scanner.revisions import RevisionComparison
 
 #: A class of this name only transposes or converts the tensors of a convolution.
 _HELPER = "GridwiseElementwise"
@@ -31,7 +31,9 @@ _UNREADABLE = (CppError, RecursionError)
 class WiringReader:
     """Evaluates what each kernel class launches, unless a bundled catalogue already has it."""
 
-    def __init__(self, program: Program, spellings: Spellings, comparison: Comparison) -> None:
+    def __init__(
+        self, program: Program, spellings: Spellings, comparison: RevisionComparison
+    ) -> None:
         self._comparison = comparison
         self._evaluator, self._device = program.evaluator, program.device_pass
         self._spellings = spellings

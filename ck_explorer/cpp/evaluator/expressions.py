@@ -1,4 +1,4 @@
-"""The evaluator's front door: names and expressions to values."""
+"""The evaluator's entry point, which turns names and expressions into values."""
 
 from functools import partial
 from typing import TypeAlias
@@ -20,12 +20,12 @@ from ck_explorer.cpp.evaluator.symbols import (
 )
 from ck_explorer.cpp.evaluator.templates import Values
 from ck_explorer.cpp.evaluator.values import (
-    Enumerator,
+    EnumValue,
     Frame,
     Lazy,
     Place,
     Symbol,
-    Template,
+    TemplateName,
     Type,
     UnreadableRow,
     Value,
@@ -59,7 +59,7 @@ class Evaluator(Execution):
         super().__init__()
         #: The position of the call that the outermost function is making.
         self.site = 0
-        self._enumerators: dict[tuple[str, str], Enumerator] = {}
+        self._enumerators: dict[tuple[str, str], EnumValue] = {}
         standard.install(self)
 
     def evaluate(self, node: Node, frame: Frame) -> Value:
@@ -111,7 +111,7 @@ class Evaluator(Execution):
             raise
 
     def _invoke(self, arguments: Values, target: Value) -> Value:
-        if isinstance(target, Template):
+        if isinstance(target, TemplateName):
             target = target.instantiate(())
         if not callable(target):
             return self.construct(target, arguments)
@@ -200,7 +200,7 @@ class Evaluator(Execution):
             enum.declaration = next((one for one in found if one.body), first)
             return enum
         if given is None and first.is_template:
-            return Template(lambda values: self.resolve(found, values, outer))
+            return TemplateName(lambda values: self.resolve(found, values, outer))
         if first.kind == "class":
             return self.class_type(found, given, outer)
         if outer and given is None:
@@ -214,7 +214,7 @@ class Evaluator(Execution):
         """Evaluate a class's alias or constant, and keep it among the names of the class."""
         reads_before = self.row_reads
         value = self.within(member, self._definition, member, None, owner)
-        is_plain = not isinstance(value, Template) and not callable(value)
+        is_plain = not isinstance(value, TemplateName) and not callable(value)
         if is_plain and self.row_reads == reads_before:
             owner.names[member.name] = value
         return value
@@ -245,7 +245,7 @@ class Evaluator(Execution):
                     raise CppError(f"'{word}' is not a value of {owner.declaration.name}")
                 key = owner.name, word
                 if key not in self._enumerators:
-                    self._enumerators[key] = Enumerator(*key)
+                    self._enumerators[key] = EnumValue(*key)
                 return self._enumerators[key]
             if owner.bodies and given is None:
                 condition, body = owner.bodies[0]
@@ -331,7 +331,7 @@ class Evaluator(Execution):
 
 
 def _instantiate(template: Value, given: Values) -> Value:
-    if not isinstance(template, Template):
+    if not isinstance(template, TemplateName):
         raise CppError("template arguments follow a name that is no template")
     try:
         return template.instantiate(given)

@@ -14,7 +14,7 @@ from ck_explorer.cpp.evaluator.templates import Templates, Values
 from ck_explorer.cpp.evaluator.values import (
     Place,
     Symbol,
-    Template,
+    TemplateName,
     Type,
     UnreadableRow,
     Value,
@@ -31,7 +31,7 @@ def make_tuple(rows: Sequence[Value], places: Sequence[Place]) -> Type:
     return Type("std::tuple", tuple(rows), places=tuple(places))
 
 
-TUPLE = Template(lambda rows: make_tuple(rows, [("", 0)] * len(rows)))
+TUPLE = TemplateName(lambda rows: make_tuple(rows, [("", 0)] * len(rows)))
 
 
 def cast(kind: Value, value: Value) -> Value:
@@ -155,9 +155,9 @@ def _as_struct(function: Callable[..., Value], *given: Value) -> Type:
     return Type(CONSTANT, (function(*given),))
 
 
-def _function_template(function: Callable[..., Value]) -> Template:
+def _function_template(function: Callable[..., Value]) -> TemplateName:
     """Make a function template of a Python function that takes the template arguments first."""
-    return Template(lambda given: partial(function, *given))
+    return TemplateName(lambda given: partial(function, *given))
 
 
 def _member(owner: Value, word: str) -> Value:
@@ -200,7 +200,7 @@ def install(evaluator: Templates) -> None:
         **type_functions(evaluator, "std"),
     }
     for name in ("std::vector", "std::unique_ptr", "std::map"):
-        builtins[name] = Template(partial(intern, name))
+        builtins[name] = TemplateName(partial(intern, name))
     for name in ("std::string", "std::stringstream", "std::nullptr_t"):
         builtins[name] = intern(name)
     for spelling, kind in arithmetic.SPELLINGS.items():

@@ -36,12 +36,12 @@ from ck_explorer.cpp.declarations import Declaration
 from ck_explorer.cpp.errors import MAX_LIST_LENGTH, CppError, LimitError
 from ck_explorer.cpp.evaluator.symbols import UNKNOWN, attempt, choose, same, symbol
 from ck_explorer.cpp.evaluator.values import (
-    Enumerator,
+    EnumValue,
     Frame,
     Lazy,
     Place,
     Symbol,
-    Template,
+    TemplateName,
     Type,
     Value,
     force,
@@ -264,12 +264,12 @@ class Templates(ABC):
             if given in (Symbol, Lazy):
                 continue
             if wanted is None:
-                if not issubclass(given, Type | Template):
+                if not issubclass(given, Type | TemplateName):
                     raise _mismatch(template, parameter, None)
             elif not isinstance(wanted, Type) or wanted.name == "auto":
                 continue
             elif wanted.declaration:
-                if given is not Enumerator:
+                if given is not EnumValue:
                     raise _mismatch(template, parameter, wanted)
                 yield index, partial(_of_enum, template, parameter, wanted)
             else:
@@ -400,7 +400,7 @@ def _mismatch(template: Declaration, parameter: Parameter, wanted: Type | None) 
     return CppError(f"the argument {parameter.name} of {template.name} must be {kind}")
 
 
-def _of_enum(template: Declaration, parameter: Parameter, enum: Type, value: Enumerator) -> Value:
+def _of_enum(template: Declaration, parameter: Parameter, enum: Type, value: EnumValue) -> Value:
     if value.enum != enum.name:
         raise _mismatch(template, parameter, enum)
     return value

@@ -14,8 +14,8 @@ from ck_explorer.cpp.scopes import Namespace
 
 #: A tuple stands for a pack or a braced list, a callable for a function, and None for no value.
 Value: TypeAlias = (
-    "int | float | str | Type | Enumerator | Symbol | Template | Namespace | Lazy | UnreadableRow"
-    " | tuple[Value, ...] | Callable[..., Value] | None"
+    "int | float | str | Type | EnumValue | Symbol | TemplateName | Namespace | Lazy"
+    " | UnreadableRow | tuple[Value, ...] | Callable[..., Value] | None"
 )
 #: A file and a line.
 Place: TypeAlias = tuple[str, int]
@@ -53,15 +53,15 @@ class Symbol:
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class TemplateName:
     """A template that has no arguments yet."""
 
     instantiate: Callable[[tuple[Value, ...]], Value]
 
 
-def builtin_template(function: Callable[..., Value]) -> Template:
+def builtin_template(function: Callable[..., Value]) -> TemplateName:
     """Make a template whose value a Python function computes from the template arguments."""
-    return Template(lambda given: function(*given))
+    return TemplateName(lambda given: function(*given))
 
 
 @dataclass(eq=False, slots=True)
@@ -77,7 +77,7 @@ def force(value: Value) -> Value:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Enumerator:
+class EnumValue:
     """A value of an enum. Equal enumerators are one object."""
 
     enum: str

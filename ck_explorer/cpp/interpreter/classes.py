@@ -32,7 +32,7 @@ from ck_explorer.cpp.parser import Parser
 from ck_explorer.cpp.syntax import Binding, Name, word_of
 
 
-class Field:
+class DataMember:
     """A data member that is not static."""
 
     def __init__(self, variable: Binding, scope: Scope) -> None:
@@ -52,7 +52,7 @@ class Object(dict[str, Value], Mutable):
 
     def __missing__(self, word: str) -> Value:
         member = self.type.member(word)
-        if type(member) is not Field:
+        if type(member) is not DataMember:
             return member
         value = self[word] = member.type.construct(())
         return value
@@ -139,9 +139,9 @@ class ClassType(Type):
         return found
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, DataMember]:
         variables = self.scope.declaration.fields
-        return {name: Field(variable, self.scope) for name, variable in variables.items()}
+        return {name: DataMember(variable, self.scope) for name, variable in variables.items()}
 
     def is_defining(self, word: str) -> bool:
         return word in self._defining
@@ -327,7 +327,7 @@ class ClassType(Type):
         return self._base_initializers[constructor]
 
 
-def _set_default(made: Object, field: Field) -> None:
+def _set_default(made: Object, field: DataMember) -> None:
     if (node := field.variable.value) is not None:
         made[field.name] = field.type.convert(field.scope.runtime.evaluate(node, field.scope, made))
 

@@ -140,6 +140,8 @@ def assign(location: Location, value: Value) -> Value:
 
 
 class _Elements(list[Value], Mutable):
+    """The base of arrays and tuples: a list whose elements are compared and copied by value."""
+
     __slots__ = ()
     __call__ = element
 

@@ -15,7 +15,7 @@ from ck_explorer.cpp.interpreter.containers import (
     Tuple,
     assign,
 )
-from ck_explorer.cpp.interpreter.functions import Callee, Closure, Overloads
+from ck_explorer.cpp.interpreter.functions import BoundLambda, Callee, Overloads
 from ck_explorer.cpp.interpreter.names import LocationCode, NameCompiler, failing, instantiate
 from ck_explorer.cpp.interpreter.operators import binary_code, element_location, unary_code
 from ck_explorer.cpp.interpreter.scalars import SIZE, Enumerator, binary, type_of
@@ -239,7 +239,7 @@ class ExpressionCompiler(NameCompiler):
                 if callee.virtual and is_unqualified and type(f.this) is Object:
                     callee = f.this.type.function(callee.scope.declaration.name).select(arguments)
                 return _invoke(callee, f.this, arguments, locations, f)
-            if type(function) is Closure:
+            if type(function) is BoundLambda:
                 return _invoke(function, f.this, arguments, locations, f)
             if not callable(function):
                 raise CppError("something that is no function is called")
@@ -287,7 +287,11 @@ class ExpressionCompiler(NameCompiler):
 
 
 def _invoke(
-    callee: Callee | Closure, this: Value, arguments: list[Value], locations: _Locations, f: Frame
+    callee: Callee | BoundLambda,
+    this: Value,
+    arguments: list[Value],
+    locations: _Locations,
+    f: Frame,
 ) -> Value:
     """Call a function, and copy back the arguments that it changed through references."""
     if not callee.outputs:

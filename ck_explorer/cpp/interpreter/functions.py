@@ -47,6 +47,8 @@ Conversion = Callable[[Value], Value]
 
 
 class _Auto(Type):
+    """The type `auto`, which takes any value as it is."""
+
     def construct(self, arguments: Values) -> Value:
         (value,) = arguments
         return copied(value)
@@ -354,7 +356,7 @@ class LambdaCode:
     returns: TypeCode | None
 
 
-class Closure(Handle):
+class BoundLambda(Handle):
     """A lambda, with the frame that it captured and runs in."""
 
     __slots__ = ("_code", "_frame", "outputs", "type")

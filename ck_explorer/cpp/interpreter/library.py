@@ -22,7 +22,7 @@ from ck_explorer.cpp.interpreter.containers import (
     make_tuple,
 )
 from ck_explorer.cpp.interpreter.functions import AUTO, NOTHING, VOID
-from ck_explorer.cpp.interpreter.operators import Stream
+from ck_explorer.cpp.interpreter.operators import OutputStream
 from ck_explorer.cpp.interpreter.scalars import BOOL, SCALARS, SIZE, binary, constant_type, type_of
 from ck_explorer.cpp.interpreter.values import (
     SubstitutionError,
@@ -226,7 +226,7 @@ def builtins() -> dict[str, Value]:
     """Return the built-ins by their qualified names."""
     numbers = {spelling: SCALARS[kind.name] for spelling, kind in arithmetic.SPELLINGS.items()}
     numbers["ushort"] = SCALARS["unsigned short"]
-    stream = Stream()
+    stream = OutputStream()
     std: dict[str, Value] = {
         **numbers,
         **_algorithms(),

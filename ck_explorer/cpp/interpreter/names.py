@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import NoReturn, cast
 
 from ck_explorer.cpp.errors import CppError
-from ck_explorer.cpp.interpreter.classes import ClassType, Field, Object
+from ck_explorer.cpp.interpreter.classes import ClassType, DataMember, Object
 from ck_explorer.cpp.interpreter.containers import Location, Pointer
 from ck_explorer.cpp.interpreter.functions import Overloads
 from ck_explorer.cpp.interpreter.templates import Code, Frame, ListCode, Scope, TypeCode
@@ -140,7 +140,7 @@ class NameCompiler(ABC):
 
         def run(f: Frame) -> Value:
             value = member(f)
-            return _this(f)[word] if type(value) is Field else value
+            return _this(f)[word] if type(value) is DataMember else value
 
         return run
 
@@ -152,7 +152,7 @@ class NameCompiler(ABC):
 
         def run(f: Frame) -> Value:
             value = f.scope[word]
-            return _this(f)[word] if type(value) is Field else value
+            return _this(f)[word] if type(value) is DataMember else value
 
         code: Code = run
         for names in self.locals.maps:
@@ -171,7 +171,7 @@ class NameCompiler(ABC):
 
         def field(f: Frame) -> Location:
             this = _this(f)
-            if type(this.type.member(word)) is not Field:
+            if type(this.type.member(word)) is not DataMember:
                 raise CppError(f"a change of the static '{word}' is not evaluated")
             return this, word
 

@@ -19,7 +19,7 @@ _INT_PAIRS = {(int, int), (int, Constant), (Constant, int)}
 _INT_MIN, _INT_MAX = arithmetic.INT.least, arithmetic.INT.most
 
 
-class Stream:
+class OutputStream:
     """Any output stream. What is written to it is not evaluated, so its text is not known."""
 
     type = Type("std::ostream")
@@ -92,7 +92,7 @@ def _shift(sign: str, left: Code, right: Code) -> Code:
 
     def run(f: Frame) -> Value:
         target = left(f)
-        return target if type(target) is Stream else shift(target, right(f))
+        return target if type(target) is OutputStream else shift(target, right(f))
 
     return run
 

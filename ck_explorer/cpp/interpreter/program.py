@@ -1,4 +1,4 @@
-"""A set of headers that can be run: the interpreter's front door, and its name lookup."""
+"""A set of headers that can be run: the interpreter's entry point, and its name lookup."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -22,7 +22,7 @@ from ck_explorer.cpp.interpreter.templates import (
 from ck_explorer.cpp.interpreter.values import (
     BUILTIN_ERRORS,
     RUN,
-    Run,
+    RunState,
     Template,
     Type,
     Value,
@@ -78,7 +78,7 @@ class Program(Runtime):
 
         Whatever cannot be run raises `CppError`, with its place.
         """
-        token = RUN.set(Run())
+        token = RUN.set(RunState())
         if len(self.results) > _MOST_RESULTS:
             self.results.clear()
         try:

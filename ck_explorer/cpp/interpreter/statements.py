@@ -16,7 +16,7 @@ from ck_explorer.cpp.interpreter.containers import Location
 from ck_explorer.cpp.interpreter.expressions import ExpressionCompiler
 from ck_explorer.cpp.interpreter.functions import (
     NOTHING,
-    Closure,
+    BoundLambda,
     LambdaCode,
     is_output,
     is_reference,
@@ -116,7 +116,7 @@ class Compiler(ExpressionCompiler):
         slots = slice(first, self.size)
         code = LambdaCode(Type("a lambda"), node.parameters, kinds, slots, body, returns)
         outputs = [index for index, each in enumerate(node.parameters) if is_output(each)]
-        return lambda f: Closure(code, f.copy() if node.by_value else f, outputs)
+        return lambda f: BoundLambda(code, f.copy() if node.by_value else f, outputs)
 
     def _block(self, block: Block, guards: tuple[Guard, ...] | None = None) -> Code:
         steps: list[tuple[Code, int]] = []

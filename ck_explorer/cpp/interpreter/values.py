@@ -43,7 +43,7 @@ class SubstitutionError(CppError):
 
 
 @dataclass(slots=True)
-class Run:
+class RunState:
     """The state of one call from outside."""
 
     #: Each call, pass of a loop and copied element is a step, so this bounds time and memory.
@@ -57,7 +57,7 @@ class Run:
     cleared: dict[str, Any] = field(default_factory=dict)
 
 
-RUN: ContextVar[Run] = ContextVar("run")
+RUN: ContextVar[RunState] = ContextVar("run")
 
 
 def spend(steps: int) -> None:
@@ -259,7 +259,7 @@ class Template:
     def __init__(
         self, make: Callable[..., Value], guide: Callable[..., Values] = lambda *_: ()
     ) -> None:
-        """`guide` gives the arguments of a class template from those of its constructor."""
+        """Wrap `make`. `guide` deduces a class template's arguments from its constructor's."""
         self._make, self._guide = make, guide
         self._made: dict[Values, Value] = {}
 

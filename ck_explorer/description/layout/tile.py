@@ -14,7 +14,7 @@ from ck_explorer.description.layout import banks
 from ck_explorer.description.layout.block_copy import K0, K1, ROW, BlockCopy, Indexes
 from ck_explorer.description.layout.instructions import MatrixInstruction
 from ck_explorer.reflect.layout_formulas import BlockwiseGemm
-from ck_explorer.reflect.waves import Axis
+from ck_explorer.reflect.waves import WaveAxis
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,8 @@ class OperandTile:
 class WaveGrid:
     """The waves of a workgroup over its C tile. `m` runs along the gridwise GEMM's rows."""
 
-    m: Axis[int]
-    n: Axis[int]
+    m: WaveAxis[int]
+    n: WaveAxis[int]
     instruction: MatrixInstruction
 
     @property

@@ -5,7 +5,7 @@ version of gridwise_moe_*.hpp, the sizes follow the `GemmSpecialization` in the 
 """
 
 from ck_explorer.reflect.names.demangling import spell
-from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol
 from ck_explorer.reflect.spelling import Arg
 
 _TILE = ("tile_m", "tile_n", "tile_k", "ak1", "bk1", "warp_m", "warp_n", "repeat_m", "repeat_n")
@@ -21,7 +21,7 @@ _CLASSES = {
 }
 
 
-def read_moe_gridwise(symbol: Symbol) -> tuple[str, dict[str, Arg]] | None:
+def read_moe_gridwise(symbol: KernelSymbol) -> tuple[str, dict[str, Arg]] | None:
     """Return the device class and the sizes by role. The result is None for any other symbol."""
     if symbol.gridwise not in _CLASSES:
         return None

@@ -56,7 +56,7 @@ class Window:
 
 
 @dataclass(frozen=True, eq=False)
-class Symbol:
+class KernelSymbol:
     """The name of a `__global__` function of CK, with the template arguments that it shows."""
 
     #: `ck` or `ck_tile`.
@@ -168,7 +168,7 @@ class Symbol:
         return read_kentry(self.arguments, self.unclosed, self.head)
 
 
-def read_symbol(text: str) -> Symbol | None:
+def read_symbol(text: str) -> KernelSymbol | None:
     """Read the first symbol of a CK kernel in a text. None if there is none, or a name is first.
 
     >>> symbol = read_symbol('"_ZN2ck11kernel_demoINS_12GridwiseDemoILi256EfEELb1EEEvv.kd",12')
@@ -185,7 +185,7 @@ def read_symbol(text: str) -> Symbol | None:
 
 
 @lru_cache(maxsize=1024)
-def _read(text: str) -> Symbol | None:
+def _read(text: str) -> KernelSymbol | None:
     text = plain_text(text)
     start = _MANGLED.search(text) or _QUALIFIED.search(text) or _BARE.search(text)
     if start is None:
@@ -194,7 +194,7 @@ def _read(text: str) -> Symbol | None:
         # A bare word is weak evidence, so any kernel name in the text goes before it.
         if _DEVICE_CLASS.search(text):
             return None
-        return Symbol("ck_tile" if start[1] == "kentry" else "ck", start[1], is_cut=True)
+        return KernelSymbol("ck_tile" if start[1] == "kentry" else "ck", start[1], is_cut=True)
     if _DEVICE_CLASS.search(text, 0, start.start()):
         return None
     symbol = _of_mangled(start[0]) if start.re is _MANGLED else _of_demangled(text, start)
@@ -205,7 +205,7 @@ def _read(text: str) -> Symbol | None:
     return symbol
 
 
-def _of_mangled(lines: str) -> Symbol | None:
+def _of_mangled(lines: str) -> KernelSymbol | None:
     if len(lines) > _LONGEST_MANGLED:
         lines = lines[: _LONGEST_MANGLED + 1].partition("\n")[0]
     if len(lines) > _LONGEST_MANGLED:
@@ -222,7 +222,7 @@ def _of_mangled(lines: str) -> Symbol | None:
     return _of_function_name(name)
 
 
-def _of_function_name(name: str) -> Symbol | None:
+def _of_function_name(name: str) -> KernelSymbol | None:
     """Read a mangled symbol that is cut before its first whole argument."""
     # The anonymous namespace ends in a digit, which is no part of the length after it.
     scopes = name.replace("12_GLOBAL__N_1", "")
@@ -231,7 +231,9 @@ def _of_function_name(name: str) -> Symbol | None:
         return None
     length = int(named[1])
     library = "ck_tile" if "7ck_tile" in name[:12] else "ck"
-    return Symbol(library, scopes[named.end() :][:length], is_cut=True, function_length=length)
+    return KernelSymbol(
+        library, scopes[named.end() :][:length], is_cut=True, function_length=length
+    )
 
 
 def _completions(name: str, first_line: str) -> Iterator[tuple[bool, str]]:
@@ -244,10 +246,10 @@ def _completions(name: str, first_line: str) -> Iterator[tuple[bool, str]]:
         yield from ((True, f"{name[:end]}{'E' * depth}vv") for depth in _CUT_DEPTHS)
 
 
-def _of_demangled(text: str, start: re.Match[str], is_cut: bool = False) -> Symbol:
+def _of_demangled(text: str, start: re.Match[str], is_cut: bool = False) -> KernelSymbol:
     library, function = start.groups()
     if not text.startswith("<", start.end()):
-        return Symbol(library, function, is_cut=function != "flush_icache")
+        return KernelSymbol(library, function, is_cut=function != "flush_icache")
     rest = re.sub(r" (?=>)", "", " ".join(text[start.end() :].split()))
     # `end` follows the last whole argument, at which `open_at_end` lists are still open.
     depth = end = open_at_end = 0
@@ -265,4 +267,4 @@ def _of_demangled(text: str, start: re.Match[str], is_cut: bool = False) -> Symb
             break
     arguments = split_type(f"f{rest[:end]}{'>' * open_at_end}")[1] or ()
     unclosed = MAX_NESTING if is_cut else open_at_end
-    return Symbol(library, function, tuple(arguments), is_cut or depth > 0, unclosed)
+    return KernelSymbol(library, function, tuple(arguments), is_cut or depth > 0, unclosed)

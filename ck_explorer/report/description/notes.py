@@ -21,7 +21,7 @@ from ck_explorer.io.wording import counted, file_and_line
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.names.ck_tile.kernel import unknown_note
 from ck_explorer.reflect.names.logged_name import LoggedName
-from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol
 from ck_explorer.report.resolution import CUT_NAME, symbol_mismatches
 
 VALID_TEXT = (
@@ -148,7 +148,7 @@ def _unknown_name_notes(name: LoggedName, lookup: Lookup, search: Search) -> Ite
         yield from (f"Nearest class: {template}" for template in nearest_classes(name, search))
 
 
-def _symbol_notes(symbol: Symbol, lookup: Lookup, search: Search) -> Iterator[str]:
+def _symbol_notes(symbol: KernelSymbol, lookup: Lookup, search: Search) -> Iterator[str]:
     if not lookup.symbol_fits:
         if not symbol.tile_kernel:
             yield f"{symbol.function} {symbol.purpose}."

@@ -10,7 +10,7 @@ from hashlib import sha1
 from pathlib import Path
 
 from ck_explorer.io.garbage_collection import no_garbage_collection
-from ck_explorer.reflect.names.symbols import Symbol
+from ck_explorer.reflect.names.symbols import KernelSymbol
 from ck_explorer.scanner.compiled import bundles, kpack, machine_code, relocations
 from ck_explorer.scanner.compiled.call_graph import NO_TRACE, LaunchTrace
 from ck_explorer.scanner.compiled.code_objects import (
@@ -244,4 +244,4 @@ def _role_by_start(mangled_start: str) -> str:
     start = mangled_start.replace(_ANONYMOUS_NAMESPACE, "")
     found = _FUNCTION_NAME.search(start)
     function = start[found.end(1) :][: int(found[1])] if found else ""
-    return Symbol("ck", function).role
+    return KernelSymbol("ck", function).role
