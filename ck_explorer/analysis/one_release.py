@@ -34,6 +34,7 @@ def one_build(
     which is the later. If one of them is that of the `earlier` timings, the other is meant.
     Otherwise it is an error for two builds to have timed one problem.
     """
+    _refuse_undated_databases(rows, name)
     builds = set(rows["build"].dropna())
     if len(builds) < 2:
         return rows, ()
@@ -48,3 +49,17 @@ def one_build(
             f"({listed}), and nothing says which is the later. Give the files of one build."
         )
     return rows, tuple(f"the build {build}" for build in sorted(left_out))
+
+
+def _refuse_undated_databases(rows: pd.DataFrame, name: str) -> None:
+    """Refuse two find-dbs of one problem that state no version, as system databases do not."""
+    is_undated = rows["version"].isna() & rows["solver"].notna() & (rows["kind"] == "winner")
+    undated = rows[is_undated.to_numpy(dtype=bool, na_value=False)]
+    if undated["source"].nunique() < 2:
+        return
+    sources_of_problem = undated["source"].groupby(problem_codes(undated)).transform("nunique")
+    if len(sources := undated["source"][sources_of_problem > 1].unique()):
+        raise InputError(
+            f"{name} has timings of one problem from several databases that state no MIOpen "
+            f"version ({sources[0]}, {sources[1]}), so nothing says which is the later. Give one."
+        )

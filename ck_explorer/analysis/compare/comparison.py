@@ -10,6 +10,7 @@ from enum import StrEnum
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from ck_explorer.analysis.arrays import Counts, Indices, Reals, Texts
 from ck_explorer.analysis.compare.kernel_changes import KernelChanges, kernel_changes
@@ -85,12 +86,14 @@ def _fastest(side: TimedSide, problems: Indices) -> pd.DataFrame:
     rows = side.rows.iloc[side.shown_row[problems]].reset_index(drop=True)
     rival_wins, has_ck = side.rival_wins[problems], side.best_ck[problems] >= 0
     time_ms = side.time_ms[problems]
-    rivals = side.rows["rival"].to_numpy(dtype=object)[side.best_rival[problems]]
-    solvers = np.where(rival_wins, rivals, rows["solver"].to_numpy(dtype=object))
+    rivals = typed(side.rows["rival"], TEXT).take(side.best_rival[problems], allow_fill=True)
+    # The first half has CK's solver of each problem, and the second half its rival.
+    solvers = union_categoricals([typed(rows["solver"], TEXT), rivals])
+    own = np.arange(len(rows))
     return rows.assign(
         time_ms=time_ms,
         tflops=rows["tflops"].mask(rival_wins, rows["flop"] / time_ms / 1e9),
-        solver=typed(solvers, TEXT),
+        solver=solvers.take(np.where(rival_wins, own + len(rows), own)),
         runs_ck=~rival_wins,
         ck_ms=side.ck_ms[problems],
         kernel=rows["kernel"].where(has_ck),
@@ -111,7 +114,7 @@ def _common_problems(a: TimedSide, b: TimedSide) -> tuple[pd.DataFrame, Counter[
     columns = {
         "problem": first["problem"],
         "speedup": first["time_ms"] / second["time_ms"],
-        "change": pd.Categorical(change, [str(each) for each in WinnerChange]),
+        "change": change,
         "changed_traits": typed(_trait_texts(first, second, kernels), TEXT),
         "time_ms_a": first["time_ms"],
         "time_ms_b": second["time_ms"],
@@ -132,7 +135,7 @@ def _common_problems(a: TimedSide, b: TimedSide) -> tuple[pd.DataFrame, Counter[
     return frame, trait_counts
 
 
-def _change(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -> Texts:
+def _change(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -> "pd.Series[str]":
     both_ck = first["runs_ck"] & second["runs_ck"]
     neither_ck = ~first["runs_ck"] & ~second["runs_ck"]
     same_solver = first["solver"].astype(object) == second["solver"].astype(object)
@@ -144,9 +147,14 @@ def _change(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -
         WinnerChange.OTHER_KERNEL: ~kernels.is_same,
         WinnerChange.OTHER_SPLIT_K: _splits(first) != _splits(second),
     }
-    names = [str(change) for change in conditions]
+    changes = list(WinnerChange)
     masks = [np.asarray(mask) for mask in conditions.values()]
-    return np.select(masks, names, default=str(WinnerChange.SAME_KERNEL)).astype(object)
+    codes = np.select(
+        masks,
+        [changes.index(change) for change in conditions],
+        default=changes.index(WinnerChange.SAME_KERNEL),
+    )
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index([str(each) for each in changes])))
 
 
 def _trait_texts(first: pd.DataFrame, second: pd.DataFrame, kernels: KernelChanges) -> Texts:

@@ -267,3 +267,16 @@ def test_an_moe_stage_that_another_back_end_won_is_compared_too():
     (path,) = shared("measurements/aiter-moe").glob("tuned_fmoe.csv*")
     every, own = (ckx.compare(path, path, ck_only=ck_only).frame for ck_only in (False, True))
     assert (every["change"] == "same solver").sum() == len(every) - len(own) > 0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_two_databases_that_state_no_version_are_never_mixed(tmp_path):
+    (find_db,) = shared("faults/inputs/13_db").iterdir()
+    text = find_db.read_text(encoding="utf-8")
+    for folder, time in (("old", "0.1"), ("new", "0.19")):
+        (tmp_path / folder).mkdir()
+        edited = text.replace("Xdlops:0.1,", f"Xdlops:{time},")
+        (tmp_path / folder / "gfx942130.HIP.fdb.txt").write_text(edited, encoding="utf-8")
+    assert len(ckx.compare(tmp_path / "old", tmp_path / "new").regressions) == 1
+    with pytest.raises(ckx.InputError, match="state no MIOpen version"):
+        ckx.compare(tmp_path / "old", tmp_path)
