@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -56,24 +57,25 @@ def kernel_changes(a: pd.DataFrame, b: pd.DataFrame) -> KernelChanges:
         position_a, position_b = divmod(pair, len(kernels_b))
         before, after = kernels_a[position_a], kernels_b[position_b]
         is_same.append(_is_same_kernel(str(before["kernel"]), str(after["kernel"])))
-        traits.append({} if is_same[-1] else _changed_traits(before, after))
+        traits.append({} if is_same[-1] else _changed_traits(_traits(before), _traits(after)))
     return KernelChanges(np.array(is_same, dtype=bool)[which], traits, which)
 
 
 def _distinct_kernels(rows: pd.DataFrame) -> tuple[list[dict[str, object]], Indices]:
-    """Return the name and the known traits of each distinct kernel, and which one each row has."""
+    """Return the name and the joined traits of each distinct kernel, and which one each row has."""
     joined = [name for name in TRAITS if name in rows]
     columns = rows[joined].assign(kernel=rows["kernel"].astype("string").fillna(""))
-    combinations, codes = distinct(columns, list(columns.columns))
-    kernels = []
-    for stated in combinations:
-        name = str(stated["kernel"])
-        traits: dict[str, object] = {}
-        if len(name) <= MAX_NAME_LENGTH:
-            traits |= read_name(name).columns()
-        traits |= {trait: value for trait, value in stated.items() if value is not None}
-        kernels.append(traits)
-    return kernels, codes
+    return distinct(columns, list(columns.columns))
+
+
+@lru_cache(maxsize=4096)
+def _traits_in_name(name: str) -> Mapping[str, object]:
+    return read_name(name).columns() if len(name) <= MAX_NAME_LENGTH else {}
+
+
+def _traits(kernel: Mapping[str, object]) -> dict[str, object]:
+    joined = {trait: value for trait, value in kernel.items() if value is not None}
+    return {**_traits_in_name(str(kernel["kernel"])), **joined}
 
 
 def _is_same_kernel(a: str, b: str) -> bool:

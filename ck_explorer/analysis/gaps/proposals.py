@@ -24,8 +24,8 @@ from ck_explorer.rules.cautions import unsafe
 from ck_explorer.rules.support import judge
 
 _BASES_TRIED = 12
-#: The search for a safe variant ends when this many bases have given none.
-_MOST_WITH_DRAWBACKS = 6
+#: Once this many bases have given only variants with a drawback, the best of those is tried.
+_MOST_WAITING = 3
 #: A base of another class than the winner's is as far away as two doublings of the tile.
 _OTHER_CLASS = 2
 
@@ -115,20 +115,18 @@ def propose(wanted: Sequence[Wanted], catalog: Catalog, gpu: Gpu) -> dict[int, P
 
 
 def _candidates(catalog: Catalog, bases: Indices, tile: Tile, gpu: Gpu) -> Iterator[Proposal]:
-    """Yield the best variant of each base: first those with no drawback, and then the others."""
-    with_drawbacks = []
-    for row in bases:
+    """Yield the best variant of each base. Those with a drawback wait until a few have gathered."""
+    waiting: list[Proposal] = []
+    for number, row in enumerate(bases, start=1):
         base = catalog[catalog.instances.index[row]]
         variant = _best(retiled(base, tile, gpu.arch))
-        if variant is None:
-            continue
-        if any(_drawbacks(variant)):
-            with_drawbacks.append(Proposal(base, variant))
-        else:
+        if variant and not any(_drawbacks(variant)):
             yield Proposal(base, variant)
-        if len(with_drawbacks) == _MOST_WITH_DRAWBACKS:
-            break
-    yield from sorted(with_drawbacks, key=lambda proposal: _drawbacks(proposal.variant))
+        elif variant:
+            waiting.append(Proposal(base, variant))
+        if len(waiting) == _MOST_WAITING or number == len(bases):
+            yield from sorted(waiting, key=lambda proposal: _drawbacks(proposal.variant))
+            waiting = []
 
 
 def _drawbacks(variant: Variant) -> tuple[bool, bool, bool]:
@@ -138,10 +136,10 @@ def _drawbacks(variant: Variant) -> tuple[bool, bool, bool]:
 
 
 def _best(variants: Iterator[Variant]) -> Variant | None:
-    """Return the first variant with no drawback, or else the one with the least."""
-    seen = []
+    """Return the first variant that does not risk spilling, or else the one that risks it least."""
+    risky = []
     for variant in variants:
-        if not any(_drawbacks(variant)):
+        if variant.may_spill is False:
             return variant
-        seen.append(variant)
-    return min(seen, key=_drawbacks, default=None)
+        risky.append(variant)
+    return min(risky, key=_drawbacks, default=None)
