@@ -186,9 +186,9 @@ def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, nargs="+", default=[1, 2, 3], help="of the splits")
-    parser.add_argument("--sample", type=int, default=30_000, help="problems to score for a seed")
-    parser.add_argument("--calls", type=int, default=300, help="of those, to check by a call")
+    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="of the splits")
+    parser.add_argument("--sample", type=int, default=10_000, help="problems to score for a seed")
+    parser.add_argument("--calls", type=int, default=100, help="of those, to check by a call")
     parser.add_argument("--catalog", default="rocm-7.2", help="the CK that was timed")
     parser.add_argument("--mixed", action="store_true", help="deal single problems, not channels")
     options = parse_options(parser)

@@ -126,6 +126,8 @@ def speedups(comparison: Speedups) -> go.Figure:
     band = {"type": "rect", "y0": 1 / edge, "y1": edge, "fillcolor": GREY, "opacity": 0.25}
     low, high = np.log10([min(frame["speedup"].min(), 1 / edge), max(frame["speedup"].max(), edge)])
     margin = 0.05 * (high - low) + 0.01
+    # Over more than a decade, a tick at every digit would overlap the next.
+    ticks = {"dtick": "D2"} if high - low > 1 else {}
     return figure(
         traces,
         f"b runs at {mean:.3f}x the speed of a",
@@ -141,6 +143,7 @@ def speedups(comparison: Speedups) -> go.Figure:
             "type": "log",
             "range": [low - margin, high + margin],
             "tickformat": ".3~g",
+            **ticks,
         },
     )
 
