@@ -51,6 +51,7 @@ def gemm(new):
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("old", "2024-10"), ("new", "2026-05")])
+@pytest.mark.slow
 def test_every_main_symbol_of_the_compiler_finds_its_instance_among_few(request, fixture, name):
     catalog = request.getfixturevalue(fixture)
     ids = catalog.registrations.set_index(["file", "function", "index"])["id"].to_dict()

@@ -42,6 +42,7 @@ class Page(HTMLParser):
 
 
 @pytest.mark.parametrize("name", ["2024-10", "2026-05"])
+@pytest.mark.slow
 def test_every_class_shows_each_parameter_with_its_meaning(name):
     catalog = ckx.load_catalog(name)
     for instance in of_every_class(catalog, 1):

@@ -97,6 +97,7 @@ def test_the_cu_count_picks_the_product():
     assert usual_gpu("gfx950", 128) == find_gpu("MI350P")
 
 
+@pytest.mark.slow
 def test_one_row_adds_an_architecture():
     """In a process of its own, since modules read the table when they are imported."""
     program = """

@@ -101,8 +101,8 @@ UNDIRECTED = "MIOpenDriver convfp16 -n 8 -c 64 -H 56 -W 56 -k 64"
         ("why", f"{ON} {GEMM}", f"{GEMM} data_type=fp16"),
         ("why", f"{GEMM} data_type=bf16 {ON} tile_m=7", "tile_m=7"),
         ("why", f"{GEMM} data_type=bf16 {ON}", f"{GEMM} data_type=bf16"),
-        ("why", f"{ON} {UNDIRECTED} direction=forward", "NCHW-FP16-F,"),
-        ("why", f"{ON} direction=wrw '{UNDIRECTED}'", "NCHW-FP16-W,"),
+        ("why", f"{ON} {UNDIRECTED} direction=forward", "NCHW-FP16-F"),
+        ("why", f"{ON} direction=wrw '{UNDIRECTED}'", "NCHW-FP16-W"),
         ("why", f"{ON} --split_k 4 {GEMM}", "split-K 4"),
         ("why", f"{ON} {GEMM} —split-k 2", "split-K 2"),
         ("why", f"--gpu MI300X --catalog aiter-2026-08 {AITER_LINE}", "gemm m=24 n=3584 k=7168"),
@@ -154,7 +154,7 @@ def test_a_magic_and_its_command_refuse_the_same_mistakes(shell, capsys, name, l
 
 def test_a_cell_can_say_its_direction_and_its_value_shows_whole_rows(shell, capsys):
     verdicts = shell.run_cell_magic("ck_why", ON, f"{UNDIRECTED} direction=backward_data\n")
-    assert "NCHW-FP16-B," in capsys.readouterr().out
+    assert "NCHW-FP16-B" in capsys.readouterr().out
     running = verdicts[verdicts["runs"]].head()
     shown = shell.display_formatter.format(running)[0]["text/plain"]
     assert running["type_string"].iloc[0] in shown

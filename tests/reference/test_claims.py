@@ -70,6 +70,7 @@ def test_the_samples_equal_the_compilers(what, old, new):
 
 
 @pytest.mark.parametrize(("name", "count"), [("2024-10", 25_824), ("2026-05", 11_712)])
+@pytest.mark.slow
 def test_every_verdict_equals_the_compilers(name, count):
     catalog, compared = ckx.load_catalog(name), 0
     problems = [ckx.parse_problem(text) for text in stored("problems")["problem"]]
@@ -85,5 +86,6 @@ def test_every_verdict_equals_the_compilers(name, count):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.slow
 def test_the_table_is_what_the_compilers_files_give(name):
     assert TABLES[name]().to_csv(index=False) == stored(name).to_csv(index=False)

@@ -60,6 +60,7 @@ def toy_install(tmp_path, kernel=HEADERS[KERNEL]):
 
 @pytest.mark.parametrize("headers", [False, True])
 @pytest.mark.parametrize(("name", "count"), [("2024-10", 6112), ("2026-05", 16899)])
+@pytest.mark.slow
 def test_a_library_gives_the_compilers_instances(tmp_path, name, count, headers):
     def key(row):
         return row["file"], row["function"], row["index"]

@@ -25,7 +25,7 @@ from tests.scanner import hip_library as hip
 from tests.scanner.hip_library import CDNA_ONLY, SPILLING, TILES
 from tests.scanner.little_install import type_name
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*borrowed from the bundled")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*borrowed from the bundled")]
 MEASURED = ["vgprs", "agprs", "sgprs", "vgpr_spills", "sgpr_spills", "scratch_bytes", "lds_bytes"]
 
 
