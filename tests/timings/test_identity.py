@@ -252,6 +252,7 @@ ROWS = "kernel,time_ms,problem\nA,{},gemm m=8 n=8 k=8\nB,0.5,gemm m=8 n=8 k=8\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*superseded")
+@pytest.mark.slow
 def test_a_corrected_time_counts_and_the_typo_is_kept_as_superseded(tmp_path):
     folder = tmp_path / "set"
     stale = write(tmp_path, "backup.csv", ROWS.format(0.09))

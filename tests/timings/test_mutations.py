@@ -71,6 +71,7 @@ def start_of(path):
         "faults/cut_line.log",
     ],
 )
+@pytest.mark.slow
 def test_real_files(tmp_path, old, pattern):
     folder, _, names = pattern.rpartition("/")
     files = {path.name: start_of(path) for path in sorted(shared(folder).glob(names))}

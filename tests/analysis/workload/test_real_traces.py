@@ -9,6 +9,8 @@ import ck_explorer as ckx
 from ck_explorer.api.workload import compare_workloads
 from tests.outside import shared, truth
 
+pytestmark = pytest.mark.slow
+
 DIRECTIONS = {"fwd": "forward", "bwd_weight": "backward_weight"}
 # Kernels; the time of all, of convolutions, transposes and CK's kernels; distinct problems.
 TOTALS = {

@@ -47,6 +47,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
+@pytest.mark.slow
 def test_the_data_set_holds_what_read_timings_gives(logs, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("ck_explorer.parallel._QUIET_SECONDS", -1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -90,6 +90,7 @@ def test_doubtful_rates_are_kept_and_flagged(read):
     assert frame["tflops"][0] == 80
 
 
+@pytest.mark.slow
 def test_the_public_tables():
     with pytest.warns(UserWarning, match="other back ends"):
         frame = ckx.read_timings(shared("measurements/aiter"))
