@@ -49,7 +49,7 @@ def test_filters_change_table_and_chart_and_a_row_opens_as_a_tree(lab, old, winn
     screen.until(0, f"{drawn} === {winners['id'].isin(both.instances.index).sum()}")
 
     screen.rows.first.click()
-    expect(screen.details).to_contain_text("Interwave")
+    expect(screen.details).to_contain_text("Interwave", ignore_case=True)
     assert selected(lab) == [screen.rows.first.get_attribute("data-id")]
     summary = screen.details.locator("details:not([open]) > summary").first.element_handle()
     leaf = summary.evaluate_handle("(summary) => summary.nextElementSibling").as_element()

@@ -95,10 +95,11 @@ def test_bars_select_by_a_click_part_of_a_box_or_shift_and_are_marked(lab, rows)
     asked = {"direction": "forward", "data_type": "fp16", "layout": "NHWGC"}
     view = "explorer.set_view(charts=['pipeline_version'])"
     screen = show_winners(lab, f"explorer.set_filter(**{asked})", view)
-    forward = rows.query("direction == 'forward' and pipeline_version == 'v1'")
+    forward = rows.query("direction == 'forward' and input_layout == 'NHWGC'")
+    forward = forward[forward["pipeline_version"] == "v1"]
     gridwise = forward["pipeline_kind"] == "gridwise"
     first, second = forward["id"][gridwise], forward["id"][~gridwise]
-    assert (first.nunique(), second.nunique()) == (75, 22)
+    assert (first.nunique(), second.nunique()) == (25, 22)
     click(screen, 0, 0.02, "gridwise v1")
     expect_selected(lab, screen, first)
     screen.until(0, f"{BARS} === 'gridwise v1'")
