@@ -46,7 +46,7 @@ function valueFacet(kernel, { column, title, hint, open }) {
       if (!rowOfValue.has(value)) rowOfValue.set(value, facetOption(kernel, column, value, text));
       const row = rowOfValue.get(value);
       row.box.checked = isChosen;
-      row.tally.textContent = formatNumber(count);
+      if (hasChanged(row.tally, count)) row.tally.textContent = formatNumber(count);
       row.element.classList.toggle("ckx-muted", count === 0);
     }
     const values = options.map(([value]) => value);

@@ -87,21 +87,19 @@ export function queryBoxes(kernel) {
     refill(problemNote, h("details.more", {}, summary, answer.remarks), cautions);
   }
 
+  function drawNotes({ search_note: note, nearest, timing_note: timingNote, offers }) {
+    if (!hasChanged(searchNote, [note, nearest, timingNote, offers])) return;
+    const names = nearest.map((text) => linkButton(text, () => kernel.act("search", { text })));
+    refill(searchNote, note, names.length > 0 && " The nearest names are:", names);
+    refill(dataNotes, timingNote, offers.map(offer));
+  }
+
   function update(screen) {
     search.update(screen.search);
     problem.update(screen.problem);
     split.update(screen.split_k);
     drawAnswer(screen.answer);
-    const nearest = screen.nearest.map((text) =>
-      linkButton(text, () => kernel.act("search", { text })),
-    );
-    refill(
-      searchNote,
-      screen.search_note,
-      nearest.length > 0 && " The nearest names are:",
-      nearest,
-    );
-    refill(dataNotes, screen.timing_note, screen.offers.map(offer));
+    drawNotes(screen);
   }
   return { element, update };
 }
