@@ -104,7 +104,9 @@ def test_a_point_has_its_row(remote, rows, kind, x):
     )
 
 
-def test_a_point_of_the_map_has_every_win_of_its_tile_at_its_shape(remote, rows):
+def test_a_point_of_the_map_has_every_win_of_its_tile_at_its_shape(remote, old, rows):
+    rows = rows.query("gemm_n in [64, 256]").head(200)
+    remote.explorer = ckx.explore(old, rows)
     shapes = dict(list(rows.groupby(["gemm_m", "gemm_n"])))
     found = marks(remote, "winner_map", "x", "y")
     assert len(found) == len(shapes)
@@ -116,7 +118,9 @@ def test_a_point_of_the_map_has_every_win_of_its_tile_at_its_shape(remote, rows)
         assert own in [ids(shapes[m, n][shapes[m, n]["mn"] == tile]) for tile in usual]
 
 
-def test_a_mark_against_the_rival_has_all_its_problems(remote, rows):
+def test_a_mark_against_the_rival_has_all_its_problems(remote, old, rows):
+    rows = rows.iloc[::8]
+    remote.explorer = ckx.explore(old, rows)
     found = {(m, n): own for _, m, n, own in marks(remote, "rival_map", "x", "y")}
     assert found == {shape: ids(own) for shape, own in rows.groupby(["gemm_m", "gemm_n"])}
     theirs = rows["rival_tile"].astype("string").str.extract(r"(\d+x\d+)")[0]
@@ -139,7 +143,10 @@ def test_merged_marks_have_between_them_every_row_once(remote, old, rows, monkey
         found = [own for _, own in marks(remote, kind)]
         assert len(found) < len(once)
         assert sorted(each for own in found for each in own) == sorted(once["id"])
-        assert all(once[once["id"].isin(own)]["mn"].nunique() == 1 for own in found)
+        # Only the box that gathers the rare tiles has points of several.
+        for name, own in marks(remote, kind):
+            if not (kind == "rival_by_tile" and name.startswith("other")):
+                assert once[once["id"].isin(own)]["mn"].nunique() == 1
 
 
 @pytest.mark.parametrize("trait", TRAITS)

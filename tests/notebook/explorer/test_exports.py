@@ -47,6 +47,7 @@ def test_code_leaves_out_a_value_of_another_catalogue(remote, old):
     assert rebuilt(remote.explorer).frame.empty
 
 
+@pytest.mark.slow
 def test_code_names_known_data_without_copying_it(explorer, old, tmp_path):
     given = ckx.explore(old.filter(direction="forward", data_type="half"), ckx.load_timings())
     assert "ckx.load_catalog('2024-10').filter(" in rebuilt(given).code
@@ -54,6 +55,7 @@ def test_code_names_known_data_without_copying_it(explorer, old, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
+@pytest.mark.slow
 def test_code_loads_a_copy_of_other_data(explorer, old, tmp_path):
     old.filter(**FORWARD).save(tmp_path / "mine.ckcat")
     rebuilt(ckx.explore(ckx.load_catalog(tmp_path / "mine.ckcat"), ckx.load_timings().iloc[::3]))

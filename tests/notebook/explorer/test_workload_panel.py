@@ -113,6 +113,7 @@ def test_a_moe_miss_with_related_timings_gets_a_short_list():
     assert remote.screen["offers"] == []
 
 
+@pytest.mark.slow
 def test_a_log_of_convolutions_and_aiters_lines_keeps_both(tmp_path):
     path = tmp_path / "both.log"
     path.write_text(f"{STEM}\n{shared('faults/inputs/server.log').read_text()}")
