@@ -52,7 +52,14 @@ _HINT = re.compile(rf"conv|gemm|moe|miopendriver|ckprofiler|x\d|k[:=] ?\d|{aiter
 _SHELL_OPERATOR = re.compile(r"\s\d>|[|;<>\n]|(?<![-\\])&|\s#|\\r")
 _SHELL_VARIABLE = re.compile(r"(?<![-\w])(?:\$[{(]?[A-Za-z_@*\d]\w*+[})]?|%[A-Za-z_]\w*+%)")
 # Docker's build log starts its lines with `#12`.
-_COMMENT = re.compile(r"^\s*+//|(?<!\S)#(?!\d)")
+_COMMENT = re.compile(r"^\s*+(?://|::|@?(?i:rem)\s)|(?<!\S)#(?!\d)")
+# The text of an `echo` or `printf` ends at an operator outside quotes. A pipe may then run it.
+_ECHO = re.compile(
+    r"(?:^|[;&|({]|\b(?:do|then|else)\s)[\s+@]{0,80}+(?i:echo|printf)\s"
+    rf"""(?P<printed>(?:"[^"]*+"|'[^']*+'|[^;&|]{REWIND})*+)"""
+    r"(?P<run>\|\s*+(?:\S*/)?(?:(?:ba|z)?sh|xargs|parallel|ssh|sbatch)\b)?"
+)
+_SUBSTITUTION = re.compile(r"\$\([^)]*+|`[^`]*+`?")
 _WORD = re.compile(rf"[^\s,()\[\]{{}}{_QUOTES}]+")
 _FINAL_PUNCTUATION = re.compile(r"(?<=[^\W_])[.:!?*_~]+$")
 _NUMBER = re.compile(r"-?\d+")
@@ -86,7 +93,8 @@ class Span:
     #: Its own text before and after the operation. That ends where another problem's begins.
     before: str = field(default="", compare=False)
     after: str = field(default="", compare=False)
-    is_commented_out: bool = field(default=False, compare=False)
+    #: Why a script would not run it, if it would not.
+    why_not_run: str = field(default="", compare=False)
 
 
 def _plain(line: str) -> str:
@@ -234,11 +242,26 @@ def _operation_and_words(start: re.Match[str], kind: str, text: str) -> tuple[st
     return start["operation"] or start["bare"] or start["fields"], _arguments(kind, text)
 
 
+def _printed_places(line: str) -> set[int]:
+    """Find the places in a line whose text a shell only prints. What is in `$(...)` is run."""
+    places: set[int] = set()
+    lowered = line.lower()
+    if "echo" not in lowered and "printf" not in lowered:
+        return places
+    for echo in _ECHO.finditer(line, 0, LONGEST):
+        if not echo["run"]:
+            places.update(range(*echo.span("printed")))
+            for substitution in _SUBSTITUTION.finditer(line, *echo.span("printed")):
+                places.difference_update(range(*substitution.span()))
+    return places
+
+
 def _spans_of_line(line: str, number: int) -> Iterator[Span]:
     starts = _starts(line)
     if not starts:
         return
-    comment = _COMMENT.search(line) if "#" in line or "//" in line else None
+    comment = _COMMENT.search(line) if "#" in line else _COMMENT.match(line)
+    printed = _printed_places(line)
     before = line[: starts[0].start()][-LONGEST:]
     for start, following in zip(starts, [*starts[1:], None], strict=True):
         kind = _kind(start)
@@ -250,8 +273,12 @@ def _spans_of_line(line: str, number: int) -> Iterator[Span]:
         # Between two problems, what follows the last `;`, `|` or `&` belongs to the second.
         divided = _LAST_DIVIDER.search(text) if following else None
         after = text[: divided.start()] if divided else text
-        is_commented_out = comment is not None and comment.end() <= start.start()
-        yield Span(kind, operation, words, defect, number, before, after, is_commented_out)
+        why_not_run = ""
+        if comment and comment.end() <= start.start():
+            why_not_run = "The line is commented out."
+        elif start.start() in printed:
+            why_not_run = "The line only prints the command."
+        yield Span(kind, operation, words, defect, number, before, after, why_not_run)
         before = divided[0] if divided else ""
 
 

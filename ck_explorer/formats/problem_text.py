@@ -112,7 +112,7 @@ def find_problems(
 ) -> Iterator[Mention]:
     """Yield every command and key of a log, a script or a list, in order and with repeats.
 
-    A command that is commented out has an error and no problem, unless `in_comments` is set.
+    Unless `in_comments` is set, a command that is commented out or only printed is an error.
 
     >>> log = "start\\n[rank0] MIOpenDriver convfp16 -n 2 -F 3 | tee\\nMIOpenDriver conv -n x"
     >>> [(each.line, len(each.problems), each.error) for each in find_problems(log)]
@@ -120,8 +120,8 @@ def find_problems(
     """
     known: dict[Span, Mention] = {}
     for span in spans(_LINE_END.split(lines) if isinstance(lines, str) else lines):
-        if span.is_commented_out and not in_comments:
-            span = replace(span, defect="The line is commented out.")
+        if span.why_not_run and not in_comments:
+            span = replace(span, defect=span.why_not_run)
         elif span.kind == FIELDS:
             span = _with_words(span, _words_beside(span))
         if span in known:
@@ -193,7 +193,7 @@ def _only_span(text: str) -> Span:
     A `#` may be the prompt of root, so what follows one counts where nothing else does.
     """
     found = list(spans(_LINE_END.split(text)))
-    found = [span for span in found if not span.is_commented_out] or found
+    found = [span for span in found if not span.why_not_run] or found
     commands = [span for span in found if span.kind not in (FIND_KEY, PERF_KEY)]
     if len(commands) > 1:
         raise InputError(f"This text holds {len(commands)} commands. Give one.")

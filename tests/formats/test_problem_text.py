@@ -250,3 +250,22 @@ def test_mutated_commands_and_keys_raise_nothing_but_input_errors():
             read += 1
             problem.to_ckprofiler()
     assert 300 < read < 2000
+
+
+@pytest.mark.parametrize(
+    ("script", "calls"),
+    [
+        ('echo "{0}"\n{0}', [False, True]),
+        ("REM {0}\n@rem {0}\n:: {0}", [False, False, False]),
+        ('echo "$(date); now {0}" | tee log; {0}', [False, True]),
+        ("if true; then printf '%s' '{0}'; fi", [False]),
+        ("echo start && {0}", [True]),
+        ('echo "{0}" | bash', [True]),
+        ('echo "$({0})"', [True]),
+        ("[echo] remote: {0}", [True]),
+    ],
+)
+def test_a_command_that_a_script_does_not_run_is_no_call(script, calls):
+    mentions = list(find_problems(script.format(DRIVER)))
+    assert [mention.problems == (POINTWISE,) for mention in mentions] == calls
+    assert [not mention.error for mention in mentions] == calls
