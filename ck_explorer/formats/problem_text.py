@@ -4,7 +4,14 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ck_explorer.formats import aiter_log, ckprofiler, field_words, miopen_driver, miopen_keys
+from ck_explorer.formats import (
+    aiter_log,
+    ckprofiler,
+    field_words,
+    miopen_driver,
+    miopen_keys,
+    prose_claims,
+)
 from ck_explorer.formats.command_spans import (
     AITER_MISS,
     DRIVER,
@@ -226,4 +233,7 @@ def _only_mention(text: object, warn: bool) -> Mention:
     mention = _mention(span, warn)
     if mention.error:
         raise InputError(mention.error)
-    return replace(mention, problems=tuple(field_words.narrowed(mention.problems, words)))
+    problems = field_words.narrowed(mention.problems, words)
+    if span.kind != AITER_MISS:
+        problems = prose_claims.narrowed(problems, span.before, span.after)
+    return replace(mention, problems=tuple(problems))

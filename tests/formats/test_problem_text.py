@@ -269,3 +269,36 @@ def test_a_command_that_a_script_does_not_run_is_no_call(script, calls):
     mentions = list(find_problems(script.format(DRIVER)))
     assert [mention.problems == (POINTWISE,) for mention in mentions] == calls
     assert [not mention.error for mention in mentions] == calls
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("depthwise {}", "depthwise"),
+        ("Backward {}", "backward"),
+        ("{} (strided)", "strided"),
+        ("{} with batch 16", "batch=16"),
+        ("With a batch size of 16, {}", "batch=16"),
+        ("{} but with stride 2.", "stride=2"),
+    ],
+)
+def test_prose_that_is_false_of_the_command_is_refused(text, word):
+    with pytest.raises(InputError, match=word):
+        parse_problem(text.format(DRIVER))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pointwise {} with batch 8",
+        "epoch 2 batch 16: {}",
+        "[me@node depthwise]$ /opt/backward/{} | tee depthwise.log",
+    ],
+)
+def test_true_prose_and_log_prefixes_leave_the_command_as_it_is(text):
+    assert parse_problem(text.format(DRIVER)) == POINTWISE
+
+
+def test_prose_chooses_among_a_commands_directions():
+    every = DRIVER.replace("--forw 1", "--forw 0")
+    assert parse_problem(f"backward weights of {every}").direction == "backward_weight"
