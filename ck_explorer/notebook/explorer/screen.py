@@ -250,7 +250,7 @@ def order_note(result: QueryResult) -> str:
         return ""
     measured = int(result.estimate["rank_basis"].mask(("measured",)).sum())
     if measured:
-        return f"The order is an estimate, but for {counted(measured, 'timed row')}."
+        return f"The order is an estimate, except for {counted(measured, 'timed row')}."
     return "The order is an estimate from similar problems."
 
 
