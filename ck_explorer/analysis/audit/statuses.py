@@ -25,6 +25,7 @@ from ck_explorer.analysis.audit.miopen_versions import (
     dotted,
     takes_suffix,
 )
+from ck_explorer.catalog.availability import available
 from ck_explorer.catalog.catalog import Catalog, name_index_of
 from ck_explorer.catalog.name_index import distance
 from ck_explorer.catalog.signature import Signature
@@ -36,7 +37,7 @@ from ck_explorer.model.problems import ConvProblem
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.names.logged_name import read_name
 from ck_explorer.rules import cautions
-from ck_explorer.rules.support import runnable_rows
+from ck_explorer.rules.support import candidate_rows
 
 #: Only a row of aiter's tables can be a `duplicate`.
 STATUSES = ("valid", "renamed", "removed", "not_applicable", "duplicate", "unknown")
@@ -146,6 +147,7 @@ class Auditor:
             catalog.instances[name].to_numpy(dtype=object, na_value="")
             for name in ("type_string", "family", "weight_type", "template")
         )
+        self._is_built = available(catalog, gpu.arch).to_numpy()
         self._names_on_rdna: dict[int, str] = {}
         self._found = EntryStatuses.undecided(entries)
 
@@ -180,8 +182,8 @@ class Auditor:
         found.split_k[entries[~found.suffixed[entries]]] = 1
 
         for like, kernels in self._kernels_by_signature(entries, problems.like, family).items():
-            rows = runnable_rows(self._catalog, like, self._gpu)
-            rows = rows[self._families[rows] == family]
+            rows = candidate_rows(self._catalog, like)
+            rows = rows[self._is_built[rows] & (self._families[rows] == family)]
             judge = KeyJudge(self._catalog, self._gpu, replace(problems, like=like))
             self._audit_batch(_Batch(entries, judge, rows), kernels, repair)
 
