@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -221,7 +222,7 @@ class Auditor:
         self, name: str, signature: Signature, family: str, data_type: str
     ) -> list[int]:
         ids = name_index_of(self._catalog).match(name, signature).ids
-        rows = self._catalog.instances.index.get_indexer(pd.Index(ids, dtype=str)).tolist()
+        rows = [cast(int, self._catalog.instances.index.get_loc(key)) for key in ids]
         rows = [row for row in rows if self._families[row] == family]
         if self._reader and self._reader >= _OWN_WEIGHTS_FROM:
             rows = [row for row in rows if self._weight_types[row] == data_type]

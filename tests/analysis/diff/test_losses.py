@@ -114,6 +114,7 @@ def test_undecided_instances_are_not_counted_as_lost(forward):
     assert "unknown" in result.summary
 
 
+@pytest.mark.slow
 def test_only_the_findings_that_are_new_are_listed(old, new):
     before, after = (c.filter(template="DeviceGemm_Xdl_CShuffleV3") for c in (old, new))
     result = ckx.diff(before, after, gpu="MI300X")

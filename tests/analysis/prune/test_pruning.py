@@ -155,6 +155,7 @@ def test_lines_count_every_instance_that_they_serve(tuned, old):
     assert "Caution: Instances that stay" in str(result)
 
 
+@pytest.mark.slow
 def test_a_line_is_deletable_only_in_a_whole_catalogue(old):
     problem = ckx.GemmProblem(4096, 4096, 4096, "fp32")
     verdicts = ckx.support(old, problem, "MI300X")
@@ -175,6 +176,7 @@ def test_duplicates_leave_each_instance_one_registration(tuned, old):
     assert not duplicates["built_twice"].any()
 
 
+@pytest.mark.slow
 def test_savings_count_translation_units_and_what_is_never_offered(sweep, new):
     result = ckx.prune(sweep, new)
     assert result.duplicates["built_twice"].value_counts().to_dict() == {False: 226, True: 58}

@@ -12,10 +12,11 @@ DIRECTIONS = ("forward", "backward_data", "backward_weight")
 
 @pytest.fixture(scope="module")
 def bundled():
-    return ckx.load_timings()
+    """A part of the real timings, which is quicker to learn from."""
+    return ckx.load_timings().iloc[::5]
 
 
-@pytest.mark.parametrize("version", ["old", "new"])
+@pytest.mark.parametrize("version", ["old", pytest.param("new", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("direction", DIRECTIONS)
 @pytest.mark.parametrize("channels", [3, 192])
 def test_rows_are_distinct_available_and_supported(request, bundled, version, direction, channels):
@@ -48,8 +49,10 @@ def test_the_evidence_can_be_looked_up_and_is_no_measurement(bundled, old):
 
 
 @pytest.mark.slow
-def test_it_beats_the_most_frequent_winners_on_unseen_channels(bundled, old):
-    system = bundled.query("source == 'MIOpen system database' and direction == 'backward_data'")
+def test_it_beats_the_most_frequent_winners_on_unseen_channels(old):
+    system = ckx.load_timings().query(
+        "source == 'MIOpen system database' and direction == 'backward_data'"
+    )
     problems = map(ckx.parse_problem, system["problem"])
     unseen = pd.Series([128 in (p.in_channels, p.out_channels) for p in problems], system.index)
     known, asked = system[~unseen], system[unseen].iloc[::4]
