@@ -127,7 +127,9 @@ def _timing_note(result: QueryResult) -> str:
         )
     if measurements.older_releases:
         older = " and ".join(measurements.older_releases)
-        sentences.append(f"The timings of {older} are left out, as those of a newer one are shown.")
+        sentences.append(
+            f"The timings of {older} are left out, since two releases are never mixed."
+        )
     return " ".join(sentences)
 
 
