@@ -42,10 +42,28 @@ def tile_layout(
 ) -> "TileLayout":
     """Show how one instance moves its tiles on a GPU, and what that costs.
 
-    Give an `Instance`, which may be edited, or an id, a name, a symbol or C++ that means one.
-    With a `problem`, the metrics also say how well the tile fits it. Arguments that do not compile
-    raise an `InputError` with lint's reason.
+    Parameters
+    ----------
+    instance_or_text : Instance, str or path
+        An instance, which may be edited, or an id, a name, a symbol or C++ that means just one.
+        Arguments that do not compile raise an `InputError` with lint's reason.
+    gpu : str
+        A product such as `MI300X`, or an architecture such as `gfx942`.
+    catalog : Catalog, str or path, optional
+        The catalogue in which text is looked up, and which has the compiled figures. By default
+        it is the instance's own, or the bundled one that fits the text.
+    problem : ConvProblem, GemmProblem or str, optional
+        With a problem, the metrics also say how well the tile fits it.
+    split_k : int, optional
+        The number of parts into which the problem's K is split. It needs a `problem`.
 
+    Returns
+    -------
+    TileLayout
+        The metrics and the pictures, with a frame for each step of the data's way.
+
+    Examples
+    --------
     >>> import ck_explorer as ckx
     >>> layout = ckx.tile_layout("19ffcb0cdbfd", "MI300X")
     >>> layout.threads.iloc[5].to_dict()
@@ -100,6 +118,13 @@ class TileLayout:
     """The layout of one instance on one GPU. A notebook shows its metrics and its pictures.
 
     Where a part of the layout is unknown, its frame is empty and `summary` says why.
+
+    Examples
+    --------
+    >>> import ck_explorer as ckx
+    >>> layout = ckx.tile_layout("19ffcb0cdbfd", "MI300X")
+    >>> list(layout.stores.columns)
+    ['thread', 'm', 'n', 'm_length', 'n_length']
     """
 
     def __init__(self, findings: LayoutFindings) -> None:
