@@ -4,6 +4,7 @@ Version 1 has no rivals, no checksums and no provenance. Version 2 added those. 
 `stage`, `version`, `build` and `_file`, and stopped writing absolute paths into `source`.
 
 `upgraded` gives a saved frame today's columns when it is read, and the file is left as it is.
+When `ingest` adds to a data set, it saves the old parts again, `without_absolute_paths`.
 
 Version 1 also kept rows that today's readers would not give: rows of a file that was still being
 written, and a second copy of the rows of a file that had moved. Only its source can show such a row
@@ -13,6 +14,7 @@ again.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +61,24 @@ def upgraded(frame: pd.DataFrame) -> pd.DataFrame:
         _unfinished=frame["_unfinished"].mask(is_old, is_last_of_source),
         _previous_ms=frame["_previous_ms"].mask(is_old, frame["time_ms"].shift()),
     )
+
+
+def without_absolute_paths(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put a hash in place of the folders of each absolute `source`, as in `3fa9c2d41b07/run.log`.
+
+    What the user typed was not saved. The hash keeps two files of one name apart.
+    """
+    sources = typed(frame["source"], TEXT)
+    shortened = typed([_without_folders(source) for source in sources.categories], TEXT)
+    return frame.assign(source=shortened.take(sources.codes, allow_fill=True))
+
+
+def _without_folders(source: str) -> str:
+    # This kind of path takes both kinds of slash, whichever system wrote it.
+    if not PureWindowsPath(source).root:
+        return source
+    name, _, place = file_mark(source, source).partition("/")
+    return f"{place}/{name}"
 
 
 def is_of_version_1(frame: pd.DataFrame) -> Mask:

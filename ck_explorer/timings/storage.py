@@ -100,6 +100,12 @@ def _checked(path: Path) -> Iterator[tuple[pq.ParquetFile, int | None]]:
         ) from error
 
 
+def is_of_earlier_version(path: Path) -> bool:
+    """Tell from its footer alone whether an earlier release wrote a file that is not damaged."""
+    with path.open("rb") as file:
+        return check_version(pq.read_schema(file), printable(path)) != schema.VERSION
+
+
 def row_count(path: Path) -> int:
     with _checked(path) as (file, _):
         return int(file.metadata.num_rows)

@@ -72,7 +72,19 @@ class Parts:
                 self._whole.setdefault(source.content, {})[-number] = source
 
     def _load(self, part: int) -> pd.DataFrame:
-        return storage.load(self.paths[part], list(schema.STORED))
+        rows = storage.load(self.paths[part], list(schema.STORED))
+        if storage.is_of_earlier_version(self.paths[part]):
+            return migration.without_absolute_paths(rows)
+        return rows
+
+    def _upgrade(self) -> None:
+        """Put the manifest and each part in today's version. A part keeps its name and its rows."""
+        storage.write_manifest(self._folder)
+        for part, path in self.paths.items():
+            if storage.is_of_earlier_version(path):
+                draft = self.draft()
+                storage.save(self._load(part), draft)
+                draft.replace(path)
 
     def draft(self) -> Path:
         return self._drafts / uuid4().hex
@@ -123,7 +135,7 @@ class Parts:
                     remainders[part] = remainder = self.draft()
                     storage.save(change.applied_to(self._load(part)), remainder)
         if not self._has_changed:
-            storage.write_manifest(self._folder)
+            self._upgrade()
             self._has_changed = True
         # A kill between these renames loses only rows of this source, which is then read again.
         for part, rest in remainders.items():

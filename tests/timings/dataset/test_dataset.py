@@ -213,8 +213,36 @@ def test_a_data_set_of_format_1_grows_and_knows_its_rows(tmp_path):
     assert ingest(write(tmp_path, "run.log", conv_log()), folder).rows == 4 + 3
     after = ckx.read_timings(folder)
     after = after[after["source"] != str(tmp_path / "run.log")]
-    pd.testing.assert_frame_equal(in_order(after), in_order(before))
+    pd.testing.assert_frame_equal(
+        in_order(after).drop(columns="source"), in_order(before).drop(columns="source")
+    )
     assert '"version": 3' in (folder / storage.MANIFEST).read_text()
+
+
+@pytest.mark.parametrize("saved", ["timings-history-1", "timings-history-2"])
+def test_an_old_data_set_that_grows_loses_its_absolute_paths_and_nothing_else(tmp_path, saved):
+    folder = shutil.copytree(Path(__file__).parents[2] / "saved" / saved, tmp_path / "set")
+    old_parts = storage.parts(folder)
+    before = pd.concat(map(storage.load, old_parts))
+    assert before["source"].str.startswith("/").all()
+    ingest(write(tmp_path, "new.csv", "kernel,time_ms\nNew,123.5\n"), folder)
+    after = pd.concat(map(storage.load, old_parts))
+    pd.testing.assert_frame_equal(after.drop(columns="source"), before.drop(columns="source"))
+    renamed = set(zip(before["source"], after["source"], strict=True))
+    assert len(renamed) == before["source"].nunique() == after["source"].nunique()
+    stored = pd.concat(map(pd.read_parquet, old_parts)).to_csv()
+    for old, new in renamed:
+        old_folder, _, name = old.rpartition("/")
+        assert re.fullmatch(f"[0-9a-f]{{12}}/{re.escape(name)}", new)
+        assert f"{old_folder}/" not in stored
+
+
+def test_an_old_source_that_is_no_path_stays_as_it_is(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[2] / "saved/timings-2", tmp_path / "set")
+    (part,) = storage.parts(folder)
+    before = storage.load(part)
+    ingest(write(tmp_path, "run.log", conv_log()), folder)
+    pd.testing.assert_frame_equal(in_order(storage.load(part)), in_order(before))
 
 
 def test_a_data_set_holds_no_more_of_a_path_than_was_typed(tmp_path, monkeypatch):
