@@ -12,7 +12,7 @@ from ck_explorer.api.inputs import TimingsInput, resolve_timings, resolve_tolera
 from ck_explorer.io.errors import InputError
 from ck_explorer.report.answer import Answer
 from ck_explorer.report.compare import comparison_answer
-from ck_explorer.timings.releases import newest_release
+from ck_explorer.timings.releases import newest_version
 
 if TYPE_CHECKING:
     from ck_explorer.api.workload import Workload, WorkloadComparison
@@ -103,8 +103,8 @@ def _compare_timings(
     tolerance = resolve_tolerance(tolerance)
     first = resolve_timings(a, gpu, argument="a", all_problems=not ck_only)
     second = resolve_timings(b, gpu, argument="b", all_problems=not ck_only)
-    first, older_a = newest_release(timings_on(first, gpu))
-    second, older_b = newest_release(timings_on(second, gpu))
+    first, older_a = newest_version(timings_on(first, gpu))
+    second, older_b = newest_version(timings_on(second, gpu))
     first, _ = one_build(first, None, "a")
     second, other_builds = one_build(second, first, "b")
     result = compare_timings(first, second, tolerance, bool(ck_only))

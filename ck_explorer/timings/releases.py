@@ -3,9 +3,13 @@
 The bundled timings hold the system databases of two ROCm releases, and `~/.config/miopen` keeps the
 files of every MIOpen that ever ran. Times of two releases do not belong in one chart or count, so
 whatever summarizes timings calls `newest_release` first.
+
+A system database that is read from its file states no version. Where one GPU has several, each
+counts as a release of its own, under the name of its file.
 """
 
 import re
+from collections import Counter
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
@@ -76,10 +80,36 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
+def _system_files(sources: "pd.Series[str]") -> dict[str, FileName]:
+    """Pick the sources that are files of system databases, with what their names state."""
+    names = {source: FileName.of(PureWindowsPath(source)) for source in sources.dropna().unique()}
+    return {source: name for source, name in names.items() if name.user is False}
+
+
+def system_file_of_rows(frame: pd.DataFrame) -> "pd.Series[str]":
+    """Give the `source` of each row that was read from a system database. Others are missing."""
+    return frame["source"].where(frame["source"].isin(list(_system_files(frame["source"]))))
+
+
+def _competing_system_files(frame: pd.DataFrame) -> dict[str, FileName]:
+    """Pick the system databases that are for the same GPU as another, and have no version."""
+    files = _system_files(frame["source"][frame["version"].isna()])
+    files_of_gpu = Counter(files.values())
+    return {source: name for source, name in files.items() if files_of_gpu[name] > 1}
+
+
 def release_of_rows(frame: pd.DataFrame) -> "pd.Series[str]":
-    """Name each row's release, such as `ROCm 7.2` or `MIOpen 3.6.0`. It is missing if unknown."""
+    """Name each row's release, such as `ROCm 7.2` or `MIOpen 3.6.0`. It is missing if unknown.
+
+    One of several system databases for a GPU is named by its source.
+    """
     origins, codes = distinct(frame, ("source", "version"))
-    labels = typed([_label(origin["source"], origin["version"]) for origin in origins], TEXT)
+    competing = _competing_system_files(frame)
+    names = [
+        each["source"] if each["source"] in competing else _label(each["source"], each["version"])
+        for each in origins
+    ]
+    labels = typed(names, TEXT)
     return pd.Series(labels.take(codes), index=frame.index, name="release")
 
 
@@ -91,13 +121,29 @@ def release_label(frame: pd.DataFrame) -> str:
 def newest_release(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Keep only the newest release of each GPU's timings, and name the releases that were left out.
 
-    Rows of no known version stay. So a frame that the user narrowed to one release stays whole.
+    Nothing says which of two system databases is the newer, so the one with most rows stays. Other
+    rows of no known version stay too. A frame that the user narrowed to one release stays whole.
 
     >>> import ck_explorer as ckx
     >>> rows, left_out = newest_release(ckx.load_timings())
     >>> left_out
     ('ROCm 6.3',)
     """
+    frame, older = newest_version(frame)
+    if "version" not in frame or "source" not in frame:
+        return frame, older
+    competing = _competing_system_files(frame)
+    if not competing:
+        return frame, older
+    rows_of = frame["source"].value_counts()
+    smallest_first = sorted(competing, key=lambda source: (rows_of[source], source))
+    largest_of_gpu = {competing[source]: source for source in smallest_first}
+    others = sorted(competing.keys() - largest_of_gpu.values())
+    return frame[~frame["source"].isin(others)], (*older, *others)
+
+
+def newest_version(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Leave out the rows that state an older version than others of their GPU, and name those."""
     if "version" not in frame or frame["version"].nunique() < 2:
         return frame, ()
     origins, codes = distinct(frame, ("source", "version", "arch", "cus"))

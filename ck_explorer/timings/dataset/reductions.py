@@ -1,6 +1,6 @@
 """The fastest rows of a data set, found a piece at a time so that all rows are never in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +10,9 @@ from ck_explorer.io.columns import TEXT, typed
 from ck_explorer.timings import schema, storage
 from ck_explorer.timings.catalog_join import Joiner
 from ck_explorer.timings.groups import IDENTITY, fastest
+from ck_explorer.timings.releases import system_file_of_rows
 
 _LEAST_ROWS_TO_MERGE = 50_000
-#: Each release keeps its own fastest rows, so that no time of an older one hides a newer one.
-_RELEASE = ("version",)
 _TILE = ("tile_m", "tile_n")
 _HEAT_MAP_COLUMNS = [
     *IDENTITY,
@@ -47,15 +46,22 @@ def _reduced(
     return reduce(schema.concat(pieces)).reset_index(drop=True)
 
 
+def _fastest_of_each_release(rows: pd.DataFrame, also: Sequence[str] = ()) -> pd.DataFrame:
+    """Keep each release's own fastest rows, so that no time of an older one hides a newer one."""
+    rows = rows.assign(system_file=system_file_of_rows(rows))
+    return fastest(rows, ("version", "system_file", *also)).drop(columns="system_file")
+
+
 def best_rows(folder: Path) -> pd.DataFrame:
     """Return the fastest row of each problem, GPU and release, marked as a winner."""
-    rows = _reduced(_batches(folder), lambda rows: fastest(rows, _RELEASE))
+    rows = _reduced(_batches(folder), _fastest_of_each_release)
     return rows.assign(kind=typed("winner", TEXT, len(rows)))
 
 
 def _fastest_of_each_tile(rows: pd.DataFrame) -> pd.DataFrame:
     # Flagged rows stay, so that the chart can say that it leaves them out.
-    return schema.concat([fastest(rows, ("kind", *_RELEASE, *_TILE)), rows[rows["flag"].notna()]])
+    flagged = rows[rows["flag"].notna()]
+    return schema.concat([_fastest_of_each_release(rows, ("kind", *_TILE)), flagged])
 
 
 def best_rows_by_tile(folder: Path, catalog: Catalog) -> pd.DataFrame:
