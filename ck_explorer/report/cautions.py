@@ -6,6 +6,7 @@ from ck_explorer.catalog.catalog import Catalog, library_of, release_of
 from ck_explorer.catalog.headers import source_left_out
 from ck_explorer.model.cautions import Caution, LargeTensor, MixedTypes
 from ck_explorer.report.answer import CautionNote, Part
+from ck_explorer.rules.support.host.replaced_headers import unfamiliar_replaced_headers
 
 LARGE_TENSOR_RISK = (
     "a kernel that does not split it can pass CK's checks and still compute wrong results, as "
@@ -25,6 +26,19 @@ def _note(caution: Caution) -> Part:
     if isinstance(caution, MixedTypes):
         return f"{NO_CK_SOLVER} ({', '.join(caution.types)})."
     return "The output is one pixel, so MIOpen asks CK about stride 1."
+
+
+def built_in_notes(catalog: Catalog) -> list[Part]:
+    """Name the headers in which a change may have gone unseen, if there are any."""
+    files = unfamiliar_replaced_headers(library_of(catalog))
+    if not files:
+        return []
+    names = ", ".join(file.rpartition("/")[2] for file in files)
+    return [
+        f"The code of {names} differs from every known revision of CK. The verdicts use built-in "
+        "versions of the containers, loops and descriptors there, and assume that those behave as "
+        "before."
+    ]
 
 
 def missing_source_advice(catalog: Catalog) -> str:

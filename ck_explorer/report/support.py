@@ -17,7 +17,7 @@ from ck_explorer.formats.labels import label_with_types
 from ck_explorer.io.wording import counted
 from ck_explorer.model.problems import ConvProblem, GemmProblem, MoeProblem, Problem
 from ck_explorer.report.answer import Answer, Part
-from ck_explorer.report.cautions import caution_notes, missing_source_advice
+from ck_explorer.report.cautions import built_in_notes, caution_notes, missing_source_advice
 from ck_explorer.report.table import Column, Table, first_of
 from ck_explorer.rules.support.checks import UNDECIDED
 from ck_explorer.rules.support.status import Status, is_in_build
@@ -106,7 +106,7 @@ def support_notes(why: Why) -> list[Part]:
         )
     if why.tally.unknown:
         notes += _unknown_notes(why)
-    return notes
+    return notes + built_in_notes(why.catalog)
 
 
 def _unknown_notes(why: Why) -> Iterator[str]:

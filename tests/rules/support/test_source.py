@@ -9,6 +9,7 @@ import pytest
 
 import ck_explorer as ckx
 from ck_explorer.catalog.catalog import bundled_catalogs, library_of, without_source
+from ck_explorer.catalog.header_digests import code_digest, text_digest
 from ck_explorer.reflect.instance import class_of
 from ck_explorer.reflect.revisions import known_revisions, nearest_facts
 from ck_explorer.rules.support import candidate_rows, judge
@@ -195,3 +196,15 @@ def test_the_source_runs_only_until_enough_instances_are_confirmed(toy, enough, 
     judged = judge(toy, [STEM, LAYER], [[0], [1]], wide_first, "MI300X", enough=enough)
     assert judged["verdict"].tolist() == expected
     assert judged["runs"].isna().tolist() == [verdict == "unknown" for verdict in expected]
+
+
+@pytest.mark.parametrize(("member", "is_named"), [("int  a; // reworded", False), ("int b;", True)])
+def test_the_answer_names_a_built_ins_header_with_unknown_code(
+    tmp_path, monkeypatch, member, is_named
+):
+    file, text = "include/ck/utility/sequence.hpp", "#pragma once\nstruct Toy { int a; };\n"
+    monkeypatch.setitem(known_revisions()[0].digests, file, (text_digest(text), code_digest(text)))
+    monkeypatch.setitem(toy_checks.HEADERS, file, text.replace("int a;", f"{member}\n"))
+    included = (CONV, "#pragma once", '#pragma once\n#include "ck/utility/sequence.hpp"')
+    verdicts = ckx.support(toy_checks.scan(tmp_path, included), LAYER, "MI300X")
+    assert ("sequence.hpp" in str(verdicts.summary)) == is_named
