@@ -22,7 +22,7 @@ ROOT = Path(__file__).parent.parent
 USE = """
 import sys, ck_explorer as ckx
 assert ckx.__file__.startswith(sys.prefix), ckx.__file__
-explorer = ckx.explore()
+explorer = ckx.explore("rocm-6.3")
 explorer.set_filter(direction="forward", spatial_dim=2, data_type="fp16", layout="NHWGC",
                     scheduler="Interwave", specialization="Filter1x1Stride1Pad0")
 explorer.export("report.html")
@@ -108,7 +108,7 @@ def test_lab_ends_with_the_explorer_running_in_the_users_copy(installed, tmp_pat
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=chromium()).new_page()
             page.goto(f"http://127.0.0.1:{served_port(lab, tmp_path)}/?token={token}")
-            expect(page.locator(".ckx-count b")).to_have_text("30,902", timeout=PATIENCE_S * 1000)
+            expect(page.locator(".ckx-count b")).to_have_text("47,602", timeout=PATIENCE_S * 1000)
     finally:
         lab.terminate()
         lab.wait()

@@ -14,25 +14,23 @@ from ck_explorer.io.bundled import NOTEBOOKS
 from tests.outside import shared
 
 DATABASE = "measurements/amd-diffusion-3.6"
-NEWER = {r'load_catalog\("2024-10"\)': 'load_catalog("2026-05")'}
+OLDER = {r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")'}
 TIMINGS = {r"load_timings\(\)(\.query\(.*?\))?": "read_timings({database})"}
 OWN_DATA = {
-    "01": {r"= ckx.explore\(\)": '= ckx.explore("2026-05", {database})'},
-    "02": NEWER
-    | {r"known = .*": "known = dict()", r"Xdl_CShuffle\b": "Xdl_CShuffle_V9"},  # in no catalogue
+    "01": {r"= ckx.explore\(\)": '= ckx.explore("rocm-7.2", {database})'},
+    "02": OLDER | {r"known = .*": "known = dict()", r"Xdl_CShuffle\b": "Xdl_CShuffle_V9"},
     "03": TIMINGS,
-    "04": {r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")'}
-    | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
+    "04": OLDER | {'"MIOpenDriver .*"': '"gemm m=32 n=512 k=7168"'},
     "05": TIMINGS | {"perf_db = None": "perf_db = {database}"},
     "06": TIMINGS,
+    "07": TIMINGS,
+    "08": {r"load_workload\(\)": "read_workload({trace})"},
     "09": {
-        r'load_catalog\("rocm-7.2"\)': 'load_catalog("rocm-6.3")',
+        **OLDER,
         r"layer = .*": 'layer = ckx.parse_problem("gemm m=4096 n=4096 k=4096")',
         r"(?m)^edit = .*": "edit = dict()",
         r"(?m)^fix = .*": "fix = dict()",
     },
-    "07": TIMINGS,
-    "08": {r"load_workload\(\)": "read_workload({trace})"},
 }
 
 
@@ -65,3 +63,18 @@ def test_a_notebook_is_saved_clean_and_asserts_nothing_of_the_users_data(path):
     for cell in code_cells(notebook):
         assert cell.outputs == []
         assert not re.search(r"^\s*assert |get_ipython", cell.source, re.M)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", ["01", "03", "06"])
+def test_a_log_that_states_no_gpu_raises_nothing(number, tmp_path):
+    samples = repr(str(shared("measurements/ckprofiler-samples")))
+    notebook = nbformat.read(next(NOTEBOOKS.glob(f"{number}_*.ipynb")), as_version=4)
+    first = code_cells(notebook)[0]
+    for bundled, own in OWN_DATA[number].items():
+        first.source = re.sub(bundled, own.format(database=samples), first.source)
+    assert samples in first.source
+
+    NotebookClient(notebook, timeout=600).execute(cwd=tmp_path)
+
+    assert [cell.source for cell in code_cells(notebook) if not cell.outputs] == []

@@ -1,15 +1,13 @@
 """aiter's MoE tables. The times written here are synthetic."""
 
-import os
 import warnings
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import ck_explorer as ckx
 from ck_explorer.model.problems import MoeProblem
-from tests.outside import shared
+from tests.outside import shared, tree
 from tests.timings.made_up import write
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -105,9 +103,7 @@ def test_the_published_tuned_table():
 
 @pytest.mark.slow
 def test_all_of_aiters_tuned_tables():
-    configs = Path(os.environ.get("CK_TREES", "absent"), "aiter-2026-08/aiter/configs")
+    configs = tree("aiter-2026-08") / "aiter/configs"
     tables = [path for path in configs.rglob("*tuned_fmoe*.csv") if "untuned" not in path.name]
-    if not tables:
-        pytest.skip("CK_TREES has no aiter-2026-08")
     assert len(tables) == 31
     assert_joined_with_the_named_tile(tables, 1902)
