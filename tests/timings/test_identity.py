@@ -111,12 +111,15 @@ def test_any_history_of_files_leaves_each_measurement_once(tmp_path, seed):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("steps", [0, pytest.param(25, marks=pytest.mark.slow)])
-def test_a_history_that_an_earlier_release_began(tmp_path, version, steps):
+@pytest.mark.parametrize(
+    ("seed", "steps"),
+    [(0, 0), *(pytest.param(seed, 25, marks=pytest.mark.slow) for seed in (1, 2, 4, 8, 9))],
+)
+def test_a_history_that_an_earlier_release_began(tmp_path, version, seed, steps):
     """That release ingested the files of `timings-history-files` as they grew and moved."""
     shutil.copytree(SAVED / f"timings-history-{version}", tmp_path / "set")
     wholes = [file.read_bytes() for file in sorted((SAVED / "timings-history-files").iterdir())]
-    check_history(random.Random(version), wholes, tmp_path, steps)
+    check_history(random.Random(seed), wholes, tmp_path, steps)
 
 
 @pytest.mark.parametrize("saved", ["timings-splits-1", "timings-splits-2"])

@@ -34,6 +34,9 @@ class Link(IntEnum):
     START_OF_UNFINISHED_RUN = auto()
     FILE = auto()
     RESULT_OF_VERSION_1 = auto()
+    #: Version 1 could store any piece of a run, even one without its winner. So a copy of such a
+    #: data set is compared with every part that holds a log.
+    ANY_LOG = auto()
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ def _starts(runs: Runs, cells: tuple[Hashes, ...]) -> tuple[Hashes, Hashes]:
     return starts, starts[np.concatenate(unfinished)]
 
 
+def _one_key_if(condition: bool | np.bool_) -> Hashes:
+    """Return the key of a link that says only that something is present."""
+    return np.zeros(1 if condition else 0, dtype=np.uint64)
+
+
 def keys_of(frame: pd.DataFrame) -> Keys:
     runs = Runs(frame)
     kernel = hashed_cells(frame["kernel"])
@@ -84,6 +92,7 @@ def keys_of(frame: pd.DataFrame) -> Keys:
     starts, unfinished_starts = _starts(runs, (kernel, time, flop))
     _, endings = runs.endings
     files = hashed_cells(frame["_file"].iloc[runs.first_rows])
+    has_runs_of_version_1 = (is_of_version_1(frame) & frame["run"].notna().to_numpy()).any()
     offered = {
         Link.WHOLE_RUN: [whole_runs],
         Link.RUN_ENDING: [endings],
@@ -93,6 +102,7 @@ def keys_of(frame: pd.DataFrame) -> Keys:
         Link.START_OF_UNFINISHED_RUN: [unfinished_starts],
         Link.FILE: [pd.unique(files[~is_log])],
         Link.RESULT_OF_VERSION_1: [results[is_of_version_1(frame)]],
+        Link.ANY_LOG: [_one_key_if(is_log.any())],
     }
     sought = {
         Link.WHOLE_RUN: [whole_runs],
@@ -103,6 +113,7 @@ def keys_of(frame: pd.DataFrame) -> Keys:
         Link.START_OF_UNFINISHED_RUN: [starts],
         Link.FILE: [pd.unique(files)],
         Link.RESULT_OF_VERSION_1: [results[runs.time > 0]],
+        Link.ANY_LOG: [_one_key_if(has_runs_of_version_1)],
     }
     return Keys(_salted(offered), _salted(sought))
 

@@ -84,7 +84,7 @@ def _continuation(cut: Runs, run: int, other: Runs) -> int | None:
     rows = cut.rows_of(run)
     in_log = cut.in_log[rows[0]]
     candidates = np.flatnonzero(
-        other.unmatched[other.first_rows]
+        (other.unmatched | other.matched_version_1)[other.first_rows]
         & (other.in_log[other.first_rows] == in_log)
         & (other.anchors == cut.anchors[run])
         & (other.lengths >= len(rows))
@@ -320,7 +320,8 @@ class _Comparison:
             )
 
     def _keep_new_run(self, new_run: int, held_run: int) -> None:
-        self.new.unmatched[self.new.rows_of(new_run)] = False
+        rows = self.new.rows_of(new_run)
+        self.new.unmatched[rows] = self.new.matched_version_1[rows] = False
         self._drop_held(self.held.rows_of(held_run))
 
     def _keep_held_run(self, new_run: int, held_run: int) -> None:
@@ -335,6 +336,8 @@ class _Comparison:
             return
         self.new.unmatched[new_rows] = self.held.unmatched[held_rows] = False
         new, held = self.new.frame.iloc[new_rows], self.held.frame.iloc[held_rows]
+        replaces_version_1 = migration.is_of_version_1(held) & ~migration.is_of_version_1(new)
+        self.new.matched_version_1[new_rows] = replaces_version_1
 
         new_label, held_label = _gpu_labels(new), _gpu_labels(held)
         certainty_gained = _gpu_certainty(new) - _gpu_certainty(held)
@@ -403,13 +406,15 @@ def merge_source(
     for part in parts:
         comparison(part).match_equal_rows()
     for part in parts:
-        if new.unmatched.any() and unmatched[part].any():
+        if (new.unmatched | new.matched_version_1).any() and unmatched[part].any():
             comparison(part).match_relabelled_rows(part in copies)
             comparison(part).match_unnamed_rows()
             comparison(part).match_unfinished_runs()
             comparison(part).match_excerpts()
-    for part in of_version_1:
-        comparison(part).drop_misread_rows()
+    # Another data set of version 1 has no better form of a row.
+    if not migration.is_of_version_1(frame).all():
+        for part in of_version_1:
+            comparison(part).drop_misread_rows()
     replacements = (new.unmatched | merge.restored) & ~_is_superseded(frame)
     for part in parts:
         if replacements.any() and unmatched[part].any():

@@ -29,6 +29,9 @@ class Runs:
         self.unfinished: Mask = frame["_unfinished"].to_numpy(dtype=bool, na_value=False)
         #: This marks the rows that no step has matched yet.
         self.unmatched = np.ones(len(frame), dtype=bool)
+        #: Version 1 could hold a row twice, so a match with one of its rows leaves a run free to
+        #: continue an unfinished one.
+        self.matched_version_1: Mask = np.zeros(len(frame), dtype=bool)
 
         run_numbers = frame["run"].fillna(0).to_numpy(int)
         opens_run = ~self.in_log | (np.diff(run_numbers, prepend=-1) != 0)

@@ -59,14 +59,15 @@ def test_no_quick_arrow_is_lost_across_pages(lab, screen):
 
 
 def test_a_message_appears_beside_the_chart_that_was_clicked(lab):
-    screen = show(
-        lab,
-        "explorer.set_view(gpu='MI355X', charts=['wins'] * 3 + ['throughput'])",
-        "explorer.set_view(group='MI355X, bf16, NHWGC, sweep')",
-    )
     size = lab.page.viewport_size
+    # A later change of size would redraw the charts, perhaps between the hover and the click.
     lab.page.set_viewport_size({"width": 1280, "height": 800})
     try:
+        screen = show(
+            lab,
+            "explorer.set_view(gpu='MI355X', charts=['wins'] * 3 + ['throughput'])",
+            "explorer.set_view(group='MI355X, bf16, NHWGC, sweep')",
+        )
         screen.plots.nth(3).evaluate("(plot) => plot.scrollIntoView({block: 'center'})")
         x, y = screen.click_mark(screen.plots.nth(3).locator(".point").first)
         expect(screen.alert).to_contain_text("no single instance")
