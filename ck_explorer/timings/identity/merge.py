@@ -354,6 +354,8 @@ class _Comparison:
         was_cut = was_cut & ~migration.is_of_version_1(held)
         says_more = _says_more(new, held) | (was_cut & ~is_cut) | is_restored
         says_more |= new_is_superseded & ~held_is_superseded
+        # Only today's rows of a log say which run they are of, which later cut copies need.
+        says_more |= replaces_version_1 & self.new.in_log[new_rows]
         says_less = _says_more(held, new) | (is_cut & ~was_cut)
         says_less |= self.held.in_log[held_rows] & ~self.new.in_log[new_rows]
         held_stays = (is_vaguer | (says_less & ~is_relabelled) | is_back) & ~is_restored
