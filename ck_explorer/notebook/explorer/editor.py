@@ -5,7 +5,7 @@ from functools import lru_cache
 from html import escape
 from typing import Any
 
-from ck_explorer.analysis.tile_layout import examine_layout
+from ck_explorer.analysis.tile_layout import LayoutFindings, examine_layout
 from ck_explorer.api.support import explain_support
 from ck_explorer.description.glossary import meaning
 from ck_explorer.io.wording import counted
@@ -138,31 +138,32 @@ def _verdict(result: QueryResult, instance: Instance) -> dict[str, str] | None:
     return line | {"text": f"The problem is {result.verdicts.label}. {line['text']}"}
 
 
+@lru_cache(maxsize=8)
+def _examined(
+    instance: Instance, gpu: Gpu, problem: Problem | None, split_k: int, source: CatalogSource
+) -> LayoutFindings:
+    return examine_layout(instance, gpu, problem=problem, split_k=split_k, catalog=source.catalog)
+
+
+def _layout_of(result: QueryResult, instance: Instance, gpu: Gpu) -> LayoutFindings:
+    """Return the layout with its metrics. The pictures and the table of metrics share it."""
+    problem = result.verdicts.problem if result.verdicts else None
+    return _examined(instance, gpu, problem, result.state.split_k, result.state.catalog)
+
+
 def pictures_of(result: QueryResult, instance: Instance) -> str:
     """Draw how an instance moves data on the chosen GPU, as HTML."""
     if result.device is None:
         return f"<p>No layout is known for the GPU {escape(result.state.gpu)}.</p>"
-    return pictures_html(examine_layout(instance, result.device))
-
-
-@lru_cache(maxsize=8)
-def _metric_values(
-    instance: Instance, gpu: Gpu, problem: Problem | None, split_k: int, source: CatalogSource
-) -> dict[str, str]:
-    findings = examine_layout(
-        instance, gpu, problem=problem, split_k=split_k, catalog=source.catalog
-    )
-    return {row.label: row.value for row in metric_rows(findings)}
+    return pictures_html(_layout_of(result, instance, result.device))
 
 
 def _metrics(result: QueryResult, edit: Edit) -> list[tuple[str, str, str]]:
     """List each metric's label, with its value for the original and for the variant."""
     if result.device is None:
         return []
-    state = result.state
-    problem = result.verdicts.problem if result.verdicts else None
     original, variant = (
-        _metric_values(instance, result.device, problem, state.split_k, state.catalog)
+        {row.label: row.value for row in metric_rows(_layout_of(result, instance, result.device))}
         for instance in (edit.original, edit.variant)
     )
     return [
